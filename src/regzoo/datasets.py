@@ -57,4 +57,4 @@ def load_dataset(name: str) -> "pd.DataFrame":
     import pandas as pd  # here, so that listing the data sets stays instant
 
     with (files("regzoo") / "data" / f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file, float_precision="round_trip")
+        return pd.read_csv(file, engine="pyarrow")  # the engine that rounds correctly in every version
