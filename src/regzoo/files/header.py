@@ -1,0 +1,79 @@
+"""Finding the header among the first rows of a sheet or a text file."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from regzoo.models.design.tokens import MISSING_NUMBER
+from regzoo.models.errors import DataError, listing
+
+from .notation import is_number
+from .options import option
+
+type Row = list[str]  # trimmed cells
+
+HEAD_ROWS = 200  # how far down the search looks
+
+
+@dataclass(frozen=True)
+class Header:
+    """The names as written, and the position of their row."""
+
+    names: Row
+    position: int
+
+
+def filled(row: Row) -> int:
+    """How many cells hold anything."""
+    return len(row) - row.count("")
+
+
+def find_header(rows: list[Row], skip: int | None) -> Header:
+    """Pass over titles and notes. When `skip` is given, the caller has already left them out."""
+    positions = [position for position, row in enumerate(rows) if filled(row)]
+    if not positions:
+        raise DataError("there is nothing to read" + (f" after {option('skip', skip)}." if skip else "."))
+    if skip is not None:
+        return Header(rows[positions[0]], positions[0])
+
+    lower_half = [rows[position] for position in positions[len(positions) // 2 :]]
+    usual = max(Counter(map(filled, lower_half)).most_common(), key=lambda pair: pair[::-1])[0]
+    numeric = _numeric_columns(lower_half)
+    candidates = [position for position in positions if _is_wide(rows[position], usual)]
+    position = candidates[0]
+    for below in candidates[1:]:
+        row = rows[position]
+        set_apart = below > position + 1 or filled(rows[below]) > filled(row) or row[0].startswith("#")
+        if not (set_apart and _names_all(rows[below], numeric)):
+            break
+        position = below
+
+    names = rows[position]
+    above_numbers = [names[column] for column in numeric if column < len(names) and names[column]]
+    if any(map(is_number, above_numbers)) and all(map(_is_value, above_numbers)):
+        raise DataError(
+            f"line {position + 1} looks like data, not column names: {listing(names)}. Add a line of names "
+            f"above it, or pass {option('skip', position)} if these are the names. If it was split in the "
+            f"wrong places, pass the separator, such as {option('sep', ';')}."
+        )
+    return Header([names[0].removeprefix("# "), *names[1:]], position)  # as numpy.savetxt writes it
+
+
+def _is_wide(row: Row, usual: int) -> bool:
+    """Titles fill a cell or two at the left. A header fills most, though row names have no name."""
+    return 2 * (filled(row) + (row[0] == "" and filled(row[1:2]))) > usual
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell.casefold() in MISSING_NUMBER
+
+
+def _numeric_columns(rows: list[Row]) -> list[int]:
+    sample = rows[:20]
+    counts = Counter(column for row in sample for column, cell in enumerate(row) if is_number(cell))
+    return [column for column, count in counts.items() if 2 * count > len(sample)]
+
+
+def _names_all(row: Row, numeric: list[int]) -> bool:
+    """Whether the row has words wherever the table has numbers."""
+    cells = [row[column] for column in numeric if column < len(row) and (column or row[0])]
+    return bool(cells) and not any(map(_is_value, cells))
