@@ -1,0 +1,1 @@
+"""What a regression is: priors, likelihoods, bases, the design, and the model that joins them."""

@@ -1,0 +1,1 @@
+"""From tables and formulas to blocks of numbers and their summaries."""

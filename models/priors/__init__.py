@@ -1,0 +1,18 @@
+"""Priors for coefficients and for positive quantities."""
+
+from .base import CoefficientPrior, PositivePrior, Prior
+from .capabilities import Density, Differentiable, Penalty, PowerLaw, ScaleMixture
+from .custom import Custom
+from .flat import Flat, Jeffreys
+from .horseshoe import Horseshoe
+from .laplace import ElasticNet, Laplace
+from .normal import Normal
+from .per_term import PerTerm
+from .positive import Gamma, HalfCauchy, HalfNormal
+from .student_t import StudentT
+
+__all__ = [
+    "CoefficientPrior", "Custom", "Density", "Differentiable", "ElasticNet", "Flat", "Gamma", "HalfCauchy",
+    "HalfNormal", "Horseshoe", "Jeffreys", "Laplace", "Normal", "Penalty", "PerTerm", "PositivePrior", "PowerLaw", "Prior",
+    "ScaleMixture", "StudentT",
+]

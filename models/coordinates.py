@@ -1,0 +1,122 @@
+"""Theta, the coefficients that priors act on and engines work with, and the way back to the user's terms.
+
+Theta holds the intercept, if there is one, and then the slopes. It is a vector, or target by
+coefficient for several targets; axes before those are draws.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from .bases.base import Axes, Basis
+from .design.moments import Moments, triangle
+from .types import Array
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMap:
+    """A matrix that acts on the last axis. A vector is a diagonal, whose first row `lead` may replace."""
+
+    matrix: Array
+    lead: Array | None = None
+
+    def __call__(self, vectors: Array) -> Array:
+        if self.matrix.ndim == 1:
+            result = vectors * self.matrix
+        else:
+            flat = vectors.reshape(-1 if vectors.size else int(np.prod(vectors.shape[:-1])), vectors.shape[-1])
+            result = (flat @ self.matrix.T).reshape(*vectors.shape[:-1], len(self.matrix))
+        if self.lead is not None:
+            result[..., 0] = np.einsum("...i,i", vectors, self.lead)
+        return result
+
+    @property
+    def squared(self) -> "LinearMap":
+        """Takes the variances of independent inputs to the variances of the outputs."""
+        return LinearMap(self.matrix**2, None if self.lead is None else self.lead**2)
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """All that a Gaussian likelihood needs of the rows: residual products are those of `response - theta root'`.
+
+    `root` has a column for each coefficient, `response` a row for each target, and `rows` counts the data.
+    """
+
+    root: Array
+    response: Array
+    rows: int
+
+    def residual(self, theta: Array) -> Array:
+        return self.response - theta @ self.root.T
+
+    def scatter(self, theta: Array) -> Array:
+        residual = self.residual(theta)
+        return residual @ np.swapaxes(residual, -1, -2)
+
+    def compressed(self) -> "Factor":
+        """The same, with no more rows than coefficients and targets together."""
+        joint = triangle(np.hstack([self.root, self.response.T]))
+        return Factor(joint[:, : self.root.shape[1]], joint[:, self.root.shape[1] :].T, self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """eta = intercept + (features - centre) @ to_features @ slopes. `origin` is the features at x = 0."""
+
+    basis: Basis
+    axes: Axes
+    intercept: bool
+    centre: Array
+    origin: Array
+
+    @cached_property
+    def names(self) -> list[str]:
+        return ["Intercept"] * self.intercept + self.axes.names
+
+    def _slopes(self, features: Array) -> Array:
+        matrix = self.axes.to_features
+        return features * matrix if matrix.ndim == 1 else features @ matrix
+
+    def design(self, x: Array) -> Array:
+        """The columns that theta multiplies."""
+        features, matrix = self.basis.features(x), self.axes.to_features
+        design = np.empty((len(x), len(self.names)), order="F" if features.strides[0] == 8 else "C")
+        slopes = design[:, int(self.intercept) :]
+        if matrix.ndim == 1:
+            np.subtract(features, self.centre, out=slopes)
+            design *= self._with_intercept(matrix)
+        else:
+            slopes[:] = (features - self.centre) @ matrix
+        design[:, : int(self.intercept)] = 1
+        return design
+
+    def factor(self, moments: Moments) -> Factor:
+        """From the moments of the features and the targets."""
+        split = len(self.centre)
+        root = np.zeros((len(moments.root) + 1, len(self.names)))
+        root[0, : int(self.intercept)] = 1
+        root[:, int(self.intercept) :] = self._slopes(
+            np.vstack([moments.mean[:split] - self.centre, moments.root[:, :split]])
+        )
+        response = np.vstack([moments.mean[split:], moments.root[:, split:]])
+        root[0] *= np.sqrt(moments.weight)
+        response[0] *= np.sqrt(moments.weight)
+        return Factor(root, response.T, moments.count).compressed()
+
+    def _with_intercept(self, matrix: Array) -> Array:
+        if not self.intercept:
+            return matrix
+        return np.concatenate([[1.0], matrix]) if matrix.ndim == 1 else block_diag(1.0, matrix)
+
+    @cached_property
+    def to_coef(self) -> LinearMap:
+        lead = np.concatenate([[1.0], self._slopes(self.origin - self.centre)]) if self.intercept else None
+        return LinearMap(self._with_intercept(self.axes.to_terms), lead)
+
+    @cached_property
+    def to_weights(self) -> LinearMap:
+        """To standardized coefficients, after the intercept if there is one."""
+        return LinearMap(self._with_intercept(self.axes.to_weights))

@@ -1,0 +1,79 @@
+"""A run of rows as numbers."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import Any
+
+from ..threads import slices, thread_map
+from ..types import Array
+
+# A tile and the temporaries made from it should stay in one core's cache.
+TILE_CELLS = 2**16
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """How many rows were left out for missing values, in all and by column."""
+
+    rows: int = 0
+    by_column: dict[str, int] = field(default_factory=dict)
+
+    def __add__(self, other: "Dropped") -> "Dropped":
+        return Dropped(self.rows + other.rows, dict(Counter(self.by_column) + Counter(other.by_column)))
+
+    def __str__(self) -> str:
+        counts = [f"{name}: {count:,}" for name, count in self.by_column.items()]
+        columns = ", ".join(counts[:12]) + (f" and {len(counts) - 12:,} more columns" if len(counts) > 12 else "")
+        return f"{self.rows:,} {'row' if self.rows == 1 else 'rows'} with missing values ({columns})"
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Encoded predictors `x` (row, column), targets `y` (row, target), and optional per-row numbers."""
+
+    x: Array
+    y: Array
+    weights: Array | None = None
+    offset: Array | None = None
+    trials: Array | None = None
+    dropped: Dropped = Dropped()  # noqa: RUF009  (frozen)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, rows: slice | Array) -> "Block":
+        parts: list[Any] = [self.x, self.y, self.weights, self.offset, self.trials]
+        return Block(*(None if part is None else part[rows] for part in parts))
+
+    @property
+    def response(self) -> Array:
+        return self.y[:, 0]
+
+    def fold[T](self, summarise: Callable[["Block"], T], merge: Callable[[T, T], T], rows: int) -> T:
+        """Summarise tiles of so many rows on all cores, and merge them in an order that never varies."""
+        tiles = slices(len(self), rows)
+        if len(tiles) == 1:
+            return summarise(self)
+
+        def run(batch: slice) -> T:
+            return reduce(merge, (summarise(self[tile]) for tile in tiles[batch]))
+
+        batches = slices(len(tiles), max(-(-len(tiles) // _BATCHES), 4))
+        return reduce(merge, thread_map(run, batches))
+
+
+# Fixed, not taken from the number of cores, so that rounding is the same on every machine.
+_BATCHES = 16
+
+
+def tile_rows(columns: int) -> int:
+    """Rows per tile: few enough for the cache, and enough to be worth a column-by-column summary."""
+    return max(TILE_CELLS // max(columns, 1), 4 * columns)
+
+
+def add(left: Any, right: Any) -> Any:
+    """Add two summaries, or two tuples of them."""
+    return tuple(map(operator.add, left, right)) if isinstance(left, tuple) else left + right

@@ -1,0 +1,140 @@
+"""Reading a formula into its responses and terms. formulaic does the algebra."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import DataError, FormulaError, LimitError, suggestion
+from ..limits import MAX_COLUMNS, memory
+from .expressions import Variable, alias, hide_quoted, reveal
+
+_ANSI = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """What to make of a table.
+
+    Attributes:
+        extras: The weights, offset and trials, where given.
+        swept: The columns that came in through `.` without being named.
+    """
+
+    responses: tuple[Variable, ...]
+    terms: tuple[tuple[Variable, ...], ...]
+    intercept: bool
+    extras: dict[str, Variable] = field(default_factory=dict)
+    swept: tuple[str, ...] = ()
+    text: str | None = None
+
+    @property
+    def factors(self) -> list[Variable]:
+        return list({factor.text: factor for term in self.terms for factor in term}.values())
+
+
+def columns_of(variables: Collection[Variable]) -> list[str]:
+    names = ((variable.text,) if variable.is_column else variable.columns for variable in variables)
+    return list(dict.fromkeys(name for group in names for name in group))
+
+
+def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], intercept: bool) -> Formula:
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    parser, hidden = DefaultFormulaParser(), hide_quoted(text)
+    try:
+        _check_algebra(parser.get_ast(hidden), set(columns), text)
+        named = parser.get_terms(hidden, context={"__formulaic_variables_available__": []})
+        if not hasattr(named, "lhs"):
+            raise FormulaError(f"The formula {text!r} has no response. Write it as 'y ~ x1 + x2'.")
+        responses = [_term(term) for term in named.lhs]
+        offsets = [term[0] for term in map(_term, named.rhs) if _is_offset(term)]
+        taken = set(columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values()]))
+        available = [alias(name) for name in columns if name not in taken]
+        parsed = parser.get_terms(hidden, context={"__formulaic_variables_available__": available})
+    except (FormulaicError, SyntaxError, RecursionError) as error:
+        cause = reveal(_ANSI.sub("", str(error)).split("\n")[0], "`")
+        raise FormulaError(
+            f"Cannot read the formula {text!r}: {cause} Put a name with spaces or brackets in `backticks`."
+        ) from error
+
+    if not responses or any(len(term) != 1 for term in responses):
+        raise FormulaError(f"The left side of {text!r} must be a response, or several joined by +.")
+    if len(offsets) + ("offset" in extras) > 1:
+        raise FormulaError("There is more than one offset. Add them up in one: offset(log(a) + log(b)).")
+    terms = sorted((term for term in map(_term, parsed.rhs) if not _is_offset(term)), key=len)
+    for (response,) in responses:
+        if (response,) in terms:
+            raise FormulaError(f"The response {response.text!r} is also a predictor. Remove it from the right side.")
+    spelled = {factor for term in named.rhs for factor in _term(term)}
+    return Formula(
+        responses=tuple(term[0] for term in responses),
+        terms=tuple(term for term in terms if term),
+        intercept=intercept and () in terms,
+        extras=extras | {"offset": offset for offset in offsets},
+        swept=tuple(dict.fromkeys(factor.text for term in terms for factor in term if factor not in spelled)),
+        text=text,
+    )
+
+
+def _term(term: Any) -> tuple[Variable, ...]:
+    """The factors of a term; the intercept has none."""
+    variables = []
+    for factor in term.factors:
+        if factor.eval_method.value == "lookup":
+            variables.append(Variable(reveal(factor.expr)))
+        elif factor.eval_method.value == "python":
+            variables.append(Variable(reveal(factor.expr, "`"), is_column=False))
+        elif len(term.factors) > 1:
+            raise FormulaError(f"To multiply a column by {factor.expr}, write I({factor.expr} * x).")
+    return tuple(dict.fromkeys(variables))
+
+
+def _is_offset(term: tuple[Variable, ...]) -> bool:
+    return len(term) == 1 and term[0].calls[:1] == ["offset"]
+
+
+def _is_sum(node: Any) -> bool:
+    return hasattr(node, "operator") and node.operator.symbol in ("+", "-")
+
+
+def _check_algebra(root: Any, columns: set[str], text: str) -> None:
+    """Refuse what the algebra would drop in silence or take too long to expand."""
+
+    def size(node: Any) -> float:
+        """A bound on the number of terms."""
+        if not hasattr(node, "operator"):
+            if node.kind.value in ("name", "python"):
+                variable = Variable(reveal(node.token, "`" * (node.kind.value == "python")), node.kind.value == "name")
+                for name in variable.columns:
+                    if name not in columns:
+                        raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
+            return 1
+        symbol, sizes = node.operator.symbol, []
+        # A long sum is a deep tree, so walk down its left side in a loop.
+        while symbol in ("+", "-") and len(node.args) == 2 and _is_sum(node.args[0]):
+            sizes.append(size(node.args[1]))
+            node = node.args[0]
+        sizes += [size(argument) for argument in node.args]
+        if symbol == "|":
+            raise FormulaError(f"The formula {text!r} has a |, but regzoo has no group-level terms.")
+        if symbol in ("**", "^", "*", ":"):
+            left, right = (getattr(argument, "token", None) for argument in node.args)
+            if left is not None and (symbol in ("**", "^") or left == right):
+                name, power = reveal(left, "`"), right if symbol in ("**", "^") else 2
+                raise FormulaError(
+                    f"In a formula, {name}{symbol}{reveal(str(right), '`')} means {name} crossed with itself, "
+                    f"which is just {name}. For a power, write I({name}**{power}) or use polynomial()."
+                )
+            if symbol in ("**", "^"):
+                return sizes[0] ** min(int(right), 20) * int(right) if str(right).isdigit() else 1
+        if symbol in ("*", ":", "/", "in"):
+            return (sizes[0] + 1) * (sizes[1] + 1)
+        return len(columns) if symbol == "." else sum(sizes)
+
+    if root is not None and (terms := size(root)) > 30 * MAX_COLUMNS:
+        raise LimitError(
+            f"The formula {text!r} expands to some {float(terms):.2g} terms, and each thousand rows would need "
+            f"{memory(1000 * terms)}. The limit is {MAX_COLUMNS:,} columns. Use fewer interactions."
+        )

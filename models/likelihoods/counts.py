@@ -1,0 +1,109 @@
+"""Counts, with the linear predictor as the log of the mean."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, betaln, gammaln, pdtr
+
+from ..design.block import Block
+from ..priors import Gamma, PositivePrior
+from ..types import Array, Parameters, Tensor
+from .base import Discrete
+
+# NumPy cannot draw from a Poisson with a larger mean, which a vague prior can ask for.
+_LARGEST_MEAN = 1e18
+
+
+class _LogLinear(Discrete):
+    def mean(self, eta: Any) -> Any:
+        return np.exp(eta)
+
+    def link(self, mean: float) -> float:
+        return math.log(mean) if mean > 0 else -math.inf
+
+    def unit_noise(self, mean: float) -> float:
+        return 1 / math.sqrt(mean or 1.0)
+
+    def escape(self, block: Block) -> Array:
+        return -(block.response == 0).astype(float)
+
+    def information_graph(self, eta: Tensor, block: Block, given: Parameters) -> Tensor:
+        # np.exp of a tensor is a tensor, so one formula serves both.
+        return self.information(eta, block, given)
+
+
+@dataclass(frozen=True)
+class Poisson(_LogLinear):
+    """y ~ Poisson(exp(eta))."""
+
+    statement = "Poisson(exp(eta))"
+
+    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+        import pymc as pm
+
+        return self.observe_repeated(pm.Poisson, block, {"mu": pm.math.exp(eta)}, **shape)
+
+    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
+        return self.repeated(block.response * eta - np.exp(eta) - gammaln(block.response + 1), block)
+
+    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
+        return self.repeated(block.response - np.exp(eta), block)
+
+    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
+        return self.repeated(np.exp(eta), block)
+
+    def cdf(self, count: Array, eta: Array, block: Block, given: Parameters) -> Array:
+        return pdtr(count, np.exp(eta))
+
+    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
+        return rng.poisson(np.minimum(np.exp(eta), _LARGEST_MEAN))
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(_LogLinear):
+    """Counts with mean mu = exp(eta) and variance mu + dispersion * mu^2.
+
+    Args:
+        dispersion: A number fixes it, and a prior learns it. It is statsmodels' alpha, and the
+            reciprocal of PyMC's alpha.
+    """
+
+    dispersion: float | PositivePrior = field(default_factory=lambda: Gamma(1.0, 1.0))
+
+    statement = "NegativeBinomial(exp(eta), dispersion)"
+
+    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+        import pymc as pm
+
+        arguments = {"mu": pm.math.exp(eta), "alpha": 1 / given["dispersion"]}
+        return self.observe_repeated(pm.NegativeBinomial, block, arguments, **shape)
+
+    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
+        y, dispersion = block.response, given["dispersion"]
+        size = 1 / dispersion
+        # Counts repeat, and the beta function is the costly part.
+        counts, where = np.unique(y, return_inverse=True)
+        choose = counts * np.log(dispersion) - betaln(size, counts + 1) - np.log(size + counts)
+        density = y * eta - (y + size) * np.log1p(dispersion * np.exp(eta)) + choose[..., where]
+        return self.repeated(density, block)
+
+    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
+        mean = np.exp(eta)
+        return self.repeated((block.response - mean) / (1 + given["dispersion"] * mean), block)
+
+    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
+        return self.repeated(1 / (np.exp(-eta) + given["dispersion"]), block)
+
+    def cdf(self, count: Array, eta: Array, block: Block, given: Parameters) -> Array:
+        return betainc(1 / given["dispersion"], count + 1, 1 / (1 + given["dispersion"] * np.exp(eta)))
+
+    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
+        rate = rng.gamma(1 / given["dispersion"], given["dispersion"] * np.exp(eta))
+        return rng.poisson(np.minimum(rate, _LARGEST_MEAN))
+
+    def unbounded(self, name: str, upward: bool) -> str:
+        if upward:
+            return super().unbounded(name, upward)
+        return "The counts vary no more than Poisson counts do. Use poisson."

@@ -1,0 +1,60 @@
+"""The stated limits, checked before any memory is taken."""
+
+import math
+from numbers import Integral, Real
+
+from .errors import LimitError, ModelError
+
+MAX_CELLS = 1_000_000_000
+MAX_COLUMNS = 100_000
+MAX_DEGREE = 30
+MAX_DRAWN_VALUES = 250_000_000
+MAX_CHAINS = 1_000
+
+
+def memory(values: float) -> str:
+    """The size of so many float64 values, in words."""
+    return f"{8 * values / 1e9:,.1f} GB" if values >= 1.25e7 else f"{8 * values / 1e6:,.2g} MB"
+
+
+def check_design(rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
+        raise LimitError(
+            f"A design of {rows:,} rows and {columns:,} columns would need {memory(rows * columns)}. "
+            f"The limit is {MAX_CELLS:,} cells ({memory(MAX_CELLS)}) and {MAX_COLUMNS:,} columns. "
+            "Use fewer terms or levels, or pass many rows as a Dask DataFrame."
+        )
+
+
+def check_values(what: str, values: int, remedy: str) -> None:
+    if values > MAX_DRAWN_VALUES:
+        raise LimitError(
+            f"{what} would need {memory(values)}. The limit is {MAX_DRAWN_VALUES:,} values "
+            f"({memory(MAX_DRAWN_VALUES)}). {remedy}"
+        )
+
+
+def whole_number(name: str, value: object, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ModelError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def finite_number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ModelError(f"{name} must be a finite number, not {value!r}.")
+    return float(value)
+
+
+def positive_number(name: str, value: object) -> float:
+    number = finite_number(name, value)
+    if number <= 0:
+        raise ModelError(f"{name} must be positive, not {value!r}.")
+    return number
+
+
+def probability(name: str, value: object) -> float:
+    number = finite_number(name, value)
+    if not 0 < number < 1:
+        raise ModelError(f"{name} must lie between 0 and 1, not {value!r}.")
+    return number

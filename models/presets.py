@@ -1,0 +1,98 @@
+"""`regression`, and the named models that are each a few lines over the same builder."""
+
+from typing import Any, Unpack
+
+from . import bases, likelihoods, priors
+from .build import Options, Positive, build
+from .model import Model
+
+
+def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
+    """Declare any basis x prior x likelihood, from `(formula, data)` or `(X, y)`.
+
+    Keyword Args:
+        basis: From `regzoo.bases`; the identity by default.
+        prior: The prior on the slopes, from `regzoo.priors`, or a dict of priors by term.
+        likelihood: From `regzoo.likelihoods`; Normal by default.
+        intercept_prior: Flat by default. It acts on the intercept at the predictors' means,
+            or at zero if `standardize` is false.
+        sigma: A number fixes the noise, and a prior learns it. Jeffreys by default.
+        standardize: Whether priors act on the coefficients of standardized predictors. True by default.
+        intercept: True by default.
+        missing: "drop" rows with a missing value (the default), or "raise".
+        weights: A column, an expression or an array. Precisions under Normal, MvNormal and Student-t
+            likelihoods, and frequencies under the others.
+        offset: The same, added to the linear predictor.
+        trials: The same, making a Bernoulli response a count of successes.
+        success: The label of a Bernoulli response that counts as 1.
+    """
+    return build("regression", formula, data, options, priors.Jeffreys())
+
+
+def linear(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
+    """Linear regression under the Jeffreys prior, whose MAP is least squares."""
+    return build("linear regression", formula, data, options, priors.Jeffreys())
+
+
+def multivariate(formula: Any, data: Any = None, *, covariance: str = "full", **options: Unpack[Options]) -> Model:
+    """Several targets, as in "y1 + y2 ~ x", whose noise has a "full", "diagonal" or "isotropic" covariance."""
+    likelihood = likelihoods.MvNormal(covariance)
+    return build("multivariate regression", formula, data, options, priors.Jeffreys(), likelihood)
+
+
+def polynomial(formula: Any, data: Any = None, *, degree: int = 2, **options: Unpack[Options]) -> Model:
+    """Powers of each numeric predictor, up to `degree`."""
+    basis = bases.Polynomial(degree)
+    return build("polynomial regression", formula, data, options, priors.Jeffreys(), basis=basis)
+
+
+def pcr(formula: Any, data: Any = None, *, components: int | float = 0.95, **options: Unpack[Options]) -> Model:
+    """Regression on the leading principal components: a count of them, or a share of the variance."""
+    basis = bases.PrincipalComponents(components)
+    return build("principal component regression", formula, data, options, priors.Jeffreys(), basis=basis)
+
+
+def logistic(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
+    """Logistic regression under Normal(2.5). With `trials=`, the response counts successes."""
+    return build("logistic regression", formula, data, options, priors.Normal(2.5), likelihoods.Bernoulli())
+
+
+def ridge(formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]) -> Model:
+    """A Normal prior whose `scale`, in units of sigma, is a number or is learned; by default under HalfCauchy(1/sqrt(p))."""
+    return build("ridge regression", formula, data, options, priors.Normal(scale, relative=None))
+
+
+def lasso(formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]) -> Model:
+    """A Laplace prior, with `scale` as in `ridge`. Its mode has exact zeros, and its posterior has none."""
+    return build("lasso", formula, data, options, priors.Laplace(scale, relative=None))
+
+
+def elastic_net(
+    formula: Any, data: Any = None, *, scale: Positive | None = None, l1_ratio: float = 0.5, **options: Unpack[Options]
+) -> Model:
+    """The product of the lasso's prior and ridge's, in the proportion `l1_ratio`."""
+    return build("elastic net", formula, data, options, priors.ElasticNet(scale, l1_ratio, relative=None))
+
+
+def horseshoe(formula: Any, data: Any = None, *, expected: float | None = None, **options: Unpack[Options]) -> Model:
+    """The regularised horseshoe, for about `expected` real effects among many predictors."""
+    return build("horseshoe regression", formula, data, options, priors.Horseshoe(expected))
+
+
+def robust(formula: Any, data: Any = None, *, nu: Positive | None = None, **options: Unpack[Options]) -> Model:
+    """Student-t noise. Its degrees of freedom `nu` are a number or are learned; by default under Gamma(2, 0.1)."""
+    likelihood = likelihoods.StudentT() if nu is None else likelihoods.StudentT(nu)
+    return build("robust regression", formula, data, options, priors.Jeffreys(), likelihood)
+
+
+def poisson(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
+    """Counts with a log link, under Normal(2.5). For rates, pass `offset="log(exposure)"`."""
+    return build("Poisson regression", formula, data, options, priors.Normal(2.5), likelihoods.Poisson())
+
+
+def negative_binomial(
+    formula: Any, data: Any = None, *, dispersion: Positive | None = None, **options: Unpack[Options]
+) -> Model:
+    """Counts with variance mu + dispersion * mu^2. `dispersion` is a number or is learned; by default under Gamma(1, 1)."""
+    likelihood = likelihoods.NegativeBinomial() if dispersion is None else likelihoods.NegativeBinomial(dispersion)
+    return build("negative binomial regression", formula, data, options, priors.Normal(2.5), likelihood)

@@ -1,0 +1,57 @@
+"""The improper priors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..types import Array, Tensor
+from .base import CoefficientPrior, PositivePrior
+from .capabilities import Penalty, PowerLaw
+
+
+@dataclass(frozen=True)
+class Flat(CoefficientPrior, PositivePrior, Penalty, PowerLaw):
+    """A constant density. As `sigma=`, it is flat on sigma itself."""
+
+    proper = False
+    power = 0.0
+
+    @property
+    def l1_l2(self) -> tuple[float, float]:
+        return 0.0, 0.0
+
+    @staticmethod
+    def density_kernel(x: Array, constants: Array) -> Array:
+        return np.zeros_like(x)
+
+    def distribution(self, name: str, loc: Any, scale: Any, **shape: Any) -> Tensor:
+        import pymc as pm
+
+        return pm.Flat(name, **shape)
+
+    def positive_variable(self, name: str, **shape: Any) -> Tensor:
+        import pymc as pm
+
+        variable = pm.HalfFlat(name, **shape)
+        if self.power:
+            pm.Potential(f"{name}_jeffreys", self.power * pm.math.log(variable).sum())
+        return variable
+
+    def positive_log_density(self, x: Array) -> Array:
+        return np.where(x > 0, self.power * np.log(np.abs(x)), -np.inf)
+
+    def describe(self, scale: str) -> str:
+        return repr(self)
+
+
+@dataclass(frozen=True)
+class Jeffreys(Flat):
+    """The prior that does not depend on the parameterisation.
+
+    It is 1/sigma on sigma, and flat on the coefficients of a Gaussian likelihood. On those of a
+    logistic or count model it is |X'WX|^(1/2), whose mode is Firth's estimate.
+    """
+
+    power = -1.0
+    invariant = True

@@ -1,0 +1,121 @@
+"""The regularised horseshoe of Piironen and Vehtari (2017)."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import ModelError
+from ..limits import positive_number
+from ..types import Array, Tensor
+from .base import CoefficientPrior, PositivePrior, PriorContext
+from .capabilities import ScaleMixture
+
+
+@dataclass(frozen=True)
+class Horseshoe(CoefficientPrior, ScaleMixture):
+    """A few coefficients are large and the rest are all but zero.
+
+    Each is Normal with precision 1 / (scale * local)^2 + 1 / slab^2, where its own local is
+    HalfCauchy(1) and the shared slab^2 is InverseGamma(slab_nu / 2, slab_nu * slab_scale^2 / 2).
+
+    Args:
+        expected: How many real effects to expect; by default a tenth of the coefficients, from 1 to 10.
+            It sets the default `scale`.
+        scale: The global scale: a number, a positive prior, or None for
+            HalfCauchy(expected / (p - expected) / sqrt(n)), doubled for a Bernoulli likelihood.
+        slab_scale: The typical size of a real effect.
+        slab_nu: Degrees of freedom of the slab.
+        relative: Measure the coefficients in units of sigma; None does so wherever there is a sigma.
+    """
+
+    expected: float | None = None
+    scale: float | PositivePrior | None = None
+    slab_scale: float = 2.0
+    slab_nu: float = 4.0
+    relative: bool | None = None
+
+    has_mode = False
+    # A coefficient moves between "zero" and "real" only now and then.
+    sweeps = 4
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        positive_number("slab_scale", self.slab_scale)
+        positive_number("slab_nu", self.slab_nu)
+        if self.expected is not None:
+            positive_number("expected", self.expected)
+
+    def settled(self, context: PriorContext) -> Self:
+        if self.expected is None and self.scale is None:
+            count = context.coefficients
+            return replace(self, expected=min(max(count // 10, 1), 10, count / 2)).settled(context)
+        return super().settled(context)
+
+    def default_scale(self, context: PriorContext) -> float:
+        assert self.expected is not None
+        if self.expected >= context.coefficients:
+            raise ModelError(
+                f"expected={self.expected:g} must be below the number of coefficients, "
+                f"{context.coefficients}. If all effects are real, use ridge."
+            )
+        odds = self.expected / (context.coefficients - self.expected)
+        return odds * context.unit_noise / math.sqrt(context.rows)
+
+    def describe(self, scale: str) -> str:
+        return f"Horseshoe({scale}, slab=StudentT({self.slab_nu:g}, 0, {self.slab_scale:g}))"
+
+    def distribution(self, name: str, loc: Any, scale: Any, **shape: Any) -> Tensor:
+        return self.variable(name, scale, 1.0, centred=False, **shape)
+
+    def variable(self, name: str, scale: Any, sigma: Any, *, centred: bool, **shape: Any) -> Tensor:
+        import pymc as pm
+
+        half_nu = self.slab_nu / 2
+        slab_variance = pm.InverseGamma(f"{name}_slab_variance", half_nu, half_nu * self.slab_scale**2)
+        spread = scale * pm.HalfCauchy(f"{name}_local", 1.0, **shape)
+        sd = sigma * spread / pm.math.sqrt(1 + spread**2 / slab_variance)
+        return pm.Deterministic(name, sd * pm.Normal(f"{name}_standard", **shape), **shape)
+
+    def log_density(self, x: Array) -> Array:
+        """Zero: with no marginal density to offer, the horseshoe's log prior is that of its scale."""
+        return np.zeros_like(x)
+
+    @property
+    def constants(self) -> Array:
+        return np.array([self.slab_nu / 2, self.slab_nu / 2 * self.slab_scale**2])
+
+    def initial_latent(self, count: int) -> Array:
+        """The precisions 1 / local^2, then 1 / slab^2."""
+        return np.append(np.ones(count), self.slab_scale**-2.0)
+
+    @staticmethod
+    def variance_kernel(latent: Array, scale: float, constants: Array) -> Array:
+        return 1 / (latent[:-1] / (scale * scale) + latent[-1])
+
+    @staticmethod
+    def latent_kernel(
+        coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
+    ) -> Array:
+        count, local, slab = coef.size, latent[:-1], latent[-1]
+        # An exponential auxiliary removes the half-Cauchy's 1 / (1 + local), which leaves
+        # sqrt(1 + floor / local) exp(-rate * local). With 1 + sqrt(floor / local) in place of the root
+        # that is a mixture of two gammas, and a proposal that is accepted at least 70% of the time.
+        rate = rng.standard_exponential(count) / (1 + local) + 0.5 * (coef / scale) ** 2
+        floor = slab * scale * scale
+        exponential = rng.random(count) * (1 + np.sqrt(math.pi * floor * rate)) < 1
+        gamma = np.where(exponential, rng.standard_exponential(count), rng.standard_normal(count) ** 2 / 2)
+        proposal = gamma / rate
+        new_fit = np.sqrt(proposal + floor) / (np.sqrt(proposal) + math.sqrt(floor))
+        old_fit = np.sqrt(local + floor) / (np.sqrt(local) + math.sqrt(floor))
+        local = np.where(rng.random(count) * old_fit < new_fit, proposal, local)
+
+        spike, rate_of_slab = local / (scale * scale), constants[1] + 0.5 * np.sum(coef * coef)
+        for _ in range(2):
+            step = rng.standard_normal()
+            change = slab * math.expm1(step)
+            volume = 0.5 * np.sum(np.log1p(change / (spike + slab)))
+            if -rng.standard_exponential() < constants[0] * step - rate_of_slab * change + volume:
+                slab += change
+        return np.append(local, slab)

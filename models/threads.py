@@ -1,0 +1,49 @@
+"""Our own threads, with BLAS held to one thread each so that the two do not fight over the cores."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must see)
+from threadpoolctl import ThreadpoolController
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_controller = cache(ThreadpoolController)
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread. The limit is process-wide, so the last holder to leave lifts it."""
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()
+
+
+def thread_map[A, B](function: Callable[[A], B], items: Sequence[A]) -> list[B]:
+    """Apply `function` on all cores, keeping the order. An interrupt cancels what has not started."""
+    if len(items) < 2 or CORES == 1:
+        return [function(item) for item in items]
+    with serial_blas(), ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(function, items))
+
+
+def slices(count: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `count` items; one empty slice covers none."""
+    size = max(size, 1)
+    return [slice(start, min(start + size, count)) for start in range(0, max(count, 1), size)]
