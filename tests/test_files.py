@@ -72,7 +72,7 @@ def test_rows_that_are_not_data_go_with_a_warning(read, content, said):
         pd.testing.assert_frame_equal(read(content), TABLE)
 
 
-@pytest.mark.parametrize("last", ["b,,", ",,7", "NA,NA,NA", '"two\nlines",1,2'])
+@pytest.mark.parametrize("last", ["b,,", "New York,,", ",,7", "NA,NA,NA", '"two\nlines",1,2'])
 def test_an_odd_last_row_is_still_data(read, last):
     assert len(read(CLEAN + last)) == 4
 
@@ -131,6 +131,7 @@ def test_doubt_is_refused_and_the_named_option_settles_it(read, content, message
         ("", "a.csv", "nothing to read"),
         ("x,y\n", "a.csv", "no rows"),
         ("1,2\n3,4\n", "a.csv", "looks like data"),
+        ("x,y\n1,5,2\n2,5,3\n", "a.csv", "line 2 has 3 cells"),
         (CLEAN + "a,1,2,3\n" + "a,1,2\n", "a.csv", "line 5 has 4 cells"),
         (CLEAN + "a,1\n", "a.csv", "line 5 has 2 cells"),
         ('x,y\n1,a\n2,"b\n3,c\n4,d\n', "a.csv", "line 3 has a quote"),

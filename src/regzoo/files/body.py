@@ -51,7 +51,7 @@ def _has_values(row: Row, width: int) -> bool:
 
 
 def _reads_as_note(row: Row, width: int) -> bool:
-    return len(row) < width or any(mark in row[0] for mark in " :#")
+    return len(row) < width or len(row[0].split()) > 2 or any(mark in row[0] for mark in ":#")
 
 
 def to_columns(rows: Iterable[tuple[int, Row]], width: int) -> list[Column]:
@@ -135,9 +135,13 @@ def _without_units(table: pa.Table) -> pa.Table:
     above = [cell for cell, column in zip(first, table.columns, strict=True) if mostly_numbers(column[1:50])]
     units = [cell for cell in above if cell.casefold() not in MISSING_NUMBER and "inf" not in cell.casefold()]
     # Over a single column of numbers, a word is as likely to be a bad value, unless it is in brackets.
-    if len(units) < 2 and not any(unit[0] in "[(" for unit in units):
+    dashes = len(above) > 1 and not "".join(first).strip("-")
+    if len(units) < 2 and not dashes and not any(unit[0] in "[(" for unit in units):
         return table
-    warn(f"Left out the row under the header as units: {listing(filter(None, first))}.")
+    warn(
+        f"Left out the row under the header as units: {listing(filter(None, first))}. "
+        "If these are the names, count the lines above them with skip (--skip)."
+    )
     return table.slice(1)
 
 

@@ -105,6 +105,6 @@ def _has_row_names(names: Row, data: list[Row], sep: str, *, quoted: bool) -> bo
     if 2 * len(rows) <= len(data) or not any(row[-1] for row in rows) or len(set(labels)) < len(labels):
         return False
     # A comma or a space in each row's number or name would add one cell too.
-    counted = len(names) > 1 and labels == [str(number + 1) for number in range(len(labels))]
+    counted = len(labels) > 4 and labels == [str(number + 1) for number in range(len(labels))]
     words = len(names) > 1 and sep == "," and not any(map(is_number, labels))
     return sep not in ", " or quoted or counted or (words and all(is_number(row[1]) for row in rows))
