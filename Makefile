@@ -1,0 +1,50 @@
+# Every target sets up what it needs. Only python3 and make must be there beforehand.
+
+# Run uv rather than look for it: a pyenv shim is on PATH even when .python-version has made it unusable.
+ifeq ($(shell uv run --help >/dev/null 2>&1 && echo works),works)
+UV := uv
+else
+UV := .tools/bin/uv
+BOOTSTRAP := $(UV)
+endif
+
+RUN := $(UV) run
+
+.PHONY: demo test lint notebooks lab docs bench calibrate
+
+demo: $(BOOTSTRAP)
+	$(RUN) regzoo demo $(ARGS)
+
+test: $(BOOTSTRAP)
+	$(RUN) --group test pytest -n 2 $(ARGS)
+
+lint: $(BOOTSTRAP)
+	$(RUN) --group lint ruff check
+	$(RUN) --group lint ruff format --check
+	$(RUN) --group lint mypy
+	$(RUN) --group lint lint-imports
+
+# Reruns the notebooks in place. ARGS=--check runs them without writing.
+notebooks: $(BOOTSTRAP)
+	$(RUN) --group notebooks python notebooks/run.py $(ARGS)
+
+lab: $(BOOTSTRAP)
+	$(RUN) --group lab jupyter lab notebooks $(ARGS)
+
+docs: $(BOOTSTRAP)
+	$(RUN) --group docs mkdocs build --strict $(ARGS)
+
+# Time what users get: the BLAS kernels that suit the processor, and compiled bytecode.
+bench: $(BOOTSTRAP)
+	unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE PYTHONDONTWRITEBYTECODE; \
+	$(RUN) --group bench --compile-bytecode python -m compileall -q build benchmarks && \
+	$(RUN) --group bench python -m benchmarks $(ARGS)
+
+calibrate: $(BOOTSTRAP)
+	$(RUN) --group test python -m tests.calibration $(ARGS)
+
+# From /, where .python-version cannot make pyenv ask for a Python that is not installed yet.
+.tools/bin/uv:
+	cd / && if python3 -m venv "$(CURDIR)/.tools"; \
+	then "$(CURDIR)/.tools/bin/python" -m pip install --quiet uv; \
+	else python3 -m pip install --quiet --upgrade --target "$(CURDIR)/.tools" uv; fi
