@@ -1,0 +1,1 @@
+"""The answers: estimates, closed forms, samplers, and the checks on them."""

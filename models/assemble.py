@@ -16,7 +16,7 @@ from .design.rows import Rows
 from .errors import DataError, ModelError, listing
 from .likelihoods import Discrete, Likelihood, Location
 from .model import Group, Model
-from .priors import CoefficientPrior, Flat, PerTerm, PositivePrior
+from .priors import CoefficientPrior, Flat, Jeffreys, PerTerm, PositivePrior
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
 from .types import Array
@@ -64,19 +64,25 @@ def assemble(
     if formula.intercept:
         intercept_prior = coefficient_prior("intercept_prior", intercept_prior or Flat())
         if intercept_prior.scale is None or isinstance(intercept_prior.scale, PositivePrior):
-            raise ModelError("One intercept cannot inform a learned scale. Give intercept_prior a fixed scale.")
+            raise ModelError(
+                "One intercept cannot inform a learned scale. Give intercept_prior a fixed scale."
+            )
 
     split, flat = len(terms), isinstance(prior, CoefficientPrior) and not prior.proper
     mean, sd = moments.mean[:split], moments.sd[:split]
     root = moments.root[:, :split] / np.sqrt(moments.weight)
-    axes = basis.axes(terms, Scatter(mean, root, np.where(sd > 0, sd, 1.0), formula.intercept, standardize, flat))
+    axes = basis.axes(
+        terms, Scatter(mean, root, np.where(sd > 0, sd, 1.0), formula.intercept, standardize, flat)
+    )
     origin = basis.features(np.zeros((1, len(encoder.names))))[0]
     # Centring is invisible under a flat intercept, and makes every engine's work easier.
     centred = intercept_prior is not None and (standardize or not intercept_prior.proper)
     coordinates = Coordinates(basis, axes, formula.intercept, mean if centred else origin, origin)
 
     rows_counted = moments.weight if isinstance(likelihood, Discrete) else moments.count
-    context = PriorContext(1, rows_counted, "sigma" in likelihood.parameters, likelihood.unit_noise(moments.mean[-1]))
+    context = PriorContext(
+        1, rows_counted, "sigma" in likelihood.parameters, likelihood.unit_noise(moments.mean[-1])
+    )
     members: dict[int, list[int]] = defaultdict(list)
     if isinstance(prior, PerTerm):
         owners = axes.names if axes.components else basis.spread(encoder.owners)
@@ -87,15 +93,48 @@ def assemble(
     else:
         distinct, members = [prior], {0: list(range(len(axes.names)))} if axes.names else {}
 
-    groups = [Group("intercept", intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
+    groups = (
+        [Group("intercept", intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
+    )
     for number, index in members.items():
         settled = distinct[number].settled(replace(context, coefficients=len(index)))
-        groups.append(Group(f"beta_{number + 1}" if len(members) > 1 else "beta", settled, np.add(index, formula.intercept)))
+        groups.append(
+            Group(
+                f"beta_{number + 1}" if len(members) > 1 else "beta",
+                settled,
+                np.add(index, formula.intercept),
+            )
+        )
     if not isinstance(prior, PerTerm) and members:
         prior = groups[-1].prior
     _check_groups(groups, likelihood, context)
     return Model(
-        name, encoder, rows, dropped, moments, coordinates, prior, intercept_prior, tuple(groups), likelihood, standardize
+        name,
+        encoder,
+        rows,
+        dropped,
+        moments,
+        coordinates,
+        prior,
+        intercept_prior,
+        tuple(groups),
+        likelihood,
+        standardize,
+    )
+
+
+def rebased(model: Model, basis: Basis, prior: object) -> Model:
+    """The model on other axes of the same features, with no new pass. `prior` is as the user gave it."""
+    return assemble(
+        model.name,
+        model.encoder,
+        model.rows,
+        (model.moments, model.dropped),
+        basis=basis,
+        prior=resolve_prior(prior, Jeffreys()),
+        intercept_prior=model.intercept_prior,
+        likelihood=model.likelihood,
+        standardize=model.standardize,
     )
 
 
@@ -106,9 +145,15 @@ def _check_groups(groups: list[Group], likelihood: Likelihood, context: PriorCon
             "has no sigma: its variance follows from its mean. Use relative=False."
         )
     if len(learned := [group.prior for group in groups if group.learned]) > 1:
-        raise ModelError(f"A model has one learned scale, but {listing(learned)} each ask for one. Fix all but one.")
+        raise ModelError(
+            f"A model has one learned scale, but {listing(learned)} each ask for one. Fix all but one."
+        )
     slopes = [group.prior.invariant for group in groups if group.name != "intercept"]
-    if isinstance(likelihood, Discrete) and any(group.prior.invariant for group in groups) and not all(slopes):
+    if (
+        isinstance(likelihood, Discrete)
+        and any(group.prior.invariant for group in groups)
+        and not all(slopes)
+    ):
         raise ModelError(
             f"Under a {type(likelihood).__name__} likelihood, Jeffreys() is one joint prior on all the "
             "coefficients, and has no version for some of them. Use Flat() for those."

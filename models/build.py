@@ -44,24 +44,38 @@ def build(
 ) -> Model:
     given: dict[str, Any] = dict(options)
     for option in given.keys() - Options.__annotations__.keys():
-        raise ModelError(f"A {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}")
+        raise ModelError(
+            f"A {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}"
+        )
     basis, likelihood = options.get("basis", basis), options.get("likelihood", likelihood)
     if not isinstance(basis, Basis) or not isinstance(likelihood, Likelihood):
-        raise ModelError("basis= and likelihood= take instances, such as bases.Polynomial(3) and likelihoods.Bernoulli().")
+        raise ModelError(
+            "basis= and likelihood= take instances, such as bases.Polynomial(3) and likelihoods.Bernoulli()."
+        )
     family = type(likelihood).__name__
     if (sigma := options.get("sigma")) is not None:
         if "sigma" not in likelihood.parameters or likelihood.multivariate:
-            raise ModelError(f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=.")
+            raise ModelError(
+                f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=."
+            )
         likelihood = replace(likelihood, sigma=sigma)  # type: ignore[type-var]
     extras = {extra: given.get(extra) for extra in ("weights", "offset", "trials")}
     binary = likelihood.binary and extras["trials"] is None
-    if (extras["trials"] is not None and not likelihood.binary) or (options.get("success") is not None and not binary):
+    if (extras["trials"] is not None and not likelihood.binary) or (
+        options.get("success") is not None and not binary
+    ):
         raise ModelError("trials= and success= are for a Bernoulli likelihood, one or the other.")
     if (missing := options.get("missing", "drop")) not in ("drop", "raise"):
         raise ModelError(f"missing must be 'drop' or 'raise', not {missing!r}.")
     prior = resolve_prior(options.get("prior"), default_prior)
-    if isinstance(options.get("prior"), CoefficientPrior) and default_prior.relative is None and _customised(default_prior):
-        raise ModelError("prior= replaces the preset's prior, so the preset's own setting would be ignored. Give one of them.")
+    if (
+        isinstance(options.get("prior"), CoefficientPrior)
+        and default_prior.relative is None
+        and _customised(default_prior)
+    ):
+        raise ModelError(
+            "prior= replaces the preset's prior, so the preset's own setting would be ignored. Give one of them."
+        )
 
     intercept, success = bool(options.get("intercept", True)), options.get("success")
     request = Request(intercept, missing, success, extras, binary, basis.needs_spans, likelihood.faults)
@@ -76,8 +90,15 @@ def build(
     if rows.in_memory and basis.needs_spans:
         check_design(len(rows.loaded("").block), len(basis.terms(encoder.names)))
     model = assemble(
-        name, encoder, rows, measure(rows, basis, likelihood), basis=basis, prior=prior,
-        intercept_prior=options.get("intercept_prior"), likelihood=likelihood, standardize=bool(options.get("standardize", True)),
+        name,
+        encoder,
+        rows,
+        measure(rows, basis, likelihood),
+        basis=basis,
+        prior=prior,
+        intercept_prior=options.get("intercept_prior"),
+        likelihood=likelihood,
+        standardize=bool(options.get("standardize", True)),
     )
     if model.dropped.rows:
         warn(f"Dropped {model.dropped}, which leaves {model.n:,}.")

@@ -26,7 +26,9 @@ class LinearMap:
         if self.matrix.ndim == 1:
             result = vectors * self.matrix
         else:
-            flat = vectors.reshape(-1 if vectors.size else int(np.prod(vectors.shape[:-1])), vectors.shape[-1])
+            flat = vectors.reshape(
+                -1 if vectors.size else int(np.prod(vectors.shape[:-1])), vectors.shape[-1]
+            )
             result = (flat @ self.matrix.T).reshape(*vectors.shape[:-1], len(self.matrix))
         if self.lead is not None:
             result[..., 0] = np.einsum("...i,i", vectors, self.lead)

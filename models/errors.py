@@ -71,3 +71,9 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Spell out control characters, so that a name from the data cannot drive a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
+def require(value: object, kind: type) -> None:
+    """Catch the easy slip of passing a result where a model belongs, or the other way round."""
+    if not isinstance(value, kind):
+        raise ModelError(f"Expected {kind.__name__}, not {type(value).__name__}.")

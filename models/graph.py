@@ -11,14 +11,14 @@ from .coordinates import LinearMap
 from .likelihoods import Discrete, Gaussian
 from .model import Group, Model
 from .priors import PositivePrior
-from .types import Array, Parameters, Tensor
+from .types import Parameters, Tensor
 
 
 def build_graph(model: Model, *, centred: bool | None = None) -> pm.Model:
     """Priors, linear predictor and observation. `centred` overrides the choice of parameterisation."""
     rows = model.rows.loaded("The PyMC graph, and so NUTS,")
     block, likelihood = rows.block, model.likelihood
-    with pm.Model(coords={"obs": observation_labels(model)}, model=None) as graph:
+    with pm.Model(coords={"obs": model.observation_labels}, model=None) as graph:
         theta, given = declare_priors(model, centred=centred)
         design = pm.Data("Z", model.coordinates.design(block.x), dims=("obs", "coefficient"))
         eta = design @ theta
@@ -29,11 +29,6 @@ def build_graph(model: Model, *, centred: bool | None = None) -> pm.Model:
             pm.Potential("beta_jeffreys", 0.5 * pt.linalg.slogdet(information)[1])
         likelihood.observe(eta, block, given, dims=("obs", *_targets(model)))
     return graph
-
-
-def observation_labels(model: Model) -> Array:
-    index = model.rows.loaded("").index
-    return index.to_numpy() if index.dtype.kind in "iu" and index.is_unique else np.arange(len(index))
 
 
 def declare_priors(
@@ -57,9 +52,15 @@ def declare_priors(
         if group.name in pinned:
             parts.append(pt.as_tensor(pinned[group.name]))
         else:
-            fits = len(group.index) == 1 or not (group.learned or group.prior.relative) or model.well_informed(group)
+            fits = (
+                len(group.index) == 1
+                or not (group.learned or group.prior.relative)
+                or model.well_informed(group)
+            )
             parts.append(_coefficients(model, group, given, fits if centred is None else centred))
-    theta = pt.concatenate([part[None] if g.name == "intercept" else part for g, part in zip(model.groups, parts, strict=True)])
+    theta = pt.concatenate(
+        [part[None] if g.name == "intercept" else part for g, part in zip(model.groups, parts, strict=True)]
+    )
     order = np.argsort(np.concatenate([group.index for group in model.groups]))
     theta = theta if np.all(np.diff(order) == 1) else theta[order]
     theta = pm.Deterministic("theta", theta, dims=("coefficient", *_targets(model)))
@@ -81,7 +82,9 @@ def _covariance(model: Model, pinned: Mapping[str, Any]) -> Parameters:
     assert isinstance(likelihood, Gaussian)
     if "chol" in pinned:
         return {"chol": pt.as_tensor(pinned["chol"]), "sigma": np.linalg.norm(pinned["chol"], axis=1)}
-    sigma = _positive("sigma", likelihood.sigma, dims=None if likelihood.covariance == "isotropic" else "target")
+    sigma = _positive(
+        "sigma", likelihood.sigma, dims=None if likelihood.covariance == "isotropic" else "target"
+    )
     root = pt.eye(count)
     if likelihood.covariance == "full":
         root = pm.LKJCorr("corr_cholesky", n=count, eta=1.0)

@@ -32,7 +32,13 @@ class Group:
     prior: CoefficientPrior
     index: Array
 
-    @property
+    @cached_property
+    def span(self) -> slice | Array:
+        """`index` as a slice where it can be one, which is faster."""
+        first, last = int(self.index[0]), int(self.index[-1])
+        return slice(first, last + 1) if last - first + 1 == len(self.index) else self.index
+
+    @cached_property
     def learned(self) -> bool:
         return isinstance(self.prior.scale, PositivePrior)
 
@@ -137,6 +143,10 @@ class Model:
 
         return build_graph(self)
 
+    def __getstate__(self) -> dict[str, Any]:
+        # What is remembered can be made again, and a compiled graph cannot be pickled.
+        return self.__dict__ | {"_memo": {}}
+
     def __repr__(self) -> str:
         from .story import as_text
 
@@ -161,6 +171,12 @@ class Model:
     @property
     def pairs(self) -> list[str]:
         return [f"{first}, {second}" for first, second in combinations(self.targets, 2)]
+
+    @property
+    def observation_labels(self) -> Array:
+        """The data's own index where it can serve as a coordinate, and positions otherwise."""
+        index = self.rows.loaded("Labelling the rows").index
+        return index.to_numpy(int) if index.dtype.kind in "iu" and index.is_unique else np.arange(len(index))
 
     @cached_property
     def factor(self) -> Factor:
@@ -204,9 +220,15 @@ class Model:
             return False
         others, factor = self.index(lambda other: other is not group), self.factor
         about_loc = factor.response - group.prior.loc * factor.root[:, group.index].sum(axis=1)
-        joint = np.linalg.qr(np.hstack([factor.root[:, others], factor.root[:, group.index], about_loc.T]), mode="r")
+        joint = np.linalg.qr(
+            np.hstack([factor.root[:, others], factor.root[:, group.index], about_loc.T]), mode="r"
+        )
         explained, left = joint[len(others) : self.size, self.size :], joint[self.size :, self.size :]
-        return bool(np.all((explained**2).sum(0) * (self.n - self.size) > (left**2).sum(0) * (4 * len(group.index) + 40)))
+        return bool(
+            np.all(
+                (explained**2).sum(0) * (self.n - self.size) > (left**2).sum(0) * (4 * len(group.index) + 40)
+            )
+        )
 
 
 def remembered[T](function: Callable[[Model], T]) -> Callable[[Model], T]:
@@ -215,8 +237,6 @@ def remembered[T](function: Callable[[Model], T]) -> Callable[[Model], T]:
 
     @wraps(function)
     def recall(model: Model) -> T:
-        if not isinstance(model, Model):
-            raise ModelError(f"Expected a model, such as linear('y ~ x', data), not {type(model).__name__}.")
         if key not in model._memo:
             model._memo[key] = function(model)
         return model._memo[key]

@@ -11,6 +11,8 @@ from .priors import PositivePrior
 type Statement = tuple[str, str, str]
 
 _WIDTH = 96
+# Stands for a space inside a name until the lines are wrapped.
+_GLUE = "\u2423"
 _SYMBOLS = {
     "sigma": r"\sigma", "Sigma": r"\Sigma", "eta": r"\eta", "nu": r"\nu", "beta": r"\beta", "intercept": r"\alpha",
     "scale": r"\tau", "dispersion": r"\phi", "~": r"\sim", "*": r"\,", "@": r"\,", "∝": r"\propto", "^": "^",
@@ -23,7 +25,9 @@ _ESCAPES = {
 
 
 def heading(model: Model) -> str:
-    predictors = ", ".join(model.terms[int(model.intercept) :][:4]) + (", ..." if len(model.terms) > 5 else "")
+    predictors = ", ".join(model.terms[int(model.intercept) :][:4]) + (
+        ", ..." if len(model.terms) > 5 else ""
+    )
     return f"Bayesian {model.name}: {model.formula or f'{" + ".join(model.targets)} on {predictors}'}"
 
 
@@ -40,7 +44,11 @@ def statements(model: Model) -> list[Statement]:
     if model.learned:
         lines.append(_positive("scale", model.learned.prior.scale))
     lines += [(group.name, "~", _prior(model, group)) for group in model.groups]
-    summands = ["intercept"] * model.intercept + ["Z @ beta"] * (model.size > model.intercept) + ["offset"] * ("offset" in extras)
+    summands = (
+        ["intercept"] * model.intercept
+        + ["Z @ beta"] * (model.size > model.intercept)
+        + ["offset"] * ("offset" in extras)
+    )
     observation = "Binomial(trials, logistic(eta))" if "trials" in extras else likelihood.statement
     return [*lines, ("eta", "=", " + ".join(summands)), ("y", "~", observation)]
 
@@ -48,7 +56,11 @@ def statements(model: Model) -> list[Statement]:
 def _positive(name: str, value: object) -> Statement:
     if not isinstance(value, PositivePrior):
         return name, "=", f"{value:g}"
-    return name, "~", value.describe_positive() + (f" ∝ 1/{name}" if getattr(value, "invariant", False) else "")
+    return (
+        name,
+        "~",
+        value.describe_positive() + (f" ∝ 1/{name}" if getattr(value, "invariant", False) else ""),
+    )
 
 
 def _prior(model: Model, group: Group) -> str:
@@ -70,11 +82,13 @@ def notes(model: Model) -> list[str]:
     if model.size > model.intercept:
         lines.append(f"Z holds {model.coordinates.axes.meaning}.")
     for group in model.groups[int(model.intercept) :]:
-        shown = ", ".join(names[at] for at in group.index[:12])
+        shown = ", ".join(names[at].replace(" ", _GLUE) for at in group.index[:12])
         rest = f", and {len(group.index) - 12:,} more" if len(group.index) > 12 else ""
         lines.append(f"{group.name} is for {shown}{rest}.")
     if model.intercept and (model.coordinates.centre != model.coordinates.origin).any():
-        lines.append("The intercept above is at the predictors' means; results give it at zero, in your units.")
+        lines.append(
+            "The intercept above is at the predictors' means; results give it at zero, in your units."
+        )
     for name, variable in extras.items():
         source = "as given" if variable.text == f"({name})" else variable.text
         meaning = f"; they are {model.likelihood.weights_meaning}" if name == "weights" else ""
@@ -89,19 +103,24 @@ def notes(model: Model) -> list[str]:
 
 
 def _wrapped(lines: list[str], indent: str = "") -> list[str]:
-    options = {"initial_indent": indent, "subsequent_indent": indent + "  "}
-    return [part for line in lines for part in textwrap.wrap(printable(line), _WIDTH, break_on_hyphens=False, **options)]  # type: ignore[arg-type]
+    wrapper = textwrap.TextWrapper(_WIDTH, indent, indent + "  ", break_on_hyphens=False)
+    return [part.replace(_GLUE, " ") for line in lines for part in wrapper.wrap(printable(line))]
 
 
 def as_text(model: Model) -> str:
     lines = statements(model)
     width = max(len(left) for left, _, _ in lines)
-    body = [f"  {left:>{width}} {relation} {right}".replace(" ∝ ", ", density ") for left, relation, right in lines]
+    body = [
+        f"  {left:>{width}} {relation} {right}".replace(" ∝ ", ", density ")
+        for left, relation, right in lines
+    ]
     return "\n".join([*_wrapped([heading(model)]), "", *body, "", *_wrapped(notes(model), "  ")])
 
 
 def as_latex(model: Model) -> str:
-    mathematics = [f"{_math(left)} &{_math(relation)} {_math(right)}" for left, relation, right in statements(model)]
+    mathematics = [
+        f"{_math(left)} &{_math(relation)} {_math(right)}" for left, relation, right in statements(model)
+    ]
     prose = [f"&{_text(line)}" for line in _wrapped(notes(model))]
     title = [f"&{_text(line)}" for line in _wrapped([heading(model)])]
     return "$$\\begin{aligned}\n" + " \\\\\n".join([*title, *mathematics, *prose]) + "\n\\end{aligned}$$"

@@ -4,11 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must see)
 from threadpoolctl import ThreadpoolController
+
+from .types import Array
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -33,6 +35,11 @@ def serial_blas() -> Iterator[None]:
             _holders -= 1
             if not _holders:
                 _limit.close()
+
+
+def blas_for(matrix: Array) -> AbstractContextManager[None]:
+    """Threads slow down the many small factorisations of a fit, and help only with a large matrix."""
+    return serial_blas() if matrix.size * min(matrix.shape) < 1e9 else nullcontext()
 
 
 def thread_map[A, B](function: Callable[[A], B], items: Sequence[A]) -> list[B]:

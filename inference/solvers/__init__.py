@@ -1,0 +1,1 @@
+"""Finding modes. Each solver checks its own optimality conditions."""

@@ -62,6 +62,10 @@ class Basis:
     def features(self, x: Array) -> Array:
         return x
 
+    def raw_terms(self, x: Array) -> Array:
+        """The columns that the reported coefficients multiply."""
+        return x
+
     def feature_columns(self, columns: Sequence[Any]) -> list[Any]:
         """`features` column by column, in whatever arithmetic the columns have."""
         return list(columns)

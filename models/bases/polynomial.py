@@ -49,10 +49,12 @@ class Polynomial(Basis):
         return replace(self, windows=windows)
 
     def features(self, x: Array) -> Array:
-        return np.array(self.feature_columns(list(x.T))).reshape(-1, len(x)).T if x.size else self._empty(x)
+        return np.array(self.feature_columns(list(x.T))).T if self.windows else x
 
-    def _empty(self, x: Array) -> Array:
-        return np.zeros((len(x), sum(degree for degree, _, _ in self.windows)))
+    def raw_terms(self, x: Array) -> Array:
+        return np.hstack(
+            [x[:, :0], *(x[:, [at]] ** np.arange(1, w[0] + 1) for at, w in enumerate(self.windows))]
+        )
 
     def feature_columns(self, columns: Sequence[Any]) -> list[Any]:
         pairs = zip(columns, self.windows, strict=True)
@@ -83,14 +85,22 @@ class Polynomial(Basis):
         blocks = [self._axes_of_one(scatter, *run) for run in self._runs()] or [(np.zeros((0, 0)),) * 3]
         to_features, to_terms, to_weights = (block_diag(*matrices) for matrices in zip(*blocks, strict=True))
         if scatter.flat:
-            names = [f"T{k}({terms[run.start]})" for run, degree, _, _ in self._runs() for k in range(1, degree + 1)]
-            meaning = f"Chebyshev polynomials to degree {self.degree}, which a flat prior cannot tell from powers"
+            names = [
+                f"T{k}({terms[run.start]})" if degree > 1 else terms[run.start]
+                for run, degree, _, _ in self._runs()
+                for k in range(1, degree + 1)
+            ]
+            meaning = (
+                f"Chebyshev polynomials to degree {self.degree}, which a flat prior cannot tell from powers"
+            )
         else:
             names, meaning = terms, f"powers to degree {self.degree} of the predictors, {scaling(scatter)}"
         return Axes(names, to_features, to_terms, to_weights, meaning)
 
     @staticmethod
-    def _axes_of_one(scatter: Scatter, run: slice, degree: int, middle: float, gain: float) -> tuple[Array, ...]:
+    def _axes_of_one(
+        scatter: Scatter, run: slice, degree: int, middle: float, gain: float
+    ) -> tuple[Array, ...]:
         def powers(zero: float, unit: float) -> tuple[Array, Array]:
             """The powers of (t - zero) / unit on the features, and the sd of each."""
             matrix, series = np.zeros((degree + 1, degree)), np.ones(1)

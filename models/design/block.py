@@ -26,7 +26,9 @@ class Dropped:
 
     def __str__(self) -> str:
         counts = [f"{name}: {count:,}" for name, count in self.by_column.items()]
-        columns = ", ".join(counts[:12]) + (f" and {len(counts) - 12:,} more columns" if len(counts) > 12 else "")
+        columns = ", ".join(counts[:12]) + (
+            f" and {len(counts) - 12:,} more columns" if len(counts) > 12 else ""
+        )
         return f"{self.rows:,} {'row' if self.rows == 1 else 'rows'} with missing values ({columns})"
 
 
@@ -39,7 +41,7 @@ class Block:
     weights: Array | None = None
     offset: Array | None = None
     trials: Array | None = None
-    dropped: Dropped = Dropped()  # noqa: RUF009  (frozen)
+    dropped: Dropped = Dropped()
 
     def __len__(self) -> int:
         return len(self.x)

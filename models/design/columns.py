@@ -63,7 +63,9 @@ def as_labels(name: str, values: Any) -> pd.Categorical:
     levels = {cell: None for cell in text if cell.strip() not in MISSING_LABEL}
     position = {level: at for at, level in enumerate(levels)}
     recode = np.array([*(position.get(cell, -1) for cell in text), -1])
-    return pd.Categorical.from_codes(recode[codes], pd.Index(list(levels), dtype=object), ordered=declared, validate=False)
+    return pd.Categorical.from_codes(
+        recode[codes], pd.Index(list(levels), dtype=object), ordered=declared, validate=False
+    )
 
 
 def label_text(value: object) -> str:

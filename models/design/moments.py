@@ -38,12 +38,12 @@ class Moments:
         return Moments(self.count + other.count, weight, self.log_weight + other.log_weight, mean, root)
 
 
-def triangle(matrix: Array) -> Array:
-    """A matrix with the same column products and no more rows than columns."""
+def triangle(matrix: Array, always: bool = False) -> Array:
+    """The R of a QR factorisation. A matrix that would not shrink is left alone, unless `always`."""
     rows, columns = matrix.shape
-    if rows <= columns:
+    if not matrix.size or (rows < columns and not always):
         return matrix
-    return np.triu(lapack.dgeqrt(min(columns, 16), matrix)[0][:columns])
+    return np.triu(lapack.dgeqrt(min(rows, columns, 16), matrix)[0][:columns])
 
 
 def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> Moments:
@@ -76,12 +76,16 @@ def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> 
     if len(block) <= width + 1:
         matrix = shifted(block)
         gap = matrix[:, 0] @ matrix[:, 1:] / weight
-        return Moments(len(block), weight, log_weight, shift + gap, matrix[:, 1:] - np.outer(matrix[:, 0], gap))
+        return Moments(
+            len(block), weight, log_weight, shift + gap, matrix[:, 1:] - np.outer(matrix[:, 0], gap)
+        )
 
     rows = tile_rows(width)
     factor = _cholesky_if_accurate(block.fold(gram, add, rows))
     if factor is None:
-        factor = block.fold(lambda tile: triangle(shifted(tile)), lambda a, b: triangle(np.vstack([a, b])), rows)
+        factor = block.fold(
+            lambda tile: triangle(shifted(tile)), lambda a, b: triangle(np.vstack([a, b])), rows
+        )
     # Eliminating the column of ones is what centres the others.
     return Moments(len(block), weight, log_weight, shift + factor[0, 1:] / factor[0, 0], factor[1:, 1:])
 

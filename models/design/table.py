@@ -70,7 +70,9 @@ def as_source(data: Any, name: str = "data") -> pd.DataFrame | Array:
     if isinstance(data, pd.DataFrame):
         if isinstance(data.columns, pd.RangeIndex):
             return data.set_axis([f"x{at}" for at in data.columns], axis=1)
-        return data if data.columns.inferred_type == "string" else data.set_axis(map(str, data.columns), axis=1)
+        return (
+            data if data.columns.inferred_type == "string" else data.set_axis(map(str, data.columns), axis=1)
+        )
     if hasattr(data, "toarray"):
         raise DataError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     try:
@@ -80,7 +82,9 @@ def as_source(data: Any, name: str = "data") -> pd.DataFrame | Array:
     if matrix.dtype.names:
         return pd.DataFrame(matrix)
     if matrix.ndim not in (1, 2):
-        raise DataError(f"{name} must be a table or a matrix, not {type(data).__name__} of shape {matrix.shape}.")
+        raise DataError(
+            f"{name} must be a table or a matrix, not {type(data).__name__} of shape {matrix.shape}."
+        )
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.dtype.kind in "biuf":
         return matrix.astype(float, copy=False)
@@ -88,28 +92,42 @@ def as_source(data: Any, name: str = "data") -> pd.DataFrame | Array:
 
 
 def column_names(source: Any) -> list[str]:
-    return [f"x{at}" for at in range(source.shape[1])] if isinstance(source, np.ndarray) else list(source.columns)
+    return (
+        [f"x{at}" for at in range(source.shape[1])]
+        if isinstance(source, np.ndarray)
+        else list(source.columns)
+    )
 
 
 def select(
-    source: pd.DataFrame | Array, names: Sequence[str], labels: Collection[str], numbers: Collection[str], apart: Collection[str]
+    source: pd.DataFrame | Array,
+    names: Sequence[str],
+    labels: Collection[str],
+    numbers: Collection[str],
+    apart: Collection[str],
 ) -> Table:
     """Read the named columns, keeping those `apart` out of the shared matrix. A matrix is read by position."""
     if isinstance(source, np.ndarray):
         if source.shape[1] != len(names):
-            raise DataError(f"The model needs {len(names):,} columns ({listing(names)}), and X has {source.shape[1]:,}.")
+            raise DataError(
+                f"The model needs {len(names):,} columns ({listing(names)}), and X has {source.shape[1]:,}."
+            )
         if not any(name in labels for name in names):
             return Table(pd.RangeIndex(len(source)), source, {name: at for at, name in enumerate(names)}, {})
         source = pd.DataFrame(source, columns=names)
     dtypes = dict(zip(source.columns, source.dtypes, strict=True))
     for name in names:
         if name not in dtypes:
-            raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(dtypes.keys() - set(names)) or dtypes)}")
+            raise DataError(
+                f"The data have no column {name!r}. {suggestion(name, sorted(dtypes.keys() - set(names)) or dtypes)}"
+            )
     if len(dtypes) < source.shape[1]:
         counts = Counter(source.columns)
         if repeated := [name for name in names if counts[name] > 1]:
             raise DataError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
-    numeric = [name for name in names if dtypes[name].kind in "biuf" and name not in labels and name not in apart]
+    numeric = [
+        name for name in names if dtypes[name].kind in "biuf" and name not in labels and name not in apart
+    ]
     bulk = {name: at for at, name in enumerate(numeric)}
     others = {
         name: read_column(name, source[name], label=name in labels, number=name in numbers)

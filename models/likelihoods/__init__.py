@@ -7,6 +7,16 @@ from .normal import Gaussian, MvNormal, Normal
 from .student_t import StudentT
 
 __all__ = [
-    "Augmented", "Bernoulli", "Discrete", "Gaussian", "Likelihood", "Location", "MvNormal", "NegativeBinomial", "Normal",
-    "Poisson", "Smooth", "StudentT",
+    "Augmented",
+    "Bernoulli",
+    "Discrete",
+    "Gaussian",
+    "Likelihood",
+    "Location",
+    "MvNormal",
+    "NegativeBinomial",
+    "Normal",
+    "Poisson",
+    "Smooth",
+    "StudentT",
 ]

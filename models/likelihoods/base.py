@@ -51,6 +51,10 @@ class Likelihood(ABC):
     def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
         """A new response for each row."""
 
+    @abstractmethod
+    def variance(self, eta: Array, given: Parameters) -> Any:
+        """Of one observation, of weight 1."""
+
     def total_log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
         return self.log_density(eta, block, given).sum(axis=-1)
 

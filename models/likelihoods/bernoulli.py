@@ -35,7 +35,9 @@ class Bernoulli(Discrete, Augmented):
 
         if block.trials is None:
             return self.observe_repeated(pm.Bernoulli, block, {"logit_p": eta}, **shape)
-        return self.observe_repeated(pm.Binomial, block, {"n": block.trials.astype(int), "logit_p": eta}, **shape)
+        return self.observe_repeated(
+            pm.Binomial, block, {"n": block.trials.astype(int), "logit_p": eta}, **shape
+        )
 
     def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
         y, trials = block.response, self._trials(block)
@@ -57,7 +59,9 @@ class Bernoulli(Discrete, Augmented):
 
     def score(self, eta: Array, block: Block, given: Parameters) -> Array:
         success = 0.5 + 0.5 * np.tanh(0.5 * eta)
-        return self.repeated(block.response - (success if block.trials is None else block.trials * success), block)
+        return self.repeated(
+            block.response - (success if block.trials is None else block.trials * success), block
+        )
 
     def information(self, eta: Array, block: Block, given: Parameters) -> Array:
         odds = np.exp(-np.abs(eta))
@@ -70,6 +74,10 @@ class Bernoulli(Discrete, Augmented):
 
     def mean(self, eta: Any) -> Any:
         return expit(eta)
+
+    def variance(self, eta: Array, given: Parameters) -> Any:
+        success = expit(eta)
+        return success * (1 - success)
 
     def link(self, mean: float) -> float:
         return float(logit(mean))

@@ -20,6 +20,10 @@ class _LogLinear(Discrete):
     def mean(self, eta: Any) -> Any:
         return np.exp(eta)
 
+    def variance(self, eta: Array, given: Parameters) -> Any:
+        mean = np.exp(eta)
+        return mean + given.get("dispersion", 0.0) * mean**2
+
     def link(self, mean: float) -> float:
         return math.log(mean) if mean > 0 else -math.inf
 

@@ -32,6 +32,9 @@ class Gaussian(Location):
     def noise_quantile(self, level: Array, given: Parameters) -> Array:
         return ndtri(level)
 
+    def variance(self, eta: Array, given: Parameters) -> Any:
+        return given["sigma"] ** 2
+
     def score(self, eta: Array, block: Block, given: Parameters) -> Array:
         return (block.response - eta) / self.spread(block, given) ** 2
 
@@ -82,7 +85,9 @@ class MvNormal(Gaussian):
 
     def __post_init__(self) -> None:
         if self.covariance not in ("full", "diagonal", "isotropic"):
-            raise ModelError(f"covariance must be 'full', 'diagonal' or 'isotropic', not {self.covariance!r}.")
+            raise ModelError(
+                f"covariance must be 'full', 'diagonal' or 'isotropic', not {self.covariance!r}."
+            )
 
     @property
     def parameters(self) -> dict[str, float | PositivePrior]:

@@ -37,6 +37,11 @@ class StudentT(Location):
         normaliser = betaln(nu / 2, 0.5) + np.log(width)
         return -(nu + 1) / 2 * np.log1p(((block.response - eta) / width) ** 2) - normaliser
 
+    def variance(self, eta: Array, given: Parameters) -> Any:
+        return np.where(
+            given["nu"] > 2, given["sigma"] ** 2 * given["nu"] / np.maximum(given["nu"] - 2, 1e-300), np.inf
+        )
+
     def score(self, eta: Array, block: Block, given: Parameters) -> Array:
         nu, residual = given["nu"], block.response - eta
         return (nu + 1) * residual / (nu * self.spread(block, given) ** 2 + residual**2)

@@ -12,7 +12,24 @@ from .positive import Gamma, HalfCauchy, HalfNormal
 from .student_t import StudentT
 
 __all__ = [
-    "CoefficientPrior", "Custom", "Density", "Differentiable", "ElasticNet", "Flat", "Gamma", "HalfCauchy",
-    "HalfNormal", "Horseshoe", "Jeffreys", "Laplace", "Normal", "Penalty", "PerTerm", "PositivePrior", "PowerLaw", "Prior",
-    "ScaleMixture", "StudentT",
+    "CoefficientPrior",
+    "Custom",
+    "Density",
+    "Differentiable",
+    "ElasticNet",
+    "Flat",
+    "Gamma",
+    "HalfCauchy",
+    "HalfNormal",
+    "Horseshoe",
+    "Jeffreys",
+    "Laplace",
+    "Normal",
+    "Penalty",
+    "PerTerm",
+    "PositivePrior",
+    "PowerLaw",
+    "Prior",
+    "ScaleMixture",
+    "StudentT",
 ]

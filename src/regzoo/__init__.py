@@ -1,0 +1,120 @@
+"""A zoo of Bayesian regressions: the MLE, the MAP, the closed form and the posterior, from one declaration."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from regzoo.datasets import load_dataset
+from regzoo.files import read_table
+from regzoo.inference.comparison import Comparison, compare
+from regzoo.inference.diagnostics import Diagnostics
+from regzoo.inference.estimates import laplace_approximation, map_estimate, mle, path
+from regzoo.inference.pointwise import log_likelihood
+from regzoo.inference.predictive import posterior_predictive, prior_predictive, simulate
+from regzoo.inference.ranking import bayes_factor, log_bayes_factor, loo, rank
+from regzoo.inference.results.closed_form import ClosedForm, closed_form
+from regzoo.inference.results.estimate import Approximation, Estimate
+from regzoo.inference.results.path import Path
+from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.sampling import sample
+from regzoo.inference.selection import pcr, polynomial
+from regzoo.inference.sensitivity import log_prior, sensitivity
+from regzoo.inference.whitening import Whitening, whiten
+from regzoo.models import bases, likelihoods, priors
+from regzoo.models.errors import (
+    ConvergenceWarning,
+    DataError,
+    DataWarning,
+    FormulaError,
+    ImproperPosteriorError,
+    LimitError,
+    ModelError,
+    NoAnswerError,
+    RankError,
+    SeparationError,
+)
+from regzoo.models.model import Model
+from regzoo.models.presets import (
+    elastic_net,
+    horseshoe,
+    lasso,
+    linear,
+    logistic,
+    multivariate,
+    negative_binomial,
+    poisson,
+    regression,
+    ridge,
+    robust,
+)
+from regzoo.storage import load, save
+
+if TYPE_CHECKING:
+    from regzoo import plots
+
+__all__ = [
+    "Approximation",
+    "ClosedForm",
+    "Comparison",
+    "ConvergenceWarning",
+    "DataError",
+    "DataWarning",
+    "Diagnostics",
+    "Estimate",
+    "FormulaError",
+    "ImproperPosteriorError",
+    "LimitError",
+    "Model",
+    "ModelError",
+    "NoAnswerError",
+    "Path",
+    "Posterior",
+    "RankError",
+    "SeparationError",
+    "Whitening",
+    "bases",
+    "bayes_factor",
+    "closed_form",
+    "compare",
+    "elastic_net",
+    "horseshoe",
+    "laplace_approximation",
+    "lasso",
+    "likelihoods",
+    "linear",
+    "load",
+    "load_dataset",
+    "log_bayes_factor",
+    "log_likelihood",
+    "log_prior",
+    "logistic",
+    "loo",
+    "map_estimate",
+    "mle",
+    "multivariate",
+    "negative_binomial",
+    "path",
+    "pcr",
+    "plots",
+    "poisson",
+    "polynomial",
+    "posterior_predictive",
+    "prior_predictive",
+    "priors",
+    "rank",
+    "read_table",
+    "regression",
+    "ridge",
+    "robust",
+    "sample",
+    "save",
+    "sensitivity",
+    "simulate",
+    "whiten",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Matplotlib takes as long to import as all the rest.
+    if name == "plots":
+        return import_module("regzoo.plots")
+    raise AttributeError(f"module 'regzoo' has no attribute {name!r}")

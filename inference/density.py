@@ -1,0 +1,90 @@
+"""The log posterior in NumPy, over theta and the logs of the learned positive parameters."""
+
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.likelihoods import Smooth
+from regzoo.models.model import Group, Model
+from regzoo.models.priors import Density, Differentiable
+from regzoo.models.types import Array, Parameters
+
+from .row_sums import RowSums, sums_for
+
+_STEP = 1e-5
+
+
+def obstacle(model: Model) -> str | None:
+    if model.likelihood.multivariate or not isinstance(model.likelihood, Smooth):
+        return f"it has no gradient for a {type(model.likelihood).__name__} likelihood"
+    for group in model.groups:
+        if not isinstance(group.prior, Differentiable):
+            return f"it has no gradient for the {type(group.prior).__name__} prior"
+    if not all(isinstance(prior, Density) for prior in model.positives.values()):
+        return "a Custom prior is known only through PyMC"
+    return None
+
+
+def spread_of(group: Group, given: Parameters) -> Any:
+    """What multiplies the group's standard variable."""
+    scale = given["scale"] if group.learned else group.prior.scale
+    return scale * given["sigma"] if group.prior.relative else scale
+
+
+def coefficient_log_prior(group: Group, theta: Array, given: Parameters) -> Array:
+    """Summed over the last axis. A prior with no marginal density adds nothing."""
+    spread = spread_of(group, given)
+    density = group.prior.log_density((theta[..., group.index] - group.prior.loc) / spread)
+    return (density - np.log(spread) * isinstance(group.prior, Density)).sum(axis=-1)
+
+
+class LogPosterior:
+    """Points are rows: theta, then the log of each of `names`. The Jacobian of the logs is included."""
+
+    def __init__(self, model: Model, sums: RowSums | None = None) -> None:
+        self.model, self.size, self.sums = model, model.size, sums or sums_for(model)
+        self.priors = model.positives
+        self.names = list(self.priors)
+        self.fixed = {
+            name: value for name, value in model.likelihood.parameters.items() if name not in self.priors
+        }
+        self.groups = [group for group in model.groups if group.prior.proper]
+        self.volume = model.has_volume_prior
+
+    def split(self, points: Array) -> tuple[Array, Parameters]:
+        if not self.names:
+            return points, self.fixed
+        positive = np.exp(points[:, self.size :])
+        return points[:, : self.size], self.fixed | {
+            name: positive[:, [at]] for at, name in enumerate(self.names)
+        }
+
+    def join(self, theta: Array, given: Parameters) -> Array:
+        return np.concatenate([theta, np.log([given[name] for name in self.names])])
+
+    def __call__(self, points: Array) -> Array:
+        theta, given = self.split(points)
+        total = self.sums.value(theta, given)
+        if self.volume:
+            total = total + self.sums.log_volume(theta, given)
+        for group in self.groups:
+            total = total + coefficient_log_prior(group, theta, given)
+        for at, (name, prior) in enumerate(self.priors.items(), self.size):
+            total = total + prior.positive_log_density(given[name][:, 0]) + points[:, at]
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def gradient(self, points: Array) -> Array:
+        theta, given = self.split(points)
+        slope = self.sums.gradient(theta, given)
+        if self.volume:
+            slope += self.sums.log_volume_gradient(theta, given)
+        for group in self.groups:
+            spread, at = spread_of(group, given), group.span
+            slope[:, at] += group.prior.score((theta[:, at] - group.prior.loc) / spread) / spread  # type: ignore[attr-defined]
+        if not self.names:
+            return slope
+        # The few positive parameters are differenced, so that no likelihood has to differentiate in them.
+        shifts = _STEP * np.eye(points.shape[1])[self.size :]
+        values = self((points + np.concatenate([shifts, -shifts])[:, None]).reshape(-1, points.shape[1]))
+        up, down = values.reshape(2, len(shifts), len(points))
+        return np.hstack([slope, (up - down).T / (2 * _STEP)])

@@ -1,0 +1,41 @@
+"""The covariance of several targets: drawing it, and writing it as sigma and corr."""
+
+import numpy as np
+
+from regzoo.models.types import Array
+
+
+def draw_chol(scatter: Array, rows: float, covariance: str, rng: np.random.Generator) -> Array:
+    """Cholesky factors of covariances drawn under the Jeffreys prior, given a stack of residual products."""
+    count, targets = scatter.shape[:2]
+    sums = np.diagonal(scatter, axis1=1, axis2=2)
+    if covariance == "isotropic":
+        return np.sqrt(sums.sum(axis=1) / rng.chisquare(rows * targets, count))[:, None, None] * np.eye(
+            targets
+        )
+    if covariance == "diagonal":
+        return np.sqrt(sums / rng.chisquare(rows, sums.shape))[:, :, None] * np.eye(targets)
+    # Bartlett's factor of a Wishart, in the order that makes its inverse lower triangular too.
+    bartlett = np.tril(rng.standard_normal(scatter.shape), -1)
+    bartlett += np.sqrt(rng.chisquare(rows - np.arange(targets)[::-1], sums.shape))[:, :, None] * np.eye(
+        targets
+    )
+    return np.tril(np.linalg.cholesky(scatter) @ np.linalg.inv(bartlett))
+
+
+def sigma_and_corr(chol: Array, covariance: str) -> dict[str, Array]:
+    sigma = np.linalg.norm(chol, axis=-1)
+    if covariance != "full":
+        return {"sigma": sigma[..., 0] if covariance == "isotropic" else sigma}
+    unit = chol / sigma[..., None]
+    first, second = np.triu_indices(sigma.shape[-1], 1)
+    return {"sigma": sigma, "corr": (unit @ np.swapaxes(unit, -1, -2))[..., first, second]}
+
+
+def chol_from(sigma: Array, corr: Array | None, targets: int) -> Array:
+    """From flat runs of draws."""
+    matrix = np.tile(np.eye(targets), (len(sigma), 1, 1))
+    if corr is not None:
+        first, second = np.triu_indices(targets, 1)
+        matrix[:, first, second] = matrix[:, second, first] = corr
+    return sigma.reshape(len(sigma), -1, 1) * np.linalg.cholesky(matrix)

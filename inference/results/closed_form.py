@@ -1,0 +1,109 @@
+"""The exact posterior, where it has a formula."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regzoo.models.design.block import Block
+from regzoo.models.errors import ModelError, require, suggestion
+from regzoo.models.model import Model
+from regzoo.models.threads import blas_for
+from regzoo.models.types import Array
+
+from ..conjugate import conjugate
+from ..mixture import Mixture
+from .display import Displayed
+from .estimate import gaussian_prediction
+from .fit import ByTerm, Fit, by_term, stacked, tails
+
+
+def closed_form(model: Model) -> "ClosedForm":
+    """The exact posterior, for flat and Normal priors under a Gaussian likelihood.
+
+    Raises:
+        NoAnswerError: If there is no closed form, or the posterior is improper.
+    """
+    require(model, Model)
+    with blas_for(model.factor.root):
+        conjugate(model)
+    return ClosedForm(model)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ClosedForm(Fit, Displayed):
+    """A Normal, Student-t or matrix-t posterior, or a mixture of them over one scale or sigma."""
+
+    model: Model
+
+    @cached_property
+    def _coef(self) -> Mixture:
+        return conjugate(self.model).marginals(self.model.coordinates.to_coef)
+
+    @property
+    def mean(self) -> ByTerm:
+        """The posterior mean of each coefficient; its centre, if the tails are too heavy for a mean."""
+        return by_term(self.model, self._coef.mean, "mean")
+
+    @property
+    def sd(self) -> ByTerm:
+        """The posterior sd of each coefficient, which is infinite with very few rows to spare."""
+        return by_term(self.model, self._coef.sd, "sd")
+
+    def interval(self, prob: float = 0.89) -> pd.DataFrame:
+        """`lower` and `upper` bounds of each coefficient's equal-tailed credible interval."""
+        bounds = zip(("lower", "upper"), map(self._coef.quantile, tails(prob)), strict=True)
+        return pd.DataFrame({name: stacked(by_term(self.model, values, name)) for name, values in bounds})
+
+    def density(self, term: str, values: Any, target: str | None = None) -> Array:
+        """One coefficient's marginal posterior density at `values`."""
+        model, whole = self.model, self._coef
+        for name, known in ((term, list(model.terms)), (target or model.targets[0], model.targets)):
+            if name not in known:
+                raise ModelError(f"The model has no {name!r}. {suggestion(name, known)}")
+        at = (slice(None), model.targets.index(target) if target else 0, [list(model.terms).index(term)])
+        return Mixture(whole.weights, whole.centre[at], whole.square[at], whole.dof).density(
+            np.atleast_1d(values)
+        )
+
+    @property
+    def log_evidence(self) -> float | None:
+        """log p(y). None if any prior is improper, since it then has an arbitrary constant; see `bayes_factor`."""
+        priors = [*(group.prior for group in self.model.groups), *self.model.positives.values()]
+        return conjugate(self.model).log_evidence if all(prior.proper for prior in priors) else None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The posterior means of `sigma` and of a learned `scale`."""
+        model, posterior = self.model, conjugate(self.model)
+        sigma, (logs, weights) = posterior.sigma_mean(), posterior.nodes
+        by_target = posterior.likelihood.covariance != "isotropic"
+        means = {"sigma": pd.Series(sigma, model.targets) if by_target else float(sigma[0])}
+        if posterior.over == "scale":
+            parts = weights * np.exp(logs)
+            means["scale"] = float(parts.sum()) if parts[-1] < 1e-6 * parts.sum() else np.inf
+        return means
+
+    @property
+    def family(self) -> str:
+        """The kind of distribution, in words."""
+        posterior = conjugate(self.model)
+        name = "Matrix-t" if posterior.likelihood.covariance == "full" else "Student-t"
+        name = "Normal" if np.isinf(posterior.dof) else f"{name} with {posterior.dof:,.0f} degrees of freedom"
+        return f"{name}, averaged over {posterior.over} by quadrature" if posterior.over else name
+
+    @property
+    def _centre(self) -> Array:
+        posterior = conjugate(self.model)
+        logs, weights = posterior.nodes
+        return np.tensordot(weights, posterior.spectrum.mean(posterior.strength(logs)), 1)
+
+    def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
+        return gaussian_prediction(conjugate(self.model).marginals, tile, levels)
+
+    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+        table = pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)}).join(self.interval())
+        evidence = "" if self.log_evidence is None else f" Log evidence {self.log_evidence:,.3f}."
+        return "Closed form", [table], [f"{self.family}. Intervals hold 89%.{evidence}"]

@@ -1,0 +1,129 @@
+"""What every result can do: predict, and rank its standardized coefficients."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regzoo.models.design.block import Block
+from regzoo.models.design.partitioned import as_frame, is_dask
+from regzoo.models.design.rows import AbsentRows
+from regzoo.models.errors import ModelError
+from regzoo.models.limits import probability
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+PREDICTED = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
+
+type ByTerm = Any  # a Series, or for several targets a DataFrame
+
+
+def by_term(model: Model, values: Array, name: str, terms: pd.Index | None = None) -> ByTerm:
+    """Label an array that is target by term."""
+    terms = model.terms if terms is None else terms
+    values = np.array(values, dtype=float).reshape(len(model.targets), len(terms))
+    if model.likelihood.multivariate:
+        return pd.DataFrame(values.T, terms, pd.Index(model.targets, name="target"))
+    return pd.Series(values[0], terms, name=name)
+
+
+def stacked(values: ByTerm) -> pd.Series:
+    """One row for each term, or each term and target."""
+    return values.stack() if isinstance(values, pd.DataFrame) else values
+
+
+def tails(prob: float) -> tuple[float, float]:
+    tail = (1 - probability("prob", prob)) / 2
+    return tail, 1 - tail
+
+
+class Fit(ABC):
+    model: Model
+
+    @property
+    @abstractmethod
+    def _centre(self) -> Array:
+        """The point estimate or the mean of theta."""
+
+    @abstractmethod
+    def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
+        """The five predicted numbers, by target and row, for a tile whose x is the design."""
+
+    @property
+    def _numbers_per_row(self) -> int:
+        return self.model.size + 200
+
+    def predict(
+        self,
+        new: Any = None,
+        prob: float = 0.89,
+        *,
+        offset: Any = None,
+        weights: Any = None,
+        trials: Any = None,
+    ) -> Any:
+        """Predict new rows, or the training rows if there are none.
+
+        Args:
+            new: A table, whose columns are matched by name, or a matrix, matched by position.
+            prob: The probability of each equal-tailed interval.
+            offset: For each new row, if the model's offset was given as an array.
+            weights: The same. Without them or their column, each new row has weight 1.
+            trials: The same. Without them or their column, each new row is one trial.
+
+        Returns:
+            A DataFrame on the index of `new`. `mean` is the expected response (for Bernoulli, the
+                probability), between `mean_lower` and `mean_upper`. A new observation falls between `lower`
+                and `upper`. Rows with a missing value give NaN. For several targets the columns are
+                (statistic, target). For a Dask collection, the result is a lazy Dask DataFrame.
+        """
+        model, levels, given = (
+            self.model,
+            tails(prob),
+            {"offset": offset, "weights": weights, "trials": trials},
+        )
+        columns = (
+            pd.MultiIndex.from_product([PREDICTED, model.targets])
+            if model.likelihood.multivariate
+            else PREDICTED
+        )
+        if is_dask(new):
+            if any(value is not None and not np.isscalar(value) for value in given.values()):
+                raise ModelError(
+                    "For partitioned data, the model must name its offset, weights and trials as columns."
+                )
+            frame = as_frame(new)
+            model.encoder.new_rows(frame._meta, given)
+            meta = pd.DataFrame(index=frame._meta.index, columns=columns, dtype=float)
+            return frame.map_partitions(partial(self._portable().predict, prob=prob, **given), meta=meta)
+        if new is None:
+            rows = model.rows.loaded("Predicting the training rows")
+            block, index, complete = rows.block, rows.index, np.ones(model.n, dtype=bool)
+        else:
+            block, index, complete = model.encoder.new_rows(new, given)
+
+        def predict_tile(tile: Block) -> list[Array]:
+            design = Block(model.coordinates.design(tile.x), tile.y, tile.weights, tile.offset, tile.trials)
+            with np.errstate(divide="ignore", over="ignore"):
+                return [self._predict(design, levels).reshape(len(columns), len(tile)).T]
+
+        table = np.full((len(index), len(columns)), np.nan)
+        if len(block):
+            table[complete] = np.vstack(
+                block.fold(predict_tile, list.__add__, 2**18 // self._numbers_per_row + 1)
+            )
+        return pd.DataFrame(table, index, columns)
+
+    def _portable(self) -> "Fit":
+        """This result without its model's rows, to be sent to workers."""
+        return replace(self, model=replace(self.model, rows=AbsentRows()))  # type: ignore[type-var]
+
+    def weights(self) -> ByTerm:
+        """The change in the linear predictor for one sd of each predictor, largest in size first."""
+        model, start = self.model, int(self.model.intercept)
+        values = np.atleast_2d(model.coordinates.to_weights(self._centre))[:, start:]
+        size = np.abs(values / np.where(model.response_sd > 0, model.response_sd, 1.0)[:, None]).max(axis=0)
+        return by_term(model, values, "weight", model.terms[start:]).iloc[np.argsort(-size, kind="stable")]

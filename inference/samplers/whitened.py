@@ -1,0 +1,83 @@
+"""The posterior in coordinates where it is close to a standard Normal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from regzoo.models.design.moments import triangle
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from .. import density
+from ..density import LogPosterior
+from ..solvers.rough import rough_fit
+from .run import Draws
+
+# Whitening takes a square matrix, and fitting it several points for each dimension.
+MOST_DIMENSIONS = 1500
+
+
+def obstacle(model: Model) -> str | None:
+    if model.size > MOST_DIMENSIONS:
+        return f"it is for up to {MOST_DIMENSIONS:,} coefficients"
+    return density.obstacle(model)
+
+
+def has_funnel(model: Model) -> bool:
+    """A learned scale that may be near zero makes a narrow neck, which one whitening cannot reach."""
+    return model.learned is not None and not model.well_informed(model.learned)
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """A point z stands for `centre + z @ axes`."""
+
+    posterior: LogPosterior
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def fit(cls, model: Model, rng: np.random.Generator) -> "Whitened":
+        """Start from the curvature near the mode, then match the average slope and curvature around it."""
+        rough, posterior = rough_fit(model), LogPosterior(model)
+        centre = posterior.join(rough.theta, rough.given)
+        upper = triangle(np.vstack([rough.information.root, np.diag(np.sqrt(rough.precision))]), always=True)
+        axes = np.diag(np.full(len(centre), model.n**-0.5))
+        axes[: model.size, : model.size] = solve_triangular(upper, np.eye(model.size), check_finite=False).T
+        whitened = cls(posterior, centre, axes)
+        for _ in range(8):
+            whitened, change = whitened._refitted(rng)
+            if change < 0.3:
+                break
+        return whitened
+
+    def _refitted(self, rng: np.random.Generator) -> tuple["Whitened", float]:
+        """Regress the slope on the position, over mirrored points whose covariance is exactly the identity."""
+        size = len(self.centre)
+        count = max(size + 8, 40)
+        points = np.linalg.qr(rng.standard_normal((count, size)))[0] * np.sqrt(count)
+        slopes = self.gradient(np.vstack([points, -points]))
+        if not np.isfinite(slopes).all():
+            return Whitened(self.posterior, self.centre, self.axes / 2), np.inf
+        curvature = points.T @ (slopes[count:] - slopes[:count]) / (2 * count)
+        lengths, directions = np.linalg.eigh((curvature + curvature.T) / 2)
+        step = directions @ (slopes.mean(axis=0) @ directions / lengths.clip(0.25))
+        step *= min(1, np.sqrt(size) / (np.linalg.norm(step) + 1e-300))
+        lengths = lengths.clip(0.1, 100)
+        # Far from the answer, go part of the way: the average curvature depends on the width itself.
+        power = 0.5 if np.abs(np.log(lengths)).max() < 0.7 else 0.35
+        axes = (directions / lengths**power) @ directions.T @ self.axes
+        change = max(np.abs(np.log(lengths)).max(), np.linalg.norm(step) / np.sqrt(size))
+        return Whitened(self.posterior, self.centre + step @ self.axes, axes), change
+
+    def log_density(self, z: Array) -> Array:
+        return self.posterior(z @ self.axes + self.centre)
+
+    def gradient(self, z: Array) -> Array:
+        return self.posterior.gradient(z @ self.axes + self.centre) @ self.axes.T
+
+    def draws(self, z: Array, **stats: Array) -> Draws:
+        points, size = z @ self.axes + self.centre, self.posterior.size
+        positives = {name: np.exp(points[..., at]) for at, name in enumerate(self.posterior.names, size)}
+        return Draws(np.ascontiguousarray(points[..., :size]), positives, stats)

@@ -1,0 +1,21 @@
+"""What a solver finds."""
+
+from dataclasses import dataclass
+
+from regzoo.models.coordinates import Factor
+from regzoo.models.types import Array, Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """Attributes:
+    theta: Target by coefficient, even for one target.
+    given: The likelihood's parameters; for several targets, `cov`.
+    curvature: The prior's, in the units of `information` and the shape of theta.
+    information: The root of Z'WZ at the mode, or None for a Gaussian likelihood, whose factor it is.
+    """
+
+    theta: Array
+    given: Parameters
+    curvature: Array
+    information: Factor | None = None

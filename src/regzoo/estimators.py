@@ -1,0 +1,171 @@
+"""scikit-learn estimators over regzoo's models. They need the `sklearn` extra."""
+
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "regzoo.estimators needs scikit-learn. Install regzoo with its sklearn extra."
+    ) from error
+
+from regzoo.inference import conjugate
+from regzoo.inference.predictive_moments import predictive_moments
+from regzoo.inference.results.closed_form import closed_form
+from regzoo.inference.sampling import sample
+from regzoo.models import presets
+from regzoo.models.errors import ModelError, suggestion
+from regzoo.models.types import Array
+from regzoo.zoo import PRESETS
+
+
+class _Bayesian(BaseEstimator):
+    draws: int
+    chains: int
+    random_state: Any
+
+    def _fit(self, preset: Any, x: Array, y: Array, options: dict[str, Any]) -> Self:
+        model = preset(x, y, **{name: value for name, value in options.items() if value is not None})
+        if conjugate.obstacle(model) is None:
+            self.posterior_: Any = closed_form(model)
+        else:
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+            self.posterior_ = sample(model, self.draws, self.chains, seed, progress=False)
+        mean = self.posterior_.mean.to_numpy()
+        self.model_, self.coef_ = model, mean[int(model.intercept) :]
+        self.intercept_: Any = mean[0] if model.intercept else 0.0
+        return self
+
+    def _moments(self, x: Any) -> Array:
+        check_is_fitted(self)
+        return predictive_moments(self.posterior_, validate_data(self, x, reset=False, dtype=np.float64))
+
+
+class BayesianRegressor(RegressorMixin, _Bayesian):
+    """Predicts the posterior mean, from the closed form where there is one and from draws otherwise.
+
+    Args:
+        model: The name of a preset for one numeric response, such as "ridge", "lasso" or "horseshoe".
+        prior: Replaces the preset's prior.
+        scale: For "ridge", "lasso" and "elastic_net"; None learns it.
+        degree: For "polynomial".
+        components: For "pcr".
+        sigma: A number or a prior.
+        fit_intercept: Whether to have an intercept.
+        standardize: Whether priors act on standardized predictors.
+        draws: For each chain.
+        chains: How many chains.
+        random_state: The seed.
+
+    Attributes:
+        posterior_: A `ClosedForm` or a `Posterior`, and `model_`, its model.
+        coef_: The posterior mean of the slopes, and `intercept_`.
+    """
+
+    def __init__(
+        self,
+        model: str = "ridge",
+        *,
+        prior: Any = None,
+        scale: Any = None,
+        degree: Any = None,
+        components: Any = None,
+        sigma: Any = None,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = 0,
+    ) -> None:
+        self.model, self.prior, self.scale, self.degree, self.components = (
+            model,
+            prior,
+            scale,
+            degree,
+            components,
+        )
+        self.sigma, self.fit_intercept, self.standardize = sigma, fit_intercept, standardize
+        self.draws, self.chains, self.random_state = draws, chains, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Declare the model and find its posterior."""
+        x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        if self.model not in PRESETS:
+            raise ModelError(f"There is no model {self.model!r}. {suggestion(str(self.model), PRESETS)}")
+        options = {
+            name: getattr(self, name)
+            for name in ("prior", "scale", "degree", "components", "sigma", "standardize")
+        }
+        options["intercept"] = self.fit_intercept
+        return self._fit(PRESETS[self.model], x, y, options)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The posterior mean of the response, and with `return_std` the sd of a new observation."""
+        mean, sd = self._moments(X)
+        return (mean, sd) if return_std else mean
+
+
+class BayesianClassifier(ClassifierMixin, _Bayesian):
+    """Logistic regression for two classes, whose probabilities are averaged over the posterior.
+
+    Args:
+        prior: On the slopes; Normal(2.5) by default.
+        fit_intercept: Whether to have an intercept.
+        standardize: Whether the prior acts on standardized predictors.
+        draws: For each chain.
+        chains: How many chains.
+        random_state: The seed.
+    """
+
+    def __init__(
+        self,
+        prior: Any = None,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        draws: int = 1000,
+        chains: int = 4,
+        random_state: Any = 0,
+    ) -> None:
+        self.prior, self.fit_intercept, self.standardize = prior, fit_intercept, standardize
+        self.draws, self.chains, self.random_state = draws, chains, random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Declare the model and sample its posterior."""
+        x, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        if type_of_target(y) != "binary":
+            raise ModelError(
+                "Only binary classification is supported. For more classes, use OneVsRestClassifier."
+            )
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ModelError(f"y holds only one class, {self.classes_[0]!r}, and a classifier needs two.")
+        self._fit(
+            presets.logistic,
+            x,
+            codes,
+            {"prior": self.prior, "intercept": self.fit_intercept, "standardize": self.standardize},
+        )
+        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        """The posterior probability of each class, in the order of `classes_`."""
+        success = self._moments(X)[0]
+        return np.column_stack([1 - success, success])
+
+    def predict(self, X: Any) -> Array:
+        """The more probable class."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]

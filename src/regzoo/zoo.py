@@ -1,0 +1,15 @@
+"""The presets by name."""
+
+from collections.abc import Callable
+
+from regzoo.inference.selection import pcr, polynomial
+from regzoo.models import presets
+from regzoo.models.model import Model
+
+PRESETS: dict[str, Callable[..., Model]] = {
+    preset.__name__: preset  # type: ignore[misc]
+    for preset in (
+        presets.linear, presets.multivariate, polynomial, pcr, presets.logistic, presets.ridge, presets.lasso,
+        presets.elastic_net, presets.horseshoe, presets.robust, presets.poisson, presets.negative_binomial,
+    )
+}  # fmt: skip
