@@ -1,0 +1,163 @@
+"""Whether the model can make data like ours, and whether the chains agree."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
+
+from regzoo.inference.comparison import Comparison
+from regzoo.inference.predictive import posterior_predictive
+from regzoo.inference.results.posterior import Posterior
+from regzoo.models.errors import ModelError
+from regzoo.models.types import Array
+
+from .inputs import linear_predictor, positions, posterior_of
+from .style import COLORS, FAINT, SERIES, caption, figure_of, label, legend, panel, panels, plain
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_REPLICATES = 400
+MOST_VALUES = 8_000_000
+MOST_CURVES = 50
+MOST_TRACES = 6
+
+
+def replicated(posterior: Posterior) -> "xr.DataTree":
+    """Enough replicates for a check, in little memory, and the same each time."""
+    model, chains = posterior.model, len(posterior.theta)
+    count = min(MOST_REPLICATES, MOST_VALUES // (model.n * len(model.targets)))
+    return posterior_predictive(posterior, max(count // chains, 1), seed=0)
+
+
+def predictive(
+    source: "xr.DataTree | Posterior | Comparison", *, target: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The observed response against responses that the model makes.
+
+    A continuous response is drawn as densities, and counts as frequencies. The posterior of a logistic
+    model is checked for calibration, since any model with an intercept gets the share of successes right.
+
+    Args:
+        source: A posterior, a comparison, or what `posterior_predictive` or `prior_predictive` returns.
+        target: Which of several targets; by default the first.
+        ax: Where to draw.
+    """
+    posterior = None if hasattr(source, "children") else posterior_of(source)  # type: ignore[arg-type]
+    tree: Any = source if posterior is None else replicated(posterior)
+    kind = next((kind for kind in ("posterior", "prior") if f"{kind}_predictive" in tree.children), None)
+    if kind is None or "observed_data" not in tree.children:
+        raise ModelError("The tree holds no replicates. Use posterior_predictive() or prior_predictive().")
+    observed, made = tree["observed_data"]["y"], tree[f"{kind}_predictive"]["y"]
+    own_names = posterior.model.targets if posterior else ["response"]
+    names = list(observed["target"].values) if "target" in observed.dims else own_names
+    at = 0 if target is None else positions("target", target, names)[0]
+    y = observed.values.reshape(len(observed), -1)[:, at]
+    copies = made.values.reshape(-1, len(y), len(names))[:, :, at]
+    copies = copies[:: -(-len(copies) // MOST_REPLICATES)]
+
+    ax, color, title = panel(ax), COLORS[kind], f"{kind.capitalize()} predictive check"
+    if posterior and posterior.model.likelihood.binary:
+        _calibration(ax, posterior, copies)
+        note = "Rows are binned by fitted probability. Most points should fall on their bars."
+        label(ax, "fitted probability", "share of successes", title, note)
+    elif y.dtype.kind in "iu":
+        width = _frequencies(ax, y, copies, color)
+        note = f"Counts are in bins of {width:,}. " * (width > 1) + "Most points should fall on their bars."
+        label(ax, plain(names[at], 60), "share of rows", title, note)
+    else:
+        _densities(ax, y, copies[:: -(-len(copies) // MOST_CURVES)], color)
+        label(
+            ax, plain(names[at], 60), "density", title, "The dark curve should look like one of the others."
+        )
+    legend(ax, loc="best")
+    return ax
+
+
+def _densities(ax: Axes, y: Array, copies: Array, color: str) -> None:
+    # Medians over replicates, so that one wild draw from a heavy-tailed prior does not set the range.
+    low, high = np.median(np.quantile(copies, [0.002, 0.998], axis=1), axis=1)
+    low, high = min(low, np.quantile(y, 0.002)), max(high, np.quantile(y, 0.998))
+    margin = 0.12 * (high - low) or 1.0
+    edges = np.linspace(low - margin, high + margin, 301)
+    step, centres = edges[1] - edges[0], (edges[1:] + edges[:-1]) / 2
+
+    def density(values: Array) -> Array:
+        # Silverman's bandwidth, in bins.
+        spread = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34 or np.inf)
+        bandwidth = np.clip(0.9 * spread * len(values) ** -0.2 / step, 1, 60)
+        return gaussian_filter1d(
+            np.histogram(values, edges)[0] / (len(values) * step), bandwidth, mode="constant"
+        )
+
+    curves = [np.column_stack([centres, density(copy)]) for copy in copies]
+    ax.add_collection(
+        LineCollection(curves, color=color, alpha=0.25, lw=0.8, label=f"{len(curves)} replicates")
+    )
+    ax.plot(centres, density(y), color=COLORS["data"], lw=2.2, label="Observed")
+    ax.set(xlim=edges[[0, -1]], ylim=(0, None))
+
+
+def _frequencies(ax: Axes, y: Array, copies: Array, color: str) -> int:
+    """Returns how many counts share a bin."""
+    low, high = np.median(np.quantile(copies, [0.005, 0.995], axis=1), axis=1)
+    low, high = int(min(low, y.min())), int(max(high, y.max()))
+    width = (high - low) // 30 + 1
+    edges = np.arange(low, high + width + 1, width) - 0.5
+    shares = np.array([np.histogram(values, edges)[0] / len(y) for values in (y, *copies)])
+    _points_on_bars(ax, (edges[1:] + edges[:-1]) / 2, shares[0], shares[1:], color)
+    ax.locator_params(axis="x", integer=True)
+    return width
+
+
+def _calibration(ax: Axes, posterior: Posterior, copies: Array) -> None:
+    model = posterior.model
+    block = model.rows.loaded("A predictive check").block
+    fitted = model.likelihood.mean(linear_predictor(posterior, block))
+    trials = np.ones(model.n) if block.trials is None else block.trials
+    bins = np.searchsorted(np.linspace(0, 1, 11)[1:-1], fitted)
+    totals = np.bincount(bins, trials)
+    expected, observed, *made = (
+        np.bincount(bins, values)[totals > 0] / totals[totals > 0]
+        for values in (fitted * trials, block.response, *copies)
+    )
+    ax.plot([0, 1], [0, 1], color=FAINT, lw=1, zorder=0)
+    _points_on_bars(ax, expected, observed, np.array(made), COLORS["posterior"])
+
+
+def _points_on_bars(ax: Axes, across: Array, observed: Array, made: Array, color: str) -> None:
+    lower, upper = np.quantile(made, [0.055, 0.945], axis=0)
+    ax.vlines(across, lower, upper, color=color, alpha=0.45, lw=7, label=f"89% of {len(made)} replicates")
+    ax.plot(across, observed, "o", color=COLORS["data"], ms=4.5, label="Observed")
+
+
+def trace(posterior: Posterior | Comparison, terms: str | Iterable[str] | None = None) -> Figure:
+    """Each chain's draws in order. Chains that have mixed look like one band of noise.
+
+    Args:
+        posterior: A posterior, or a comparison that has one.
+        terms: Rows of `posterior.summary()`; by default the six with the fewest effective draws.
+    """
+    posterior = posterior_of(posterior)
+    (labels, values), table = posterior._scalars, posterior.diagnostics.table
+    worst = np.sort(np.argsort(table["ess_bulk"].to_numpy(), kind="stable")[:MOST_TRACES])
+    shown = list(worst) if terms is None else positions("parameter", terms, labels)
+    axes = panels(len(shown), 2, 4.6, 1.7)
+    for ax, at in zip(axes, shown, strict=True):
+        for chain, draws in enumerate(values[at]):
+            color = SERIES[chain % len(SERIES)]
+            ax.plot(draws, color=color, lw=0.5, alpha=0.7, rasterized=True)
+        ax.margins(x=0)
+        ax.set_title(plain(labels[at], 24), loc="left", fontsize=9.5, fontweight="bold")
+        checks = f"R-hat {table['r_hat'].iloc[at]:.3f}, ESS {table['ess_bulk'].iloc[at]:,.0f}"
+        ax.set_title(checks, loc="right", fontsize=8)
+    part = f" These {len(shown)} of {len(labels):,} parameters have the fewest effective draws."
+    caption(
+        figure_of(axes[0]),
+        "Draws in order, a colour for each chain." + part * (terms is None and len(shown) < len(labels)),
+    )
+    return figure_of(axes[0])

@@ -1,0 +1,127 @@
+"""Standardized slopes, a row each."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from regzoo.inference.comparison import ANSWERS
+from regzoo.inference.conjugate import conjugate
+from regzoo.inference.results.estimate import Estimate
+from regzoo.inference.results.fit import Fit, tails
+from regzoo.inference.results.posterior import Posterior
+from regzoo.models.errors import ModelError
+from regzoo.models.limits import whole_number
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from .inputs import Result, fit_of, kind_of, target_at
+from .style import COLORS, FAINT, INK, MARKERS, caption, figure_of, label, legend, panel, panels, plain
+
+MOST_ROWS = 150
+ROWS_PER_PANEL = 50
+_NO_SLOPES = "There are no slopes to draw, only the intercept. Use coefficients() for that."
+
+
+def weights(
+    result: Result, top: int = 30, *, prob: float = 0.89, target: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """The standardized slopes, largest first, with their intervals.
+
+    Args:
+        result: Any result.
+        top: How many to draw at most.
+        prob: The probability of each interval.
+        target: Which of several targets; by default the first.
+        ax: Where to draw.
+    """
+    fit = fit_of(result)
+    model, kind, at = fit.model, kind_of(fit), target_at(fit.model, target)
+    centre, lower, upper = _standardized(fit, prob)[:, at]
+    slopes = np.arange(int(model.intercept), len(model.terms))
+    if not len(slopes):
+        raise ModelError(_NO_SLOPES)
+    shown = slopes[np.argsort(-np.abs(centre[slopes]), kind="stable")][: whole_number("top", top)]
+    ax, rows = panel(ax, 6.8, 1.5 + 0.24 * len(shown)), np.arange(len(shown))
+    ax.barh(rows, centre[shown], 0.7, color=COLORS[kind], alpha=0.6)
+    ax.hlines(rows, lower[shown], upper[shown], color=INK, lw=1.1)
+    _name_rows(ax, model, shown, len(shown))
+    note = f"Lines are {100 * prob:g}% intervals. {_omitted(len(shown), len(slopes))}"
+    label(ax, _units(model, at), title=f"{ANSWERS[kind]} weights", note=note)
+    return ax
+
+
+def forest(
+    model: Model, answers: dict[str, Any], slopes: list[int], targets: list[int], ax: Axes | None
+) -> Figure:
+    if not slopes:
+        raise ModelError(_NO_SLOPES)
+    values = {kind: _standardized(fit, 0.89) for kind, fit in answers.items()}
+    centres = list(values.values())[-1][0][targets][:, slopes]
+    size = np.abs(centres / np.where(model.response_sd > 0, model.response_sd, 1)[targets, None]).max(axis=0)
+    whole = ax is None and len(targets) == 1
+    shown = np.array(slopes)[np.sort(np.argsort(-size)[: MOST_ROWS if whole else ROWS_PER_PANEL])]
+    runs = np.array_split(shown, -(-len(shown) // ROWS_PER_PANEL))
+    jobs = [(target, run) for target in targets for run in runs]
+    height = 0.7 + (0.19 if len(runs[0]) > 20 else 0.3) * len(runs[0])
+    axes = panels(len(jobs), 3, 4.6 if len(jobs) > 1 else 7.0, height) if ax is None else [panel(ax)]
+    for own, (target, run) in zip(axes, jobs, strict=True):
+        for kind, numbers in reversed(values.items()):
+            _draw_answer(own, kind, *numbers[:, target][:, run], alone=len(values) == 1)
+        _name_rows(own, model, run, len(runs[0]))
+        label(own, _units(model, target, 20))
+        if whole and own is not axes[0]:
+            own.sharex(axes[0])
+    axes[0].autoscale(axis="x")
+    note = f"Standardized slopes, with 89% intervals. {_omitted(len(shown), len(slopes))}"
+    if ax is None:
+        caption(figure_of(axes[0]), note)
+    else:
+        label(ax, _units(model, targets[0]), note=note)
+    legend(figure_of(axes[0]) if ax is None else ax)
+    return figure_of(axes[0])
+
+
+def _draw_answer(ax: Axes, kind: str, centre: Array, lower: Array, upper: Array, alone: bool) -> None:
+    shift = 0.0 if alone else {"mle": -0.24, "map": -0.24, "posterior": 0.0}.get(kind, 0.24)
+    rows, color = np.arange(len(centre)) + shift, COLORS[kind]
+    if alone or kind not in ("mle", "map"):
+        ax.hlines(rows, lower, upper, color=color, lw=2 if shift == 0 else 1.2)
+    # A hollow MLE leaves a MAP in the same place visible.
+    face, size = ("none", 5.5) if kind == "mle" else (color, 4.2 if shift == 0 else 3.2)
+    ax.plot(centre, rows, MARKERS[kind], color=color, mfc=face, ms=size, label=ANSWERS[kind])
+
+
+def _standardized(fit: Fit, prob: float) -> Array:
+    """The centre, lower and upper bounds, each as target by term."""
+    to_weights, levels = fit.model.coordinates.to_weights, tails(prob)
+    centre = np.atleast_2d(to_weights(fit._centre))
+    if isinstance(fit, Posterior):
+        bounds = np.quantile(to_weights(fit.flat_theta), levels, axis=0)
+    elif isinstance(fit, Estimate):
+        # A coefficient that the penalty holds at zero has no interval.
+        bounds = np.where(fit._pinned, np.nan, [fit._marginals(to_weights).quantile(p) for p in levels])
+    else:
+        bounds = np.array([conjugate(fit.model).marginals(to_weights).quantile(p) for p in levels])
+    return np.array([centre, *bounds.reshape(2, *centre.shape)])
+
+
+def _name_rows(ax: Axes, model: Model, shown: Array, room: int) -> None:
+    ax.set_yticks(range(len(shown)), [plain(name) for name in model.terms[shown]])
+    ax.set_ylim(room - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.axvline(0, color=FAINT, lw=1, zorder=1)
+    for row in range(0, len(shown), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.18, lw=0, zorder=0)
+
+
+def _units(model: Model, target: int, most: int = 32) -> str:
+    likelihood, name = model.likelihood, plain(model.targets[target], most)
+    scale = "log odds" if likelihood.binary else name if likelihood.mean(0.0) == 0 else f"log mean {name}"
+    return f"{scale} per sd of the term"
+
+
+def _omitted(shown: int, count: int) -> str:
+    return f"These are the largest {shown:,} of {count:,}." if shown < count else ""

@@ -1,0 +1,80 @@
+"""What the plots accept, and the errors for what they do not."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from regzoo.inference.comparison import ANSWERS, Comparison
+from regzoo.inference.results.closed_form import ClosedForm
+from regzoo.inference.results.estimate import Approximation, Estimate
+from regzoo.inference.results.fit import Fit
+from regzoo.inference.results.path import Path
+from regzoo.inference.results.posterior import Posterior
+from regzoo.models.design.block import Block
+from regzoo.models.errors import ModelError, require, suggestion
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+type Result = Fit | Comparison | Path
+
+
+def model_of(source: Model | Result) -> Model:
+    model: Any = getattr(source, "model", source)
+    require(model, Model)
+    return model
+
+
+def fit_of(result: Result) -> Fit:
+    if isinstance(result, Comparison):
+        return result.best
+    if isinstance(result, Path):
+        return result.at()
+    if not isinstance(result, Fit):
+        raise ModelError(
+            f"This plot needs a result, not {type(result).__name__}. "
+            "Pass what sample(), compare(), closed_form(), map_estimate() or mle() returns."
+        )
+    return result
+
+
+def kind_of(fit: Fit) -> str:
+    """Its key in `COLORS`."""
+    if isinstance(fit, Estimate):
+        return "laplace" if isinstance(fit, Approximation) else fit.kind.lower()
+    return "closed_form" if isinstance(fit, ClosedForm) else "posterior"
+
+
+def answers_of(result: Result) -> dict[str, Any]:
+    """Each answer that the result holds, by its key in `COLORS`."""
+    best = fit_of(result)
+    if isinstance(result, Comparison):
+        return {kind: getattr(result, kind) for kind in ANSWERS if getattr(result, kind)}
+    return {kind_of(best): best}
+
+
+def posterior_of(result: Posterior | Comparison) -> Posterior:
+    found = fit_of(result)
+    if not isinstance(found, Posterior):
+        raise ModelError(f"This plot needs draws, and {type(found).__name__} has none. Use sample().")
+    return found
+
+
+def positions(what: str, asked: str | Iterable[str], known: Sequence[str]) -> list[int]:
+    names = [asked] if isinstance(asked, str) or not isinstance(asked, Iterable) else list(asked)
+    if not names:
+        raise ModelError(f"Name at least one {what}.")
+    for name in names:
+        if name not in known:
+            raise ModelError(f"The model has no {what} {name!r}. {suggestion(str(name), known)}")
+    return [known.index(name) for name in dict.fromkeys(names)]
+
+
+def target_at(model: Model, target: str | None) -> int:
+    return 0 if target is None else positions("target", target, model.targets)[0]
+
+
+def linear_predictor(fit: Fit, block: Block, target: int = 0) -> Array:
+    """At the estimate or the posterior mean, offset included."""
+    eta = fit.model.coordinates.design(block.x) @ np.atleast_2d(fit._centre)[target]
+    return eta if block.offset is None else eta + block.offset

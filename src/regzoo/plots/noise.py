@@ -1,0 +1,127 @@
+"""What a fit leaves unexplained."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from regzoo.inference.estimates import mle
+from regzoo.inference.results.fit import Fit
+from regzoo.inference.whitening import whiten
+from regzoo.models.design.block import Block
+from regzoo.models.errors import ModelError
+from regzoo.models.likelihoods import Discrete
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from .inputs import Result, fit_of, kind_of, linear_predictor, model_of, positions, target_at
+from .style import (
+    COLORS,
+    FAINT,
+    MUTED,
+    caption,
+    drawn_rows,
+    figure_of,
+    label,
+    legend,
+    panel,
+    panels,
+    plain,
+    points,
+)
+
+
+def residuals(result: Result, *, target: str | None = None, ax: Axes | None = None) -> Axes:
+    """Residuals against fitted values, with their mean in bins of equally many rows.
+
+    A binary or count response gets randomised quantile residuals, which are standard Normal if the model
+    is right. A weighted row's residual is multiplied by the root of its precision.
+
+    Args:
+        result: Any result. A posterior is taken at its mean.
+        target: Which of several targets; by default the first.
+        ax: Where to draw.
+    """
+    fit = fit_of(result)
+    model, likelihood, at = fit.model, fit.model.likelihood, target_at(fit.model, target)
+    block, (rows, note) = model.rows.loaded("A plot of residuals").block, drawn_rows(model.n)
+    eta = linear_predictor(fit, block, at)
+    fitted = likelihood.mean(eta)
+    if isinstance(likelihood, Discrete):
+        left, name = _quantile_residuals(fit, likelihood, block, eta), "quantile residual"
+        note = f"Randomised quantile residuals are standard Normal if the model is right. {note}"
+    elif block.weights is None:
+        left, name = block.y[:, at] - eta, "residual"
+    else:
+        left, name = (block.y[:, at] - eta) * np.sqrt(block.weights), "weighted residual"
+
+    ax = panel(ax)
+    ax.axhline(0, color=MUTED, lw=0.8)
+    points(ax, fitted[rows], left[rows])
+    if model.n >= 40:
+        # Tied rows share a bin, or their order in the data would show as a trend.
+        edges = np.quantile(fitted, np.linspace(0, 1, min(model.n // 20, 15) + 1)[1:-1])
+        bins = np.unique(np.searchsorted(edges, fitted), return_inverse=True)[1]
+        across, up = (np.bincount(bins, values) / np.bincount(bins) for values in (fitted, left))
+        ax.plot(across, up, "o-", color=COLORS[kind_of(fit)], lw=1.8, ms=4, label="Mean in each bin")
+    what = "probability" if likelihood.binary else plain(model.targets[at], 50)
+    label(ax, f"fitted {what}", name, note=note)
+    legend(ax, loc="upper right")
+    return ax
+
+
+def _quantile_residuals(fit: Fit, likelihood: Discrete, block: Block, eta: Array) -> Array:
+    given = likelihood.parameters | {name: np.mean(v) for name, v in getattr(fit, "parameters", {}).items()}
+    y = block.response
+    below = np.where(y > 0, likelihood.cdf(np.maximum(y - 1, 0), eta, block, given), 0.0)
+    # Seed 0 may well have made the data, and the same uniforms would show as a pattern.
+    level = below + np.random.default_rng([1, len(y)]).random(len(y)) * (
+        likelihood.cdf(y, eta, block, given) - below
+    )
+    return ndtri(level.clip(1e-12, 1 - 1e-12))
+
+
+def whitening(model: Model | Result, targets: Iterable[str] | None = None) -> Figure:
+    """The residuals of two targets and their ellipse: as they are, rotated, and whitened.
+
+    Args:
+        model: A multivariate model, or any of its results.
+        targets: The two for the first panel; by default the most correlated. The other panels show the
+            first two principal axes of all the targets.
+    """
+    model = model_of(model)
+    change, estimate = whiten(model), mle(model)
+    cov = model.factor.scatter(estimate.mode.theta) / model.n
+    sd = np.sqrt(np.diagonal(cov))
+    closest = np.unravel_index((np.triu(np.abs(cov / sd / sd[:, None]) + 1, 1)).argmax(), cov.shape)
+    pair = list(closest) if targets is None else positions("target", targets, model.targets)
+    if len(pair) != 2 or len(sd) < 2:
+        raise ModelError("An ellipse needs exactly two targets.")
+    left, note = np.zeros((0, len(sd))), "The rows are not in memory, so there are no points."
+    if model.rows.in_memory:
+        rows, note = drawn_rows(model.n)
+        block = model.rows.loaded("").block[rows]
+        left = block.y - np.column_stack([linear_predictor(estimate, block, at) for at in range(len(sd))])
+        left = left if block.weights is None else left * np.sqrt(block.weights)[:, None]
+
+    stages = [
+        ("Residuals", np.eye(len(sd))[:, pair], [plain(model.targets[at]) for at in pair]),
+        ("Rotated: uncorrelated", change.rotation.to_numpy()[:, :2], ["PC1", "PC2"]),
+        ("Whitened: equal variances too", change.matrix.to_numpy()[:, :2], ["PC1 / its sd", "PC2 / its sd"]),
+    ]
+    axes, angles = panels(3, 3, 3.5, 3.3), np.linspace(0, 2 * np.pi, 200)
+    for ax, (title, matrix, names) in zip(axes, stages, strict=True):
+        moved = left @ matrix
+        ellipse = np.linalg.cholesky(matrix.T @ cov @ matrix) @ [np.cos(angles), np.sin(angles)]
+        ax.axhline(0, color=FAINT, lw=1, zorder=0)
+        ax.axvline(0, color=FAINT, lw=1, zorder=0)
+        points(ax, moved[:, 0], moved[:, 1])
+        for radius in (1, 2):
+            ax.plot(*radius * ellipse, color=COLORS["mle"], lw=2.2 / radius**0.5, gid=f"{radius} sd")
+        reach = 1.06 * max(2.5 * np.abs(ellipse).max(), np.abs(moved).max(initial=0))
+        ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
+        label(ax, names[0], names[1], title)
+    caption(figure_of(axes[0]), f"Ellipses are at 1 and 2 sds of the least-squares residuals. {note}")
+    return figure_of(axes[0])
