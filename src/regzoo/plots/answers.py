@@ -95,7 +95,7 @@ def _density(ax: Axes, model: Model, answers: dict[str, Any], term: int, target:
         ax.plot(grid, density, color=COLORS["closed_form"], lw=1.8, label=ANSWERS["closed_form"])
     if normal := answers.get("laplace"):
         density = norm.pdf(grid, stacked(normal.mean).iloc[cell], stacked(normal.sd).iloc[cell])
-        ax.plot(grid, density, color=COLORS["laplace"], lw=1.8, label=ANSWERS["laplace"])
+        ax.plot(grid, density, color=COLORS["laplace"], ls=LINES["laplace"], label=ANSWERS["laplace"])
     for kind, value in modes.items():
         # The MLE is taller and dashed, so that both show when they coincide.
         ax.axvline(

@@ -17,7 +17,7 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from .inputs import Result, fit_of, kind_of, target_at
-from .style import COLORS, FAINT, INK, MARKERS, caption, figure_of, label, legend, panel, panels, plain
+from .style import COLORS, FAINT, INK, MARKERS, caption, figure_of, label, legend, panel, panels, plain, short
 
 MOST_ROWS = 150
 ROWS_PER_PANEL = 50
@@ -65,7 +65,8 @@ def forest(
     runs = np.array_split(shown, -(-len(shown) // ROWS_PER_PANEL))
     jobs = [(target, run) for target in targets for run in runs]
     height = 0.7 + (0.19 if len(runs[0]) > 20 else 0.3) * len(runs[0])
-    axes = panels(len(jobs), 3, 4.6 if len(jobs) > 1 else 7.0, height) if ax is None else [panel(ax)]
+    width = (3.7 if len(jobs) > 1 else 6.0) + 0.07 * max(len(short(name)) for name in model.terms[shown])
+    axes = panels(len(jobs), 3, width, height) if ax is None else [panel(ax)]
     for own, (target, run) in zip(axes, jobs, strict=True):
         for kind, numbers in reversed(values.items()):
             _draw_answer(own, kind, *numbers[:, target][:, run], alone=len(values) == 1)

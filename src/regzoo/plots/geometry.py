@@ -80,7 +80,8 @@ def contours(
         own.set_box_aspect(1)
         label(own, names[0], names[1], title, note="" if ax is None else _note(plane))
     if ax is None:
-        caption(figure_of(axes[0]), f"{_note(plane)} Likelihood and posterior are shaded to 1, 2 and 3 sds.")
+        shading = "Likelihood and posterior are shaded where a Normal would be at 1, 2 and 3 sds."
+        caption(figure_of(axes[0]), f"{_note(plane)} {shading}")
     legend(figure_of(axes[0]) if ax is None else ax)
     return figure_of(axes[0])
 
@@ -169,4 +170,6 @@ def _note(plane: Plane) -> str:
     ]
     held += [f"penalty = {plane.estimate.penalty:.3g}"] if plane.penalised else []
     axes = f"Coefficients of {model.coordinates.axes.meaning}."
+    if model.intercept and 0 in plane.pair and (model.coordinates.centre != model.coordinates.origin).any():
+        axes += " The intercept is at their means."
     return f"{axes} Held as at the MAP: {', '.join(held)}." if held else axes

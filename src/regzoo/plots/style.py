@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from regzoo.models.errors import printable
 from regzoo.models.types import Array
@@ -20,7 +21,7 @@ COLORS: Mapping[str, str] = MappingProxyType(
         "mle": "#E69F00",
         "map": "#D55E00",
         "closed_form": "#009E73",
-        "laplace": "#56B4E9",
+        "laplace": "#000000",
         "posterior": "#0072B2",
         "prior": "#CC79A7",
         "likelihood": "#E69F00",
@@ -49,11 +50,12 @@ def detached() -> Iterator[None]:
 
 
 def new_figure(width: float, height: float) -> Figure:
+    layout = ConstrainedLayoutEngine(w_pad=0.09, h_pad=0.06)
     if _DETACHED.get():
-        return Figure((width, height), layout="constrained")
+        return Figure((width, height), layout=layout)
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=(width, height), layout="constrained")
+    return pyplot.figure(figsize=(width, height), layout=layout)
 
 
 def panel(ax: Axes | None, width: float = 6.8, height: float = 4.4) -> Axes:
@@ -126,7 +128,7 @@ def legend(owner: Axes | Figure, **placement: Any) -> None:
         handles, labels = ax.get_legend_handles_labels()
         entries |= dict(zip(labels, handles, strict=True))
     if isinstance(owner, Figure):
-        placement = {"loc": "outside upper left", "ncols": int(owner.get_figwidth() / 1.8)} | placement
+        placement = {"loc": "outside upper left", "ncols": int(owner.get_figwidth() / 1.5)} | placement
     if entries:
         look = {"fontsize": 8.5, "labelcolor": INK, "edgecolor": "none", "framealpha": 0.8}
         owner.legend(list(entries.values()), list(entries), **look, **placement)

@@ -1,0 +1,72 @@
+"""What a report is made of. The template draws each part by its `kind`, and escapes all of its text."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import matplotlib
+import pandas as pd
+
+from regzoo.inference.results.display import as_text
+from regzoo.models.errors import LimitError, NoAnswerError
+from regzoo.plots.style import detached
+
+type Part = dict[str, Any]
+
+# Text stays text, so that the browser's fonts draw any script; and fixed ids make the page reproducible.
+_DRAWING: Any = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "regzoo",
+    "svg.image_inline": True,
+    "text.usetex": False,
+}
+_PIXELS_PER_INCH = 100
+
+
+def text(words: str, tone: str = "") -> Part:
+    """The tone is "good", "bad", "missing" or "small"."""
+    return {"kind": "text", "words": words, "tone": tone}
+
+
+def listing(words: str) -> Part:
+    return {"kind": "listing", "words": words}
+
+
+def table(frame: pd.DataFrame, folded: str = "") -> Part:
+    """With `folded`, the table hides behind that heading until it is opened."""
+    cells = as_text(frame)
+    return {
+        "kind": "table",
+        "columns": list(cells),
+        "rows": list(cells.itertuples(name=None)),
+        "folded": folded,
+    }
+
+
+def picture(description: str, plot: Callable[..., Any], *args: Any, **options: Any) -> Part:
+    try:
+        with detached(), matplotlib.rc_context(_DRAWING), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure, image = plot(*args, **options).figure, io.BytesIO()
+            figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    except (NoAnswerError, LimitError) as error:
+        return text(f"{description}: not drawn. {error}", "missing")
+    return {
+        "kind": "picture",
+        "description": description,
+        "image": base64.b64encode(image.getvalue()).decode(),
+        "width": round(figure.get_figwidth() * _PIXELS_PER_INCH),
+    }
+
+
+def until_refused(parts: Iterable[Part]) -> list[Part]:
+    """The parts that can be had, and then the reason why the rest cannot."""
+    made = []
+    try:
+        for part in parts:
+            made.append(part)
+    except (NoAnswerError, LimitError) as error:
+        made.append(text(str(error), "missing"))
+    return made
