@@ -60,7 +60,7 @@ def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:
         )
     return ELPDDataLOO(
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(model.n * elpd.var())),
+        se=float(np.sqrt(model.n * elpd.var(ddof=1))),
         p=float((in_sample - elpd).sum()),
         n_samples=count,
         n_data_points=model.n,

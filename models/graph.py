@@ -87,8 +87,12 @@ def _covariance(model: Model, pinned: Mapping[str, Any]) -> Parameters:
     )
     root = pt.eye(count)
     if likelihood.covariance == "full":
-        root = pm.LKJCorr("corr_cholesky", n=count, eta=1.0)
-        pm.Potential("corr_jeffreys", -(count + 1) * pt.log(pt.diagonal(root)).sum())
+        # Rows of a unit triangle, each scaled to length 1, make the Cholesky factor of any correlation
+        # matrix. The Jacobian of that map cancels the power of |corr| exactly, which leaves a flat prior.
+        placement = np.zeros((count, count, len(model.pairs)))
+        placement[(*np.triu_indices(count, 1)[::-1], np.arange(len(model.pairs)))] = 1
+        root += (placement * pm.Flat("corr_free", dims="pair")).sum(axis=2)
+        root /= pt.sqrt((root**2).sum(axis=1, keepdims=True))
         pm.Deterministic("corr", (root @ root.T)[np.triu_indices(count, 1)], dims="pair")
     return {"sigma": sigma, "chol": (sigma * pt.ones(count))[:, None] * root}
 

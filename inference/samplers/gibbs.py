@@ -109,6 +109,9 @@ def draw(model: Model, run: Run) -> Draws:
         raise NoAnswerError(
             "Gibbs sampling lost all precision on these nearly collinear columns. Use method='nuts'."
         )
+    if len(problem.size) and not model.learned:
+        # Latent precisions move slowly along a direction that separates the classes.
+        run.require_mixing(out[:, warm_up:, :size])
     positives = {"sigma": out[:, warm_up:, -2], "scale": out[:, warm_up:, -1]}
     return Draws(
         out[:, warm_up:, np.argsort(order)] + loc, {name: positives[name].copy() for name in model.positives}

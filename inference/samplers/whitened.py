@@ -1,6 +1,6 @@
 """The posterior in coordinates where it is close to a standard Normal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -12,6 +12,7 @@ from regzoo.models.types import Array
 from .. import density
 from ..density import LogPosterior
 from ..solvers.rough import rough_fit
+from .bends import Bends, skewed_directions
 from .run import Draws
 
 # Whitening takes a square matrix, and fitting it several points for each dimension.
@@ -31,11 +32,12 @@ def has_funnel(model: Model) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Whitened:
-    """A point z stands for `centre + z @ axes`."""
+    """A point z stands for `centre + bends(z) @ axes`."""
 
     posterior: LogPosterior
     centre: Array
     axes: Array
+    bends: Bends | None = None
 
     @classmethod
     def fit(cls, model: Model, rng: np.random.Generator) -> "Whitened":
@@ -46,20 +48,36 @@ class Whitened:
         axes = np.diag(np.full(len(centre), model.n**-0.5))
         axes[: model.size, : model.size] = solve_triangular(upper, np.eye(model.size), check_finite=False).T
         whitened = cls(posterior, centre, axes)
-        for _ in range(8):
-            whitened, change = whitened._refitted(rng)
+
+        skewed = skewed_directions(whitened.log_density, whitened.parameter_directions()[: model.size])
+        if len(skewed):
+            whitened = cls(posterior, centre, np.linalg.qr(skewed.T, mode="complete")[0].T @ axes)
+        for _ in range(8 * (len(skewed) < len(centre))):
+            whitened, change = whitened._refitted(len(skewed), rng)
             if change < 0.3:
                 break
-        return whitened
+        return (
+            replace(whitened, bends=Bends.fit(whitened.log_density, len(skewed), len(centre)))
+            if len(skewed)
+            else whitened
+        )
 
-    def _refitted(self, rng: np.random.Generator) -> tuple["Whitened", float]:
-        """Regress the slope on the position, over mirrored points whose covariance is exactly the identity."""
-        size = len(self.centre)
+    def parameter_directions(self) -> Array:
+        """For each parameter, the unit step in z that moves it most."""
+        return self.axes.T / np.linalg.norm(self.axes.T, axis=1, keepdims=True)
+
+    def _refitted(self, held: int, rng: np.random.Generator) -> tuple["Whitened", float]:
+        """Regress the slope on the position, over mirrored points whose covariance is exactly the identity.
+
+        The first `held` coordinates stay as they are.
+        """
+        free = Whitened(self.posterior, self.centre, self.axes[held:])
+        size = len(free.axes)
         count = max(size + 8, 40)
         points = np.linalg.qr(rng.standard_normal((count, size)))[0] * np.sqrt(count)
-        slopes = self.gradient(np.vstack([points, -points]))
+        slopes = free.gradient(np.vstack([points, -points]))
         if not np.isfinite(slopes).all():
-            return Whitened(self.posterior, self.centre, self.axes / 2), np.inf
+            return replace(self, axes=np.vstack([self.axes[:held], free.axes / 2])), np.inf
         curvature = points.T @ (slopes[count:] - slopes[:count]) / (2 * count)
         lengths, directions = np.linalg.eigh((curvature + curvature.T) / 2)
         step = directions @ (slopes.mean(axis=0) @ directions / lengths.clip(0.25))
@@ -67,17 +85,26 @@ class Whitened:
         lengths = lengths.clip(0.1, 100)
         # Far from the answer, go part of the way: the average curvature depends on the width itself.
         power = 0.5 if np.abs(np.log(lengths)).max() < 0.7 else 0.35
-        axes = (directions / lengths**power) @ directions.T @ self.axes
+        axes = np.vstack([self.axes[:held], (directions / lengths**power) @ directions.T @ free.axes])
         change = max(np.abs(np.log(lengths)).max(), np.linalg.norm(step) / np.sqrt(size))
-        return Whitened(self.posterior, self.centre + step @ self.axes, axes), change
+        return Whitened(self.posterior, self.centre + step @ free.axes, axes), change
+
+    def points(self, z: Array) -> Array:
+        return (z if self.bends is None else self.bends(z)[0]) @ self.axes + self.centre
 
     def log_density(self, z: Array) -> Array:
-        return self.posterior(z @ self.axes + self.centre)
+        height = self.posterior(self.points(z))
+        return height if self.bends is None else height + np.log(self.bends(z)[1]).sum(axis=1)
 
     def gradient(self, z: Array) -> Array:
-        return self.posterior.gradient(z @ self.axes + self.centre) @ self.axes.T
+        if self.bends is None:
+            return self.posterior.gradient(z @ self.axes + self.centre) @ self.axes.T
+        bent, slope, log_slope_slope = self.bends(z)
+        gradient = self.posterior.gradient(bent @ self.axes + self.centre) @ self.axes.T
+        gradient[:, : slope.shape[1]] = gradient[:, : slope.shape[1]] * slope + log_slope_slope
+        return gradient
 
     def draws(self, z: Array, **stats: Array) -> Draws:
-        points, size = z @ self.axes + self.centre, self.posterior.size
+        points, size = self.points(z), self.posterior.size
         positives = {name: np.exp(points[..., at]) for at, name in enumerate(self.posterior.names, size)}
         return Draws(np.ascontiguousarray(points[..., :size]), positives, stats)

@@ -25,10 +25,6 @@ _MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
 
 def generic_mode(model: Model) -> Mode:
     graph = build_graph(model, centred=True)
-    # The mode is taken relative to the Jeffreys measure of the noise, so that measure is divided out.
-    terms = [
-        v for v in (*graph.basic_RVs, *graph.potentials) if v.name not in ("corr_cholesky", "corr_jeffreys")
-    ]
     names = ["theta", *model.positives, *["corr"] * ("corr" in graph.named_vars)]
     reported = graph.replace_rvs_by_values([graph[name] for name in names])
     logs = sum(
@@ -36,7 +32,8 @@ def generic_mode(model: Model) -> Mode:
         for name, value in zip(names, reported, strict=True)
         if name in model.positives
     )
-    loss = -(graph.logp(terms, jacobian=False) + logs)
+    # The mode is taken relative to the Jeffreys measure of the noise, which is flat in log sigma.
+    loss = -(graph.logp(jacobian=False) + logs)
 
     starts = [_point(graph, {}), _point(graph, starting_values(model, graph))]
     (loss, *reported), x = join_nonshared_inputs(starts[0], [loss, *reported], graph.value_vars)

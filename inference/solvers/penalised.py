@@ -101,18 +101,23 @@ def _solve_dense(gram: Array, slope: Array, coef: Array, l1: Array, l2: Array, s
     return coef
 
 
+def _factor(block: Array) -> Array | None:
+    upper, failed = lapack.dpotrf(block.T, clean=False)
+    if failed or (np.diagonal(upper) ** 2 / np.diagonal(block)).min() < 1e-12:
+        # With more active columns than rows the block is singular. A trace of damping then gives a long
+        # step along which the fit stays the same and the penalty falls, until some coefficient is zero.
+        upper, failed = lapack.dpotrf(block + np.diag(1e-12 * np.diagonal(block)), clean=False)
+    return None if failed else upper
+
+
 def _settle_signs(gram: Array, slope: Array, coef: Array, l1: Array) -> bool:
     """Move to the minimum for the present signs, dropping each coefficient that reaches zero on the way.
 
     Returns False if it stopped short because its factor had lost accuracy, and should be called again.
     """
     active = np.flatnonzero((coef != 0) | ((l1 == 0) & (np.diagonal(gram) > 0)))
-    block = gram.take(active, axis=0).take(active, axis=1)
-    # With more active columns than rows the block is singular. A trace of damping then gives a long
-    # step along which the fit stays the same and the penalty falls, until some coefficient is zero.
-    block.flat[:: len(active) + 1] *= 1 + 1e-12
-    upper, failed = lapack.dpotrf(block.T, overwrite_a=True, clean=False) if len(active) else (block, True)
-    if failed:
+    upper = _factor(gram.take(active, axis=0).take(active, axis=1)) if len(active) else None
+    if upper is None:
         return True
     now, penalised, finished = coef[active], l1[active] > 0, True
     aim = now + lapack.dpotrs(upper, slope[active] - l1[active] * np.sign(now))[0]

@@ -95,7 +95,7 @@ def _targets(y: Any, predictors: list[str]) -> dict[str, Any]:
     if type(y).__module__.startswith("polars"):
         # A polars column has no index, so it pairs with X by position.
         targets = {str(name or "y"): column.array for name, column in pd.DataFrame(y.to_pandas()).items()}
-    elif hasattr(y, "columns") and not isinstance(y.columns, pd.RangeIndex):
+    elif getattr(y, "ndim", 1) == 2 and hasattr(y, "columns") and not isinstance(y.columns, pd.RangeIndex):
         if len(set(map(str, y.columns))) < len(y.columns):
             raise DataError("Two columns of y have the same name. Rename one.")
         targets = {str(name): y[name] for name in y.columns}

@@ -44,6 +44,8 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
 
     parser, hidden = DefaultFormulaParser(), hide_quoted(text)
     try:
+        if any(token.token == "|" for token in parser.get_tokens(hidden)):
+            raise FormulaError(f"The formula {text!r} has a |, but regzoo has no group-level terms.")
         _check_algebra(parser.get_ast(hidden), set(columns), text)
         named = parser.get_terms(hidden, context={"__formulaic_variables_available__": []})
         if not hasattr(named, "lhs"):
@@ -76,7 +78,7 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
         responses=tuple(term[0] for term in responses),
         terms=tuple(term for term in terms if term),
         intercept=intercept and () in terms,
-        extras=extras | {"offset": offset for offset in offsets},
+        extras=extras | ({"offset": offsets[0]} if offsets else {}),
         swept=tuple(dict.fromkeys(factor.text for term in terms for factor in term if factor not in spelled)),
         text=text,
     )
@@ -125,8 +127,6 @@ def _check_algebra(root: Any, columns: set[str], text: str) -> None:
             sizes.append(size(node.args[1]))
             node = node.args[0]
         sizes += [size(argument) for argument in node.args]
-        if symbol == "|":
-            raise FormulaError(f"The formula {text!r} has a |, but regzoo has no group-level terms.")
         if symbol in ("**", "^", "*", ":"):
             left, right = (getattr(argument, "token", None) for argument in node.args)
             if left is not None and (symbol in ("**", "^") or left == right):

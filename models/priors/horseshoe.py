@@ -76,7 +76,7 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
         slab_variance = pm.InverseGamma(f"{name}_slab_variance", half_nu, half_nu * self.slab_scale**2)
         spread = scale * pm.HalfCauchy(f"{name}_local", 1.0, **shape)
         sd = sigma * spread / pm.math.sqrt(1 + spread**2 / slab_variance)
-        return pm.Deterministic(name, sd * pm.Normal(f"{name}_standard", **shape), **shape)
+        return pm.Deterministic(name, sd * pm.Normal(f"{name}_standard", **shape), dims=shape.get("dims"))
 
     def log_density(self, x: Array) -> Array:
         """Zero: with no marginal density to offer, the horseshoe's log prior is that of its scale."""

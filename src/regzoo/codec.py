@@ -38,12 +38,16 @@ _PARTS = (
     Mode, Axes, Components, Coordinates, Factor, Block, Dropped, Part, Encoder, Variable, Formula, Moments, Reader,
     AbsentRows, MemoryRows, Group,
 )  # fmt: skip
-_CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*SAVEABLE, *_PARTS)} | {
+CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*SAVEABLE, *_PARTS)} | {
     f"{module.__name__.rpartition('.')[2]}.{name}": getattr(module, name)
     for module in (priors, likelihoods, bases)
     for name in module.__all__
 }
-_NAMES = {kind: name for name, kind in _CLASSES.items()}
+_NAMES = {kind: name for name, kind in CLASSES.items()}
+
+
+def saved_fields(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind) if field.init]
 
 
 class Writer:
@@ -91,7 +95,7 @@ class Writer:
             raise ModelError(
                 f"{name} is your own class, and a saved fit holds no code. Save posterior.idata instead."
             )
-        own = {field.name: self.write(getattr(value, field.name)) for field in fields(value) if field.init}
+        own = {name: self.write(getattr(value, name)) for name in saved_fields(type(value))}
         self.objects.append({"class": _NAMES[type(value)], "fields": own})
         return {"object": len(self.objects) - 1}
 
@@ -145,7 +149,7 @@ def read(objects: list[dict[str, Any]], arrays: list[Array]) -> Any:
         return node
 
     for entry in objects:
-        kind, own = _CLASSES[entry["class"]], {name: value(node) for name, node in entry["fields"].items()}
+        kind, own = CLASSES[entry["class"]], {name: value(node) for name, node in entry["fields"].items()}
         built.append(
             kind(own["family"], *own["args"], **own["kwargs"]) if kind is priors.Custom else kind(**own)
         )

@@ -19,7 +19,7 @@ from regzoo.inference.predictive_moments import predictive_moments
 from regzoo.inference.results.closed_form import closed_form
 from regzoo.inference.sampling import sample
 from regzoo.models import presets
-from regzoo.models.errors import ModelError, suggestion
+from regzoo.models.errors import ImproperPosteriorError, ModelError, suggestion, warn
 from regzoo.models.types import Array
 from regzoo.zoo import PRESETS
 
@@ -102,7 +102,15 @@ class BayesianRegressor(RegressorMixin, _Bayesian):
             for name in ("prior", "scale", "degree", "components", "sigma", "standardize")
         }
         options["intercept"] = self.fit_intercept
-        return self._fit(PRESETS[self.model], x, y, options)
+        try:
+            return self._fit(PRESETS[self.model], x, y, options)
+        except ImproperPosteriorError as error:
+            # With rows to spare, the cause is an exact fit, which scikit-learn requires a regressor to take.
+            if self.sigma is not None or len(y) <= x.shape[1] + 1:
+                raise
+            self._fit(PRESETS[self.model], x, y, options | {"sigma": 1e-9 * (np.abs(y).max() or 1.0)})
+            warn(f"{error} This fit is the limit as sigma goes to zero.")
+            return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The posterior mean of the response, and with `return_std` the sd of a new observation."""

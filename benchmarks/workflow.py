@@ -1,0 +1,52 @@
+"""Each step after sampling, at 500 and at 100,000 rows of 10 columns."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import regzoo as rz
+from regzoo.estimators import BayesianRegressor
+
+from .common import Row, clock, data, duration, peak_bytes
+
+
+def _steps(count: int, folder: Path) -> dict[str, Callable[[], Any]]:
+    x, y = data(count, 10)
+    model = rz.ridge(x, y)
+    posterior, exact = rz.sample(model, seed=1), rz.closed_form(model)
+    logistic = rz.sample(rz.logistic(*data(count, 10, "binary")), seed=1, progress=False)
+    counts = rz.sample(rz.poisson(*data(count, 10, "poisson")), seed=1, progress=False)
+    return {
+        "compare": lambda: rz.compare(rz.ridge(x, y), seed=1),
+        "predict, posterior": lambda: posterior.predict(x),
+        "predict, closed form": lambda: exact.predict(x),
+        "predict, logistic": logistic.predict,
+        "predict, Poisson": counts.predict,
+        "prior_predictive": lambda: rz.prior_predictive(model, seed=1),
+        "posterior_predictive": lambda: rz.posterior_predictive(posterior, seed=1),
+        "loo": lambda: rz.loo(posterior),
+        "sensitivity": lambda: rz.sensitivity(posterior),
+        "laplace_approximation": lambda: rz.laplace_approximation(logistic.model).sd,
+        'degree="auto"': lambda: rz.polynomial(x[:, :2], y, degree="auto"),
+        'components="auto"': lambda: rz.pcr(x, y, components="auto"),
+        "report": lambda: rz.report(posterior, folder / "fit.html"),
+        "save and load": lambda: (rz.save(posterior, folder / "fit.nc"), rz.load(folder / "fit.nc")),
+        "BayesianRegressor, fit and predict": lambda: (
+            BayesianRegressor().fit(x, y).predict(x, return_std=True)
+        ),
+    }
+
+
+def rows(wanted: str) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = _steps(500, Path(folder)), _steps(100_000, Path(folder))
+        for name in small:
+            if wanted in name:
+                small[name]()
+                yield {
+                    "step": name,
+                    "500 rows": duration(clock(small[name])[0]),
+                    "100,000 rows": duration(clock(large[name])[0]),
+                    "peak MB at 100,000": f"{peak_bytes(large[name]) / 1e6:,.0f}",
+                }

@@ -1,0 +1,124 @@
+"""Saved fits open whole, and bad files are refused."""
+
+import json
+import os
+from pathlib import Path
+
+import arviz as az
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import regzoo as rz
+from regzoo import codec, priors
+
+from .support import D4
+
+DATA = rz.load_dataset("penguins").dropna()[::5].rename(columns={"bill_length_mm": "bill/length (mm)"})
+FIXTURES = Path(__file__).with_name("fixtures")
+FITS = {
+    "posterior": lambda: rz.sample(
+        rz.lasso("body_mass_g ~ bs(`bill/length (mm)`, df=4) + C(species, contr.sum) * sex", DATA), seed=0
+    ),
+    "polynomial": lambda: rz.mle(rz.polynomial("body_mass_g ~ flipper_length_mm + sex", DATA, degree="auto")),
+    "pcr": lambda: rz.closed_form(
+        rz.pcr("body_mass_g ~ .", DATA.set_axis(pd.date_range("2020", periods=len(DATA), tz="CET")))
+    ),
+    "multivariate": lambda: rz.compare(
+        rz.multivariate("body_mass_g + bill_depth_mm ~ poly(year, 2)", DATA), seed=0
+    ),
+    "logistic": lambda: rz.laplace_approximation(
+        rz.logistic("sex ~ scale(body_mass_g)", DATA.set_index(["year", "island"], drop=False))
+    ),
+    "counts": lambda: rz.sample(
+        rz.negative_binomial("body_mass_g ~ sex + offset(log(year))", DATA, weights="year - 2006"), seed=0
+    ),
+    "horseshoe": lambda: rz.sample(
+        rz.horseshoe("body_mass_g ~ .", DATA, prior={"year": priors.Flat()}), 100, seed=0, diagnose=False
+    ),
+    "custom": lambda: rz.map_estimate(
+        rz.robust("bill_depth_mm ~ sex", DATA, prior=priors.Custom("Cauchy", 0, beta=2))
+    ),
+    "path": lambda: rz.path(rz.elastic_net("body_mass_g ~ sex + island", DATA), 5),
+}
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_round_trip(name, tmp_path):
+    fit = FITS[name]()
+    rz.save(fit, tmp_path / "fit.nc")
+    loaded = rz.load(tmp_path / "fit.nc")
+    assert type(loaded) is type(fit)
+    assert (str(loaded), str(loaded.model)) == (str(fit), str(fit.model))
+    pd.testing.assert_frame_equal(loaded.predict(DATA[:9]), fit.predict(DATA[:9]), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.predict(), fit.predict(), check_freq=False, check_index_type=False)
+    if isinstance(fit, rz.Posterior):
+        assert az.from_netcdf(tmp_path / "fit.nc").posterior["coef"].equals(fit.idata.posterior["coef"])
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*.nc")), ids=lambda file: file.name)
+def test_files_of_every_released_format_still_open(file):
+    expected = json.loads(file.with_suffix(".json").read_text())
+    comparison = rz.load(file)
+    for name, values in expected["predictions"].items():
+        assert_allclose(getattr(comparison, name).predict(expected["new"]), values, rtol=1e-6)
+    assert_allclose(rz.map_estimate(comparison.model).coef, comparison.map.coef, rtol=1e-5)
+
+
+def test_the_saved_fields_are_those_of_the_present_format():
+    """If this fails, the format has changed: raise FORMAT_VERSION, write a migration and add a fixture."""
+    recorded = json.loads((FIXTURES / "fields.json").read_text())
+    assert {name: codec.saved_fields(codec.CLASSES[name]) for name in recorded} == recorded
+
+
+def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
+    path, fit = tmp_path / "fit.nc", rz.mle(rz.linear("y ~ x", D4))
+    rz.save(fit, path)
+    before = path.read_bytes()
+
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(rz.ModelError, match="No space left"):
+        rz.save(rz.closed_form(fit.model), path)
+    assert path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_bad_files_are_named(tmp_path):
+    path, posterior = tmp_path / "fit.nc", rz.sample(rz.linear("y ~ x", D4, sigma=1), seed=0)
+
+    def refused(message):
+        with pytest.raises(rz.DataError, match=message):
+            rz.load(path)
+
+    refused("Cannot open")
+    path.write_text("x,y\n1,2\n")
+    refused("not a saved regzoo fit")
+    posterior.idata.to_netcdf(path)
+    refused("not a saved regzoo fit")
+    rz.save(posterior, path)
+    whole = path.read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+    refused("truncated")
+    path.write_bytes(whole.replace(posterior.theta[1, 7].tobytes(), bytes(16)))
+    refused("checksum")
+    path.write_bytes(whole)
+    with h5py.File(path, "r+") as file:
+        file.attrs["regzoo_format"] = 99
+    refused("version 99.*Upgrade")
+
+
+def test_a_file_cannot_run_code(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit = rz.mle(rz.linear("y ~ log(x)", D4))
+    object.__setattr__(fit.model.encoder.terms[0][0].variable, "text", "open('made', 'w')")
+    rz.save(fit, "fit.nc")
+    with pytest.raises(rz.FormulaError, match="cannot call 'open'"):
+        rz.load("fit.nc").predict(D4)
+    with pytest.raises(KeyError):
+        codec.read([{"class": "os.mkdir", "fields": {"path": "made"}}], [np.zeros(1)])
+    assert not Path("made").exists()
