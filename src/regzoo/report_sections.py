@@ -111,8 +111,8 @@ def _fit(comparison: Comparison) -> Iterator[Part]:
 def _predictive(comparison: Comparison) -> Iterator[Part]:
     posterior, model = _posterior(comparison), comparison.model
     tree = replicated(posterior)
-    observed = tree["observed_data"]["y"].values.reshape(model.n, -1)
-    made = tree["posterior_predictive"]["y"].values.reshape(-1, *observed.shape)
+    observed = np.asarray(tree["observed_data"]["y"]).reshape(model.n, -1)
+    made = np.asarray(tree["posterior_predictive"]["y"]).reshape(-1, *observed.shape)
     yield text(
         f"The fitted model made {len(made):,} new responses for each row. They should resemble the real ones."
     )

@@ -83,7 +83,9 @@ def _density(ax: Axes, model: Model, answers: dict[str, Any], term: int, target:
     ends = np.array([*spread, *modes.values()])
     low, high = ends[np.isfinite(ends)].min(), ends[np.isfinite(ends)].max()
     margin = 0.06 * (high - low) or 0.1 * abs(low) or 1.0
-    grid = np.union1d(np.linspace(low - margin, high + margin, 120), np.linspace(*np.nan_to_num(spread), 120))
+    # A distant MLE must not leave the density with too few points.
+    near = np.linspace(spread[0], spread[1], 120)
+    grid = np.union1d(np.linspace(low - margin, high + margin, 120), near[np.isfinite(near)])
 
     if posterior := answers.get("posterior"):
         draws = _draws(posterior, term, target)

@@ -47,7 +47,7 @@ def predictive(
         target: Which of several targets; by default the first.
         ax: Where to draw.
     """
-    posterior = None if hasattr(source, "children") else posterior_of(source)  # type: ignore[arg-type]
+    posterior = None if hasattr(source, "children") else posterior_of(source)
     tree: Any = source if posterior is None else replicated(posterior)
     kind = next((kind for kind in ("posterior", "prior") if f"{kind}_predictive" in tree.children), None)
     if kind is None or "observed_data" not in tree.children:

@@ -17,7 +17,20 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from .inputs import Result, answers_of, fit_of, kind_of, linear_predictor, positions, target_at
-from .style import COLORS, LINES, MARKERS, SERIES, drawn_rows, figure_of, label, legend, panel, plain, points
+from .style import (
+    COLORS,
+    LINES,
+    MARKERS,
+    SERIES,
+    Look,
+    drawn_rows,
+    figure_of,
+    label,
+    legend,
+    panel,
+    plain,
+    points,
+)
 from .variables import by_influence, encoded, holding_others, is_label, raw_predictors
 
 _HELD = "Other predictors are held at their median or commonest level."
@@ -67,7 +80,7 @@ def fit(
     points(ax, column.cat.codes + jitter if levels else column, y, zorder=2)
     bands = [("lower", "upper", 0.13, "a new observation"), ("mean_lower", "mean_upper", 0.35, "the mean")]
     for lower, upper, alpha, what in bands[int(model.likelihood.binary) :]:
-        look = {"color": COLORS[kind], "alpha": alpha, "lw": 0, "label": f"{100 * prob:g}% for {what}"}
+        look: Look = {"color": COLORS[kind], "alpha": alpha, "lw": 0, "label": f"{100 * prob:g}% for {what}"}
         if levels:
             ax.bar(across, table[upper] - table[lower], 0.6, table[lower], **look)
         else:
@@ -80,13 +93,13 @@ def fit(
         if name in ("mle", "map")
     }
     for name, curve in (dict(reversed(curves.items())) | {kind: table["mean"]}).items():
-        shape = {"ls": "", "marker": MARKERS[name], "mec": "white"} if levels else {"ls": LINES[name]}
+        shape: Look = {"ls": "", "marker": MARKERS[name], "mec": "white"} if levels else {"ls": LINES[name]}
         ax.plot(
             across, curve, color=COLORS[name], lw=2 if name == kind else 1.4, label=ANSWERS[name], **shape
         )
     if levels:
         ax.use_sticky_edges = False
-        slant = {"rotation": 40, "ha": "right"} if sum(map(len, values)) > 60 else {}
+        slant: Look = {"rotation": 40, "ha": "right"} if sum(map(len, values)) > 60 else {}
         ax.set_xticks(across, [plain(level, 20) for level in values], **slant)
     label(ax, plain(x, 60), _response(model, at), note=f"{_held(model, frame, extras)} {sampled}")
     legend(ax, loc="best")

@@ -69,7 +69,7 @@ def forest(
     axes = panels(len(jobs), 3, width, height) if ax is None else [panel(ax)]
     for own, (target, run) in zip(axes, jobs, strict=True):
         for kind, numbers in reversed(values.items()):
-            _draw_answer(own, kind, *numbers[:, target][:, run], alone=len(values) == 1)
+            _draw_answer(own, kind, numbers[:, target][:, run], alone=len(values) == 1)
         _name_rows(own, model, run, len(runs[0]))
         label(own, _units(model, target, 20))
         if whole and own is not axes[0]:
@@ -84,7 +84,8 @@ def forest(
     return figure_of(axes[0])
 
 
-def _draw_answer(ax: Axes, kind: str, centre: Array, lower: Array, upper: Array, alone: bool) -> None:
+def _draw_answer(ax: Axes, kind: str, numbers: Array, alone: bool) -> None:
+    centre, lower, upper = numbers
     shift = 0.0 if alone else {"mle": -0.24, "map": -0.24, "posterior": 0.0}.get(kind, 0.24)
     rows, color = np.arange(len(centre)) + shift, COLORS[kind]
     if alone or kind not in ("mle", "map"):

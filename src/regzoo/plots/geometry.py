@@ -16,7 +16,20 @@ from regzoo.models.types import Array
 
 from .inputs import Result, model_of, positions, target_at
 from .plane import Plane
-from .style import COLORS, FAINT, MARKERS, MUTED, caption, figure_of, label, legend, panel, panels, plain
+from .style import (
+    COLORS,
+    FAINT,
+    MARKERS,
+    MUTED,
+    Look,
+    caption,
+    figure_of,
+    label,
+    legend,
+    panel,
+    panels,
+    plain,
+)
 
 # Falls in log density, which for a Normal are at 3, 2 and 1 sds.
 _FALLS = np.array([4.5, 2.0, 0.5])
@@ -68,7 +81,7 @@ def contours(
     for kind, values, home in (("prior", prior, 0), ("likelihood", likelihood, 1)):
         if np.nanmax(values) - values[at_mode] > 1e-3:
             for own in [ax] if ax is not None else [axes[home], axes[-1]]:
-                look = {"colors": COLORS[kind], "linewidths": 1.8, "linestyles": "-"}
+                look: Look = {"colors": COLORS[kind], "linewidths": 1.8, "linestyles": "-"}
                 own.contour(first, second, values, [values[at_mode]], **look).set_gid(f"{kind} at the MAP")
             axes[-1].plot([], [], color=COLORS[kind], lw=1.8, label=f"{kind.capitalize()} through the MAP")
 
@@ -168,7 +181,7 @@ def _note(plane: Plane) -> str:
         "the noise covariance" if name == "cov" else f"{name} = {value:.3g}"
         for name, value in plane.given.items()
     ]
-    held += [f"penalty = {plane.estimate.penalty:.3g}"] if plane.penalised else []
+    held += [f"penalty = {plane.estimate.penalty:.4g}"] if plane.penalised else []
     axes = f"Coefficients of {model.coordinates.axes.meaning}."
     if model.intercept and 0 in plane.pair and (model.coordinates.centre != model.coordinates.origin).any():
         axes += " The intercept is at their means."

@@ -99,7 +99,7 @@ class Plane:
             group = next(group for group in model.groups if at in group.index)
             gap = values - group.prior.loc
             if self.penalised and group is tuned_group(model):
-                l1, l2 = np.ravel(self.estimate.penalties) * self._noise_precision[0, 0]
+                l1, l2 = np.asarray(self.estimate.penalties)[0] * self._noise_precision[0, 0]
                 total -= l1 * np.abs(gap) + l2 * gap**2 / 2
             elif group.prior.proper:
                 total += group.prior.log_density(gap / spread_of(group, self.given))

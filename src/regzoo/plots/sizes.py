@@ -12,7 +12,7 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from .inputs import Result, model_of, target_at
-from .style import COLORS, FAINT, INK, MUTED, SERIES, figure_of, label, legend, panel, plain
+from .style import COLORS, FAINT, INK, MUTED, SERIES, Look, figure_of, label, legend, panel, plain
 
 MOST_COMPONENTS = 40
 
@@ -39,8 +39,12 @@ def path(
     for rank, term in enumerate(order):
         named = rank < len(SERIES)
         # The space keeps Matplotlib from hiding a label that starts with an underscore.
-        look = {"color": SERIES[rank], "lw": 1.7, "label": f" {plain(term, 26)}"} if named else {}
-        ax.plot(penalties, table[term], gid=term, **({"color": FAINT, "lw": 0.9, "zorder": 1} | look))
+        look: Look = (
+            {"color": SERIES[rank], "lw": 1.7, "label": f" {plain(term, 26)}"}
+            if named
+            else {"color": FAINT, "lw": 0.9, "zorder": 1}
+        )
+        ax.plot(penalties, table[term], gid=term, **look)
     if len(order) > len(SERIES):
         ax.plot([], [], color=FAINT, label=f" {len(order) - len(SERIES):,} more")
     if mode and (penalty := np.broadcast_to(mode.penalty, len(model.targets))[at]) > 0:

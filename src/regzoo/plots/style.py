@@ -15,6 +15,9 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from regzoo.models.errors import printable
 from regzoo.models.types import Array
 
+# Keyword arguments for an artist.
+type Look = dict[str, Any]
+
 # Okabe and Ito's palette. The likelihood has the colour of its peak, the MLE.
 COLORS: Mapping[str, str] = MappingProxyType(
     {
@@ -130,7 +133,7 @@ def legend(owner: Axes | Figure, **placement: Any) -> None:
     if isinstance(owner, Figure):
         placement = {"loc": "outside upper left", "ncols": int(owner.get_figwidth() / 1.5)} | placement
     if entries:
-        look = {"fontsize": 8.5, "labelcolor": INK, "edgecolor": "none", "framealpha": 0.8}
+        look: Look = {"fontsize": 8.5, "labelcolor": INK, "edgecolor": "none", "framealpha": 0.8}
         owner.legend(list(entries.values()), list(entries), **look, **placement)
 
 
@@ -145,5 +148,6 @@ def drawn_rows(count: int) -> tuple[Array, str]:
 def points(ax: Axes, x: Array, y: Array, **look: Any) -> None:
     """Rows of data, smaller and fainter as there are more."""
     size, alpha = (22, 0.75) if len(x) < 100 else (11, 0.45) if len(x) < 1000 else (6, 0.25)
-    usual = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": len(x) > 500, "gid": "rows"}
-    ax.scatter(x, y, **(usual | ({} if "c" in look else {"color": COLORS["data"]}) | look))
+    usual: Look = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": len(x) > 500, "gid": "rows"}
+    usual["color"] = COLORS["data"]
+    ax.scatter(x, y, **(usual | look))
