@@ -1,0 +1,5 @@
+"""The `regzoo` command."""
+
+from .app import main
+
+__all__ = ["main"]

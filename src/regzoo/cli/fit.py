@@ -1,0 +1,122 @@
+"""`regzoo fit`."""
+
+from typing import Annotated
+
+import typer
+
+from regzoo.inference.comparison import ANSWERS, Comparison, compare
+from regzoo.inference.sampling import ENGINES
+from regzoo.models.errors import ModelError, NoAnswerError
+from regzoo.storage import save as save_fit
+from regzoo.zoo import PRESETS
+
+from . import flags, formats, screen, sources, terminal
+from .declare import declaration
+from .destinations import check_destinations
+from .flags import Format, option
+from .specs import LIKELIHOODS, number_or_word
+from .wording import in_flags
+
+Text = str | None  # not a type statement, which Typer cannot see through
+
+_MODELS = ", ".join(name.replace("_", "-") for name in PRESETS)
+
+
+def fit(
+    context: typer.Context,
+    data: flags.Data,
+    formula: Annotated[str, typer.Argument(metavar="FORMULA", help="Such as 'y ~ x1 + x2', or 'y ~ .'.")],
+    model: Annotated[str, option("NAME", f"One of {_MODELS}. The first is the default.")] = "linear",
+    prior: Annotated[
+        Text, option("PRIOR", "On the slopes: flat, jeffreys, laplace, 'normal(2.5)'...")
+    ] = None,
+    term_prior: Annotated[list[str] | None, option("TERM=PRIOR", "On one term. May be repeated.")] = None,
+    intercept_prior: Annotated[Text, option("PRIOR", "On the intercept; flat by default.")] = None,
+    scale: Annotated[Text, option("X|PRIOR", "The prior's scale. A prior on it learns it.")] = None,
+    sigma: Annotated[Text, option("X|PRIOR", "The noise's sd, fixed or learned.")] = None,
+    degree: Annotated[Text, option("N|auto", "polynomial: the highest power; 2 by default.")] = None,
+    components: Annotated[Text, option("N|X|auto", "pcr: a count, or a share of the variance.")] = None,
+    covariance: Annotated[Text, option("KIND", "multivariate: full, diagonal or isotropic.")] = None,
+    l1_ratio: Annotated[float | None, option("X", "elastic-net: the lasso's share of the penalty.")] = None,
+    expected: Annotated[float | None, option("X", "horseshoe: how many real effects to expect.")] = None,
+    nu: Annotated[Text, option("X|PRIOR", "robust: the degrees of freedom.")] = None,
+    dispersion: Annotated[Text, option("X|PRIOR", "negative-binomial: the overdispersion.")] = None,
+    likelihood: Annotated[Text, option("NAME", f"One of {', '.join(LIKELIHOODS)}.")] = None,
+    weights: Annotated[Text, option("COLUMN", "Observation weights: a column or an expression.")] = None,
+    offset: Annotated[Text, option("COLUMN", "Added to the linear predictor, as in 'log(years)'.")] = None,
+    trials: Annotated[Text, option("COLUMN", "logistic: the response counts successes in these.")] = None,
+    success: Annotated[Text, option("LABEL", "logistic: the label that counts as 1.")] = None,
+    standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
+    missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
+    penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
+    method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(ENGINES)}.")] = "auto",
+    draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
+    chains: Annotated[int, typer.Option(metavar="N", help="How many chains.")] = 4,
+    seed: Annotated[int | None, option("N", "The same seed gives the same draws.")] = None,
+    output: flags.Output = Format.table,
+    save: Annotated[Text, option("FIT", "Save the fit as a netCDF file, for 'regzoo predict'.")] = None,
+    report: Annotated[Text, option("PAGE", "Write a self-contained HTML report.")] = None,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    skip: flags.Skip = None,
+    scheduler: flags.Scheduler = None,
+) -> None:
+    """Fit one model, and show its answers side by side."""
+    declare = declaration(context.params)
+    check_destinations({"--save": save, "--report": report}, sources.files_of(data))
+    with sources.opened(data, context.params) as frame:
+        with terminal.status("Fitting (a first run may compile for 20 s)"):
+            comparison = compare(
+                declare(formula, frame),
+                seed,
+                method=method,
+                draws=draws,
+                chains=chains,
+                penalty=None if penalty is None else number_or_word(penalty),
+            )
+        _require_answers(comparison, penalty, method)
+        # Files first, so that a closed pipe cannot lose them; a failed file must not lose the answers.
+        try:
+            _write_files(comparison, save, report)
+        finally:
+            _show(comparison, output)
+
+
+def _require_answers(comparison: Comparison, penalty: str | None, method: str) -> None:
+    reasons = comparison.reasons
+    if all(getattr(comparison, answer) is None for answer in ANSWERS):
+        raise NoAnswerError(reasons["posterior"])
+    if penalty is not None and "map" in reasons:
+        raise ModelError(f"--penalty cannot be used here. {reasons['map']}")
+    if method != "auto" and "posterior" in reasons:
+        raise ModelError(f"--method {method} cannot be used here. {reasons['posterior']}")
+
+
+def _write_files(comparison: Comparison, fit_path: str | None, report_path: str | None) -> None:
+    if fit_path is not None:
+        save_fit(comparison, fit_path)
+        terminal.tell(f"Saved the fit to {fit_path}.")
+    if report_path is not None:
+        with terminal.status("Writing the report"):
+            from regzoo.reporting import report
+
+            report(comparison, report_path)
+        terminal.tell(f"Wrote the report to {report_path}.")
+
+
+def _show(comparison: Comparison, output: Format) -> None:
+    if output is Format.json:
+        print(formats.to_json(formats.fit_document(comparison), indent=2))
+    elif output is Format.csv:
+        formats.write_csv(formats.coefficients(comparison))
+        for note in comparison.notes:
+            terminal.tell(in_flags(note))
+    else:
+        screen.show_model(comparison.model)
+        terminal.show()
+        screen.show_answers(comparison)
+        terminal.show()
+        screen.show_notes(comparison.notes)

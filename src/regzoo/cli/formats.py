@@ -1,0 +1,81 @@
+"""Results for programs: CSV and strict JSON, at full precision."""
+
+import json
+import math
+import sys
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regzoo.inference.comparison import Comparison
+from regzoo.models.errors import printable
+
+
+def write_csv(table: pd.DataFrame, header: bool = True) -> None:
+    """Write a table and its index to stdout."""
+    if not pd.api.types.is_numeric_dtype(table.index.dtype):
+        table = table.rename(index=_inert)
+    table.rename(columns=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
+
+
+def _inert(label: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    if not isinstance(label, str):
+        return label
+    text = printable(label)
+    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """JSON that any parser accepts: what is not a finite number is null."""
+    return json.dumps(_plain(value), indent=indent, allow_nan=False, default=str)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, pd.Series):
+        value = value.to_dict()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(each) for each in value]
+    return value
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """An object for each row, with its labels first."""
+    return table.reset_index().to_dict("records")
+
+
+def coefficients(comparison: Comparison) -> pd.DataFrame:
+    """The comparison's table, with a name for the column of terms."""
+    table = comparison.table
+    return table if isinstance(table.index, pd.MultiIndex) else table.rename_axis("term")
+
+
+def fit_document(comparison: Comparison) -> dict[str, Any]:
+    """Everything that a fit found, and why anything is missing."""
+    model, posterior = comparison.model, comparison.posterior
+    return {
+        "model": model.name,
+        "formula": model.formula,
+        "description": str(model),
+        "rows": model.n,
+        "dropped_rows": model.dropped.rows,
+        "coefficients": records(coefficients(comparison)),
+        "parameters": records(comparison.parameters.rename_axis("parameter")),
+        "penalty": comparison.map and comparison.map.penalty,
+        "posterior": posterior and records(posterior.summary().rename_axis("parameter")),
+        "diagnostics": posterior and {"method": posterior.method, **_checks(posterior.diagnostics)},
+        "reasons": comparison.reasons,
+        "notes": comparison.notes,
+    }
+
+
+def _checks(diagnostics: object) -> dict[str, Any]:
+    names = ("chains", "draws", "ok", "r_hat", "ess_bulk", "ess_tail", "divergences", "problems")
+    return {name: getattr(diagnostics, name) for name in names}

@@ -1,0 +1,85 @@
+"""`regzoo predict`."""
+
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+
+from regzoo.inference.comparison import Comparison
+from regzoo.inference.results.fit import Fit
+from regzoo.models.errors import ModelError
+from regzoo.storage import load
+
+from . import flags, formats, screen, sources, terminal
+from .flags import Format
+
+
+def predict(
+    context: typer.Context,
+    fit: Annotated[str, typer.Argument(metavar="FIT", help="A file from 'regzoo fit --save' or rz.save.")],
+    data: flags.Data,
+    prob: Annotated[float, typer.Option(metavar="X", help="The probability of each interval.")] = 0.89,
+    output: flags.Output = Format.table,
+    sep: flags.Sep = None,
+    decimal: flags.Decimal = None,
+    thousands: flags.Thousands = None,
+    encoding: flags.Encoding = None,
+    sheet: flags.Sheet = None,
+    skip: flags.Skip = None,
+    scheduler: flags.Scheduler = None,
+) -> None:
+    """Predict each row of DATA from a saved fit."""
+    saved = load(fit)
+    if not isinstance(saved, Comparison | Fit):
+        raise ModelError(f"{fit!r} holds a {type(saved).__name__}, which cannot predict. Save a fit of it.")
+    with sources.opened(data, context.params) as frame:
+        tables = map(_flat, _partitions(saved.predict(frame, prob)))
+        if output is Format.json:
+            _stream_json(tables)
+        elif output is Format.csv:
+            for at, table in enumerate(tables):
+                formats.write_csv(table, header=not at)
+        else:
+            for table in tables:
+                screen.show_table(table)
+            terminal.show()
+            terminal.show(terminal.wrapped(_legend(saved, prob)))
+
+
+def _partitions(predictions: Any) -> Iterator[pd.DataFrame]:
+    """One partition at a time, so that memory does not grow with the rows."""
+    if isinstance(predictions, pd.DataFrame):
+        yield predictions
+        return
+    done = 0
+    for partition in predictions.to_delayed():
+        table = partition.compute()
+        if isinstance(table.index, pd.RangeIndex):  # each partition counts from zero
+            table.index += done
+        done += len(table)
+        if len(table):
+            yield table
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    names = [name if isinstance(name, str) else "{}[{}]".format(*name) for name in table.columns]
+    return table.set_axis(names, axis="columns").rename_axis("row")
+
+
+def _stream_json(tables: Iterable[pd.DataFrame]) -> None:
+    before = "["
+    for table in tables:
+        for record in formats.records(table):
+            print(before, formats.to_json(record), sep="\n", end="")
+            before = ","
+    print("[]" if before == "[" else "\n]")
+
+
+def _legend(saved: Comparison | Fit, prob: float) -> str:
+    model = saved.model
+    meaning = f"the probability of {model.success!r}" if model.success else "the expected response"
+    return (
+        f"mean is {meaning}, with its {100 * prob:g}% interval from mean_lower to mean_upper. "
+        "lower and upper are the interval for a new observation."
+    )

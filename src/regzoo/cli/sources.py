@@ -1,0 +1,96 @@
+"""Opening DATA: a file, a bundled name, or many files, perhaps on a cluster."""
+
+import difflib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from regzoo.datasets import DATASETS, load_dataset
+from regzoo.files import is_partitioned, read_partitioned, read_table
+from regzoo.files.paths import PARQUET, WORKBOOKS, find_files
+from regzoo.models.errors import DataError, ModelError
+
+from .wording import flag
+
+CONNECT_SECONDS = 5
+
+_ABOUT_NUMBERS = ("decimal", "thousands")
+_FOR_TEXT = (*_ABOUT_NUMBERS, "sep", "encoding", "skip")
+_FOR_WORKBOOKS = (*_ABOUT_NUMBERS, "sheet", "skip")
+
+
+@contextmanager
+def opened(data: str, options: Mapping[str, Any]) -> Iterator[Any]:
+    """A pandas frame, or a lazy Dask one that can be computed until the block ends."""
+    reader = {name: options[name] for name in (*_FOR_TEXT, "sheet") if options[name] is not None}
+    scheduler = options["scheduler"]
+    if not files_of(data):
+        if data not in DATASETS:
+            raise DataError(_not_found(data))
+        for name in [*reader, *["scheduler"] * (scheduler is not None)]:
+            raise ModelError(f"{flag(name)} does not apply to the bundled data set {data!r}.")
+        yield load_dataset(data)
+        return
+    _check_reader_options(data, reader)
+    if scheduler is not None:
+        frame = read_partitioned(data, **reader)
+        with _connected(scheduler):
+            yield frame
+    else:
+        yield (read_partitioned if is_partitioned(data) else read_table)(data, **reader)
+
+
+def files_of(data: str) -> list[Path]:
+    """The files that DATA stands for. A file comes before a bundled data set of the same name."""
+    path = Path(os.path.expanduser(data))
+    if is_partitioned(data):
+        return find_files(path)
+    return [path] if data and path.exists() else []
+
+
+def _not_found(data: str) -> str:
+    nearest = difflib.get_close_matches(Path(data).stem.casefold(), DATASETS, n=1)
+    hint = f"Did you mean the bundled {nearest[0]!r}?" if nearest else "'regzoo datasets' lists those."
+    return f"There is no file {data!r}, and no bundled data set of that name. {hint}"
+
+
+def _check_reader_options(data: str, reader: Mapping[str, Any]) -> None:
+    usable: set[str] = set()
+    for suffix in {file.suffix.lower() for file in files_of(data)}:
+        usable.update(
+            _ABOUT_NUMBERS if suffix in PARQUET else _FOR_WORKBOOKS if suffix in WORKBOOKS else _FOR_TEXT
+        )
+    for name in reader:
+        if name not in usable:
+            raise ModelError(f"{flag(name)} does not apply to the kind of file that {data!r} is.")
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[None]:
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.client import FutureCancelledError
+    except ImportError as error:
+        raise ModelError(
+            "--scheduler needs Dask's distributed. Install regzoo with its extra: pip install '.[dask]'."
+        ) from error
+    if not address.rpartition(":")[2].isdigit():
+        raise ModelError(f"--scheduler takes an address with a port, as in tcp://HOST:8786, not {address!r}.")
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise ModelError(
+            f"Cannot reach a Dask scheduler at {address!r} ({error or 'no answer'}). "
+            "Check that it is running, or drop --scheduler to work on this machine."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError as error:
+            raise ModelError(f"The Dask scheduler at {address!r} has no workers. Start one.") from error
+        try:
+            yield
+        except (KilledWorker, FutureCancelledError) as error:
+            raise ModelError(f"The Dask cluster at {address!r} could not finish: {error}") from error
