@@ -102,25 +102,33 @@ def to_table(
     at_end: bool = True,
 ) -> pa.Table:
     """Trim the cells, and leave out blank rows, repeated headers, and rows of units or totals."""
-    columns = [pc.utf8_trim_whitespace(column) for column in columns]
+    columns = [pc.utf8_trim_whitespace(column) if _is_text(column) else column for column in columns]
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
         if name is None and has_cells(column):
             raise DataError(f"column {position + 1} has cells but no name. Give it one in the header.")
     table = pa.table({name: column for name, column in zip(names, columns, strict=True) if name is not None})
+    # A column with a number in every row shows that none is blank, a header or a row of units.
+    if all(map(_is_text, columns)):
+        table = _without_blanks(table, columns, written)
+        table = _without_units(table) if at_start else table
+    return _without_totals(table) if at_end else table
+
+
+def _is_text(column: Column) -> bool:
+    return column.type == pa.string()
+
+
+def _without_blanks(table: pa.Table, columns: list[Column], written: Row) -> pa.Table:
     blank, repeats = (_rows_equal(columns, row) for row in ([""] * len(columns), written))
     if len(columns) > 1 and pc.any(repeats).as_py():
         warn("Left out the rows that repeat the header.")
         blank = pc.or_(blank, repeats)
-    if pc.any(blank).as_py():
-        table = table.filter(pc.invert(blank))
-    if at_start:
-        table = _without_units(table)
-    return _without_totals(table) if at_end else table
+    return table.filter(pc.invert(blank)) if pc.any(blank).as_py() else table
 
 
 def has_cells(column: Column) -> bool:
     """Whether anything is written in the column."""
-    return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py())
+    return not _is_text(column) or bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py())
 
 
 def _rows_equal(columns: list[Column], row: Row) -> Column:
@@ -129,14 +137,19 @@ def _rows_equal(columns: list[Column], row: Row) -> Column:
 
 def _without_units(table: pa.Table) -> pa.Table:
     """Leave out a first row that has no number, but words such as kg above columns of numbers."""
-    first = [column[0].as_py() for column in table.columns] if table.num_rows > 2 else []
+    first = [column[0].as_py() for column in table.columns] if table.num_rows > 1 else []
     if not first or any(map(is_number, first)):
         return table
     above = [cell for cell, column in zip(first, table.columns, strict=True) if mostly_numbers(column[1:50])]
     units = [cell for cell in above if cell.casefold() not in MISSING_NUMBER and "inf" not in cell.casefold()]
     # Over a single column of numbers, a word is as likely to be a bad value, unless it is in brackets.
     dashes = len(above) > 1 and not "".join(first).strip("-")
-    if len(units) < 2 and not dashes and not any(unit[0] in "[(" for unit in units):
+    if table.num_rows < 3 or (len(units) < 2 and not dashes and not any(unit[0] in "[(" for unit in units)):
+        if units or (not above and all(map(_starts_with_a_stranger, table.columns))):
+            warn(
+                f"The row under the header is unlike the rest, but was kept: {listing(first)}. "
+                "If these are the names, count the lines above them with skip (--skip)."
+            )
         return table
     warn(
         f"Left out the row under the header as units: {listing(filter(None, first))}. "
@@ -145,12 +158,18 @@ def _without_units(table: pa.Table) -> pa.Table:
     return table.slice(1)
 
 
+def _starts_with_a_stranger(column: Column) -> bool:
+    """Whether the labels recur, all but the first."""
+    rest = column[1:1000].to_pylist()
+    return 2 * len(set(rest)) <= len(rest) and column[0].as_py() not in rest
+
+
 def _without_totals(table: pa.Table) -> pa.Table:
     if table.num_rows < 3:
         return table
     last = [column[-1].as_py() for column in table.columns]
     for column, cell in zip(table.columns, last, strict=True):
-        if cell and not is_number(cell):
+        if isinstance(cell, str) and cell and not is_number(cell):
             # A label that other rows have too is a level, not a summary.
             if _TOTAL.fullmatch(cell) and pc.sum(pc.equal(column, cell)).as_py() == 1:
                 warn(

@@ -1,7 +1,7 @@
 """From cells to typed columns: the rules that every format and every partition shares."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 import pyarrow as pa
@@ -14,6 +14,7 @@ from .notation import (
     Column,
     Evidence,
     find_decimal,
+    has_numbers,
     mostly_numbers,
     plain,
     with_ascii_digits,
@@ -25,14 +26,16 @@ ROW_NAMES = ""  # the name of the column that becomes the index
 
 # What R, pandas, Excel and databases write for a missing label. Matched exactly: "Na" is sodium.
 _MISSING_TEXT = [*MISSING_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"]
+_PROBE_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A table as its file has it: trimmed text, or whatever types Parquet stored."""
+    """A table as its file has it: trimmed text, or numbers and other types where those are certain."""
 
     table: pa.Table
     sep: str | None = None
+    evidence: Evidence = field(default_factory=dict)  # what the columns that are already numbers showed
 
     def text(self) -> dict[str, Column]:
         """The columns whose types are still to be found."""
@@ -49,8 +52,13 @@ def whole(cells: Cells, options: Options) -> pd.DataFrame:
 
 def typed(cells: Cells, options: Options, evidence: Evidence, numeric: Mapping[str, bool]) -> pa.Table:
     """Make numbers of the columns that are numbers. `numeric` is what other rows showed them to be."""
-    text = {name: with_ascii_digits(column) for name, column in cells.text().items()}
-    decimal = find_decimal(text, Options(cells.sep, options.decimal, options.thousands), evidence)
+    text = {
+        name: with_ascii_digits(column)
+        for name, column in cells.text().items()
+        if numeric.get(name) or not _are_plain_labels(column)
+    }
+    stated = Options(cells.sep, options.decimal, options.thousands)
+    decimal = find_decimal(text, stated, cells.evidence | evidence)
     columns = [
         _column(text[name], decimal, numeric.get(name)) if name in text else column
         for name, column in zip(cells.table.column_names, cells.table.columns, strict=True)
@@ -68,7 +76,22 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return table.drop_columns(ROW_NAMES).to_pandas().set_axis(pd.Index(names.to_pandas()).rename(None))
 
 
+def _are_plain_labels(cells: Column) -> bool:
+    """Whether the rules would change nothing. A few distinct labels are quicker to judge than every cell."""
+    if len(pc.unique(cells[:_PROBE_ROWS])) > _PROBE_ROWS // 2:
+        return False
+    labels = pa.chunked_array([pc.unique(cells)])
+    return not has_numbers(labels) and _column(with_ascii_digits(labels), ".", None).equals(labels)
+
+
 def _column(cells: Column, decimal: str, numeric: bool | None) -> Column:
+    if (
+        numeric is not False
+        and decimal == "."
+        and len(cells)
+        and (numbers := _without_gaps(cells)) is not None
+    ):
+        return numbers
     if numeric is not False:
         present = without_missing(cells)
         if numeric and present.null_count == len(present):
@@ -85,6 +108,12 @@ def _column(cells: Column, decimal: str, numeric: bool | None) -> Column:
         if numeric is not False and (numbers := _numbers(cells)) is not None:
             return numbers
     return pc.if_else(pc.is_in(cells, pa.array(_MISSING_TEXT)), None, cells)
+
+
+def _without_gaps(cells: Column) -> Column | None:
+    """The numbers, if every cell is one, which spares the search for spellings of a missing value."""
+    numbers = None if cells.null_count else _numbers(cells)
+    return None if numbers is None or pc.any(pc.is_nan(numbers)).as_py() else numbers
 
 
 def _numbers(cells: Column) -> Column | None:

@@ -42,10 +42,10 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
     position = candidates[0]
     for below in candidates[1:]:
         row = rows[position]
-        set_apart = below > position + 1 or filled(rows[below]) > filled(row) or row[0].startswith("#")
-        if not (set_apart and _names_all(rows[below], numeric)):
+        if (below > position + 1 or _reads_as_title(row, rows[below])) and _names_all(rows[below], numeric):
+            position = below
+        elif not (_stops_short(row, usual) and _stops_short(rows[below], usual)):
             break
-        position = below
 
     names = rows[position]
     above_numbers = [names[column] for column in numeric if column < len(names) and names[column]]
@@ -61,6 +61,15 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
 def _is_wide(row: Row, usual: int) -> bool:
     """Titles fill a cell or two at the left. A header fills most, though row names have no name."""
     return 2 * (filled(row) + (row[0] == "" and filled(row[1:2]))) > usual
+
+
+def _reads_as_title(row: Row, below: Row) -> bool:
+    return not filled(below) <= filled(row) <= len(below) or row[0].startswith("#") or row[0].endswith(":")
+
+
+def _stops_short(row: Row, usual: int) -> bool:
+    """A spreadsheet pads each line of a title with empty cells, and there may be several such lines."""
+    return filled(row) < usual and not any(row[usual - 1 :])
 
 
 def _is_value(cell: str) -> bool:

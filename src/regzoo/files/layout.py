@@ -8,6 +8,9 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from regzoo.models.errors import DataError
 
 from .header import HEAD_ROWS, Row, filled, find_header
@@ -24,6 +27,25 @@ class Layout:
     sep: str
     header: Row  # with an empty name for R's row names
     lines_above_data: int
+
+    @property
+    def suits_arrow(self) -> bool:
+        """Whether the separator is one byte, and not a run of spaces."""
+        return self.sep != " " and self.sep.isascii()
+
+
+def quotes_are_tidy(content: pa.Buffer, sep: str, *, across_lines: bool) -> bool:
+    """Whether every quote opens a cell, closes one, or is doubled inside one."""
+    offsets = pa.array([0, content.size], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
+    ends = re.escape(sep) + r"\r\n"
+    inside = '[^"]' if across_lines else r'[^"\r\n]'
+    cell = rf'(?:"(?:{inside}|"")*"|[^"{ends}]*)'
+
+    def matches(pattern: str) -> bool:
+        return pc.match_substring_regex(whole, pattern)[0].as_py()
+
+    return not matches('"') or matches(rf"\A{cell}(?:[{ends}]{cell})*\z")
 
 
 def split_rows(text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, Row]]:

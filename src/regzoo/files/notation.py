@@ -1,7 +1,7 @@
 """How a file writes its numbers: which mark is the decimal one, and which groups digits."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -44,6 +44,11 @@ def is_number(cell: str) -> bool:
 def without_missing(cells: Column) -> Column:
     """The cells, with every spelling of a missing number made null."""
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), _MISSING), None, cells)
+
+
+def has_numbers(cells: Column) -> bool:
+    """Whether any cell is a number."""
+    return bool(pc.any(pc.match_substring_regex(cells, _ANY_NUMBER)).as_py())
 
 
 def mostly_numbers(cells: Column) -> bool:
@@ -97,8 +102,7 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
     if options.stated_decimal:
         return options.stated_decimal
     point, comma = option("decimal", "."), option("decimal", ",")
-    # Dots are in doubt only where decimal commas are at home; elsewhere this spares a big file the search.
-    if options.sep != ";" and "," not in elsewhere and not any(map(_has_marks, columns.values())):
+    if not may_have_commas(columns.values(), options.sep, elsewhere):
         return "."
     evidence = gather_evidence(columns) | elsewhere
     if len(evidence) == 2:
@@ -120,8 +124,17 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
     return next(iter(evidence), ".")
 
 
+def may_have_commas(columns: Iterable[Column], sep: str | None, elsewhere: Evidence) -> bool:
+    """Dots are in doubt only where decimal commas are at home; elsewhere a big file is spared the search."""
+    return sep == ";" or "," in elsewhere or any(map(_has_marks, columns))
+
+
 def _has_marks(cells: Column) -> bool:
     """Whether any cell has a comma between digits, or dots that can only be grouping them."""
+    # Most labels have neither mark, which their raw bytes show far sooner than a search of each cell.
+    raw = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    if not any(b"," in characters or b"." in characters for characters in raw):
+        return False
     return bool(pc.any(pc.match_substring_regex(cells, r",\d|\.\d{3}\.")).as_py())
 
 

@@ -12,6 +12,7 @@ from dask.dataframe.utils import clear_known_categories
 
 from regzoo.models.errors import DataError, listing
 
+from .direct import Known
 from .frames import ROW_NAMES, Cells, to_frame, typed
 from .notation import Column, Evidence, gather_evidence
 from .options import Options
@@ -104,15 +105,18 @@ def _read(piece: Piece, plan: Plan, columns: Sequence[str] | None = None) -> pd.
     """One partition. Dask passes `columns` when only some are needed."""
     names = plan.names if columns is None else list(columns)
     wanted = [ROW_NAMES, *(names or plan.names[:1])]  # with no column there would be no rows to count
+    labels = [ROW_NAMES, *(name for name, numeric in plan.numeric.items() if not numeric)]
     with reading(piece.file):
-        cells = _with_folder_columns(piece.read(wanted), piece.file, plan.root)
+        cells = piece.read(wanted, Known(plan.options, plan.evidence, labels))
+        cells = _with_folder_columns(cells, piece.file, plan.root)
         cells = replace(cells, table=cells.table.select([n for n in cells.table.column_names if n in wanted]))
         return _conformed(typed(cells, plan.options, plan.evidence, plan.numeric), plan, wanted[1:])[names]
 
 
 def _conformed(table: pa.Table, plan: Plan, names: list[str]) -> pd.DataFrame:
     """Give the columns the plan's order and types. Integers become floats: another file may have a gap."""
-    columns = {name: table[name] for name in [ROW_NAMES, *names] if name in table.column_names}
+    stored = set(table.column_names)
+    columns = {name: table[name] for name in [ROW_NAMES, *names] if name in stored}
     for name, column in columns.items():
         if name in plan.numeric and _is_numeric(column):
             columns[name] = column.cast(pa.float64() if plan.numeric[name] else pa.string(), safe=False)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from regzoo.models.errors import DataError
 
-from . import delimited, parquet
+from . import delimited, direct, parquet
 from .body import column_names, to_table
 from .frames import Cells
 from .layout import Layout, find_layout
-from .notation import Column
+from .notation import Column, Evidence
 from .options import Options
 from .paths import PARQUET, WORKBOOKS
 
@@ -26,7 +26,7 @@ class RowGroups:
     names: Sequence[str | None]
     groups: Sequence[int]
 
-    def read(self, wanted: Sequence[str] | None) -> Cells:
+    def read(self, wanted: Sequence[str], known: direct.Known) -> Cells:
         return parquet.read(self.file, self.groups, wanted)
 
     def sample(self) -> Cells:
@@ -44,7 +44,12 @@ class Lines:
     start: int = 0
     stop: int | None = None
 
-    def read(self, wanted: Sequence[str] | None) -> Cells:
+    def read(self, wanted: Sequence[str], known: direct.Known) -> Cells:
+        if found := direct.read(self.file, self.layout, known, self.names, *self._bytes()):
+            return self._cells(found[0], self.stop is None, found[1])
+        return self._as_text()
+
+    def _as_text(self) -> Cells:
         at_end = self.stop is None
         try:
             columns = delimited.split_columns(
@@ -57,35 +62,41 @@ class Lines:
                 f"counting lines from byte {self.start:,}, {error} If cells in this file span lines, "
                 "pass a partition_bytes larger than the file, or convert it to Parquet."
             ) from None
-        return self._cells(columns, at_end)
+        return self._cells(columns, at_end, {})
 
     def sample(self) -> Cells:
         head = _head(self.file, self.encoding)
         if len(head) < SAMPLE_BYTES // 2:
-            return self.read(None)
+            return self._as_text()
         try:
-            return self._cells(delimited.split_columns(head, self.layout, at_start=True, at_end=False), False)
+            return self._cells(
+                delimited.split_columns(head, self.layout, at_start=True, at_end=False), False, {}
+            )
         except DataError:  # perhaps only the cut was at fault
-            return self.read(None)
+            return self._as_text()
 
-    def _cells(self, columns: list[Column], at_end: bool) -> Cells:
+    def _cells(self, columns: list[Column], at_end: bool, evidence: Evidence) -> Cells:
         names = list(self.names)
         table = to_table(columns, self.layout.header, names, at_start=not self.start, at_end=at_end)
-        return Cells(table, self.layout.sep)
+        return Cells(table, self.layout.sep, evidence)
 
     def _text(self) -> str:
         if not self.start and self.stop is None:
             return delimited.read_text(self.file, self.encoding)
+        start, stop = self._bytes()
         with self.file.open("rb") as stream:
-            stream.seek(self.start)
-            if self.start:
-                stream.readline()  # the piece before has this line
-            if self.stop is None:
-                content = stream.read()
-            else:
-                remaining = self.stop - stream.tell()
-                content = stream.read(remaining) + stream.readline() if remaining >= 0 else b""
+            stream.seek(start)
+            content = stream.read(-1 if stop is None else stop - start)
         return io.TextIOWrapper(io.BytesIO(content), self.encoding).read()
+
+    def _bytes(self) -> tuple[int, int | None]:
+        """The range, with each cut moved to the end of the line in which it falls."""
+        with self.file.open("rb") as stream:
+
+            def line_end(offset: int) -> int:
+                return stream.seek(offset) + len(stream.readline())
+
+            return self.start and line_end(self.start), self.stop and line_end(self.stop)
 
 
 type Piece = RowGroups | Lines

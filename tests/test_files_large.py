@@ -1,0 +1,97 @@
+"""Large files take a shortcut, which must change nothing. And titles that could pass for a header."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from regzoo.files import delimited, direct, read_partitioned, read_table
+from regzoo.models.errors import DataError, DataWarning
+
+ROWS = "".join(f"{at / 7!r},{at},{'ab'[at % 2]},{at % 5 or 'NA'}\n" for at in range(300))
+CLEAN = "x,n,g,gaps\n" + ROWS
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+REGULAR = {
+    "clean": CLEAN,
+    "title and crlf": "\ufeffA title\r\n" + CLEAN.replace("\n", "\r\n"),
+    "quoted": CLEAN.replace(",a,", ',"a, ""z""",'),
+    "decimal commas": EUROPEAN,
+    "late fraction": CLEAN + "1,2.5,a,1\n",
+    "late gap": CLEAN + "1,?,NA,1\n",
+    "grouped digits": CLEAN.replace(",a,", ',"1,234",').replace(",b,", ",5,"),
+    "total": CLEAN + "1,2,Total,3\n",
+    "row names": CLEAN.replace("x,n", ",n"),
+    "margin": CLEAN.replace("\n", ",\n"),
+}
+IRREGULAR = {
+    **{
+        last: CLEAN + last + "1,2,a,3\n"
+        for last in (",,,\n", "NA,NA,NA,NA\n", "x,n,g,gaps\n", "1,0x10,a,1\n")
+    },
+    "footer": CLEAN + "\nSource: none\n",
+    "units": "x,n,g,gaps\nkg,m,,s\n" + ROWS,
+    "huge integer": CLEAN + f"1,{2**53 + 1},a,1\n",
+    "short row": CLEAN + "1,2\n1,2,a,3\n",
+    "open quote": CLEAN + '1,2,"a,3\n1,2,a,3\n',
+    "cell across lines": CLEAN + '1,2,"a\r\nb",3\n',
+    "two marks": EUROPEAN + "1;2.5;a;1\n" * 2,
+    "late doubt": "x;n\n" + "1;2\n" * 300 + "1.234;2\n",
+}
+
+
+def outcome(file):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            frame = read_table(file)
+        except DataError as error:
+            return str(error)
+    return frame.to_csv(), frame.dtypes.to_dict(), [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("form", REGULAR | IRREGULAR)
+def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, form):
+    file = tmp_path / "data.csv"
+    file.write_bytes((REGULAR | IRREGULAR)[form].encode())
+    ordinary = outcome(file)
+    monkeypatch.setattr(direct, "LEAST_BYTES", 0)
+    if form in REGULAR:
+        monkeypatch.delattr(delimited, "split_columns")
+    assert outcome(file) == ordinary
+
+
+@pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
+def test_large_partitions_keep_every_bit(tmp_path, dialect):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"x": rng.normal(size=50_000), "g": ["a", "7"] * 10 + ["a"] * 30_000 + ["7"] * 19_980}
+    )
+    frame["y"] = frame.x * 10.0 ** rng.integers(-300, 300, len(frame))
+    frame.to_csv(tmp_path / "data.csv", index=False, **dialect)
+    lazy = read_partitioned(tmp_path / "data.csv", partition_bytes=2 * direct.LEAST_BYTES)
+    assert lazy.npartitions > 3
+    pd.testing.assert_frame_equal(
+        lazy.compute(scheduler="sync").reset_index(drop=True), frame, check_exact=True, check_dtype=False
+    )
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "title",
+    ["Survey,,\n", "Survey,Spring,\nDate,2024,\n", "Title:,Survey,Spring\n", "a,b,c,d\n", "a,b,c\n,,\n"],
+)
+def test_wide_and_padded_titles_are_passed_over(tmp_path, title):
+    (tmp_path / "data.csv").write_text(title + "g,x,y\n" + "a,1,2\nb,3,4\n" * 3)
+    assert read_table(tmp_path / "data.csv").to_dict("list") == {
+        "g": ["a", "b"] * 3,
+        "x": [1, 3] * 3,
+        "y": [2, 4] * 3,
+    }
+
+
+@pytest.mark.parametrize("rows", ["1,2\n3,4\n" * 3, "a,2\nb,4\n" * 3, "a,u\nb,v\n" * 3, "1,2\n"])
+def test_a_title_that_could_be_the_header_is_never_silent(tmp_path, rows):
+    (tmp_path / "data.csv").write_text("Survey, second wave\nx,y\n" + rows)
+    with pytest.warns(DataWarning, match="'x', 'y'.*--skip"):
+        read_table(tmp_path / "data.csv")
+    assert list(read_table(tmp_path / "data.csv", skip=1)) == ["x", "y"]
