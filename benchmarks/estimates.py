@@ -94,15 +94,15 @@ def _path() -> Iterator[tuple[Any, ...]]:
     def objective(coef: Any) -> Any:
         return ((y - coef @ x.T) ** 2).sum(axis=1) / 2 + penalties * np.abs(coef).sum(axis=1)
 
-    # The peer runs at its default tolerance, which stops short; ours must be at least as low everywhere.
-    yield (
-        "path of 100 / lasso_path",
-        x,
-        lambda: rz.path(rz.lasso(x, y)).coef.to_numpy()[:, 1:],
-        lambda: sk.lasso_path(x, y, alphas=penalties / len(y))[1].T,
-        "8",
-        lambda own, theirs: max((objective(own) / objective(theirs) - 1).max(), 0),
-    )
+    def shortfall(own: Any, theirs: Any) -> float:
+        return max((objective(own) / objective(theirs) - 1).max(), 0)
+
+    # The peer stops short of the minimum at either tolerance, so ours must be at least as low everywhere.
+    for label, options, target in (("tol 1e-8", {"tol": 1e-8, "max_iter": 10**5}, "8"), ("default tol", {}, "")):
+        yield (
+            f"path of 100 / lasso_path, {label}", x, lambda: rz.path(rz.lasso(x, y)).coef.to_numpy()[:, 1:],
+            lambda options=options: sk.lasso_path(x, y, alphas=penalties / len(y), **options)[1].T, target, shortfall,
+        )
 
 
 def rows(wanted: str) -> Iterator[Row]:

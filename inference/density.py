@@ -12,6 +12,7 @@ from regzoo.models.types import Array, Parameters
 from .row_sums import RowSums, sums_for
 
 _STEP = 1e-5
+_NUDGE = np.exp(_STEP)
 
 
 def obstacle(model: Model) -> str | None:
@@ -78,13 +79,30 @@ class LogPosterior:
         slope = self.sums.gradient(theta, given)
         if self.volume:
             slope += self.sums.log_volume_gradient(theta, given)
+        stretch = {}
         for group in self.groups:
+            prior: Any = group.prior
             spread, at = spread_of(group, given), group.span
-            slope[:, at] += group.prior.score((theta[:, at] - group.prior.loc) / spread) / spread  # type: ignore[attr-defined]
+            u = (theta[:, at] - prior.loc if prior.loc else theta[:, at]) / spread
+            score = prior.score(u)
+            slope[:, at] += score / spread
+            if group.learned or prior.relative:
+                # The slope of this prior in the log of its spread.
+                stretch[group] = -np.einsum("ij,ij->i", u, score) - u.shape[1]
         if not self.names:
             return slope
-        # The few positive parameters are differenced, so that no likelihood has to differentiate in them.
-        shifts = _STEP * np.eye(points.shape[1])[self.size :]
-        values = self((points + np.concatenate([shifts, -shifts])[:, None]).reshape(-1, points.shape[1]))
-        up, down = values.reshape(2, len(shifts), len(points))
-        return np.hstack([slope, (up - down).T / (2 * _STEP)])
+        return np.column_stack([slope, *(self._positive_slope(name, theta, given, stretch) for name in self.names)])
+
+    def _positive_slope(self, name: str, theta: Array, given: Parameters, stretch: dict[Group, Array]) -> Array:
+        """Differenced, so that no likelihood or positive prior has to differentiate in its own parameters."""
+        nudged = np.vstack([given[name] * _NUDGE, given[name] / _NUDGE])
+        height = self.priors[name].positive_log_density(nudged[:, 0])
+        if name != "scale":
+            twice = {key: np.vstack([value, value]) if np.ndim(value) else value for key, value in given.items()}
+            arguments = np.vstack([theta, theta]), twice | {name: nudged}
+            height = height + self.sums.value(*arguments) + (self.sums.log_volume(*arguments) if self.volume else 0)
+        slope = (height[: len(theta)] - height[len(theta) :]) / (2 * _STEP) + 1
+        for group, own in stretch.items():
+            if (name == "scale" and group.learned) or (name == "sigma" and group.prior.relative):
+                slope += own
+        return slope

@@ -71,8 +71,10 @@ def engine_order(model: Model, method: str) -> list[str]:
             raise ModelError(f"There is no method {method!r}. {suggestion(str(method), ['auto', *ENGINES])}")
         return [method]
     if isinstance(model.likelihood, Gaussian):
-        return ["exact", "gibbs", "metropolis", "hmc", "nuts"]
-    return ["metropolis", "hmc", "gibbs", "nuts"]
+        # With many rows for each coefficient the posterior is nearly Normal, and proposals come cheaper than sweeps.
+        tall = model.n > 20 * model.size
+        return ["exact", *(["metropolis", "gibbs"] if tall else ["gibbs", "metropolis"]), "hmc", "nuts"]
+    return ["metropolis", *(["gibbs", "hmc"] if model.learned else ["hmc", "gibbs"]), "nuts"]
 
 
 def generator(seed: Seed) -> np.random.Generator:

@@ -38,7 +38,8 @@ def measure(rows: Rows, basis: Basis, likelihood: Likelihood) -> tuple[Moments, 
         sd = moments.sd
     if not np.isfinite(sd).all():
         raise DataError("Some values are too large to square in floating point. Change their units.")
-    return replace(moments, root=moments.root * (sd > _ROUNDING * np.abs(moments.mean))), dropped
+    noise = (sd > 0) & (sd <= _ROUNDING * np.abs(moments.mean))
+    return (replace(moments, root=moments.root * ~noise) if noise.any() else moments), dropped
 
 
 def assemble(
@@ -70,9 +71,9 @@ def assemble(
 
     split, flat = len(terms), isinstance(prior, CoefficientPrior) and not prior.proper
     mean, sd = moments.mean[:split], moments.sd[:split]
-    root = moments.root[:, :split] / np.sqrt(moments.weight)
+    root = moments.root[:, :split]
     axes = basis.axes(
-        terms, Scatter(mean, root, np.where(sd > 0, sd, 1.0), formula.intercept, standardize, flat)
+        terms, Scatter(mean, root, moments.weight, np.where(sd > 0, sd, 1.0), formula.intercept, standardize, flat)
     )
     origin = basis.features(np.zeros((1, len(encoder.names))))[0]
     # Centring is invisible under a flat intercept, and makes every engine's work easier.

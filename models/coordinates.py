@@ -58,10 +58,8 @@ class Factor:
         residual = self.residual(theta)
         return residual @ np.swapaxes(residual, -1, -2)
 
-    def compressed(self) -> "Factor":
-        """The same, with no more rows than coefficients and targets together."""
-        joint = triangle(np.hstack([self.root, self.response.T]))
-        return Factor(joint[:, : self.root.shape[1]], joint[:, self.root.shape[1] :].T, self.rows)
+    def by_target(self) -> list["Factor"]:
+        return [Factor(self.root, row[None], self.rows) for row in self.response]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,27 +84,27 @@ class Coordinates:
         """The columns that theta multiplies."""
         features, matrix = self.basis.features(x), self.axes.to_features
         design = np.empty((len(x), len(self.names)), order="F" if features.strides[0] == 8 else "C")
+        design[:, : int(self.intercept)] = 1
         slopes = design[:, int(self.intercept) :]
         if matrix.ndim == 1:
             np.subtract(features, self.centre, out=slopes)
             design *= self._with_intercept(matrix)
         else:
             slopes[:] = (features - self.centre) @ matrix
-        design[:, : int(self.intercept)] = 1
         return design
 
     def factor(self, moments: Moments) -> Factor:
         """From the moments of the features and the targets."""
         split = len(self.centre)
-        root = np.zeros((len(moments.root) + 1, len(self.names)))
-        root[0, : int(self.intercept)] = 1
-        root[:, int(self.intercept) :] = self._slopes(
-            np.vstack([moments.mean[:split] - self.centre, moments.root[:, :split]])
-        )
-        response = np.vstack([moments.mean[split:], moments.root[:, split:]])
-        root[0] *= np.sqrt(moments.weight)
-        response[0] *= np.sqrt(moments.weight)
-        return Factor(root, response.T, moments.count).compressed()
+        start, count, matrix = int(self.intercept), len(self.names), self.axes.to_features
+        # By columns, which is how the solvers read it.
+        joint = np.zeros((len(moments.root) + 1, count + len(moments.mean) - split), order="F")
+        joint[0] = np.concatenate([[1.0] * start, self._slopes(moments.mean[:split] - self.centre), moments.mean[split:]])
+        joint[0] *= np.sqrt(moments.weight)
+        (np.multiply if matrix.ndim == 1 else np.matmul)(moments.root[:, :split], matrix, out=joint[1:, start:count])
+        joint[1:, count:] = moments.root[:, split:]
+        joint = triangle(joint)
+        return Factor(joint[:, :count], joint[:, count:].T, moments.count)
 
     def _with_intercept(self, matrix: Array) -> Array:
         if not self.intercept:

@@ -224,11 +224,10 @@ class Model:
             np.hstack([factor.root[:, others], factor.root[:, group.index], about_loc.T]), mode="r"
         )
         explained, left = joint[len(others) : self.size, self.size :], joint[self.size :, self.size :]
-        return bool(
-            np.all(
-                (explained**2).sum(0) * (self.n - self.size) > (left**2).sum(0) * (4 * len(group.index) + 40)
-            )
-        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            f = (explained**2).sum(axis=0) / (left**2).sum(axis=0) * (self.n - self.size) / len(group.index)
+            # Twice the log Bayes factor of the best scale against zero, were the columns orthogonal.
+            return bool(np.all((f > 1) & ~(len(group.index) * (f - 1 - np.log(f)) < 30)))
 
 
 def remembered[T](function: Callable[[Model], T]) -> Callable[[Model], T]:

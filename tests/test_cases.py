@@ -20,7 +20,7 @@ LEVELS = pd.DataFrame({"g": list("aabb"), "x": [1.0, 2, 4, 3], "y": [1, 2, 4, 6]
 
 def test_lasso_on_the_identity_is_soft_thresholding():
     model = rz.linear(np.eye(2), [3, 0.5], intercept=False, sigma=1, prior=priors.Laplace(1), **RAW)
-    assert rz.map_estimate(model).coef.tolist() == [2, 0]
+    assert rz.map_estimate(model).coef.tolist() == [pytest.approx(2, rel=1e-14), 0]
 
 
 def test_calendar_years_by_mle_and_map():

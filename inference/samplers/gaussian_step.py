@@ -1,24 +1,25 @@
 """The Gaussian update of one Gibbs sweep, in Numba: factor for these prior variances, then draw.
 
 `columns` has a row for each coefficient, the `flat` ones first; `variance` covers the rest, in units of
-the noise's. With an empty `gram`, the factor has a row for each row of the data, which suits wide data.
+the noise's. For tall data `gram` and `moment` are the normal equations. For wide data `moment` is empty,
+and `times * gram` is the prior covariance of the rows' means, so that the factor has a row for each row.
 """
 
 import numpy as np
 
 from regzoo.models.types import Array
 
-from .linear_algebra import backward, cholesky, dot, forward, kernel, log_diagonal, subtract
+from ..linear_algebra import backward, cholesky, dot, forward, kernel, log_diagonal, subtract
 
 type Factored = tuple[Array, Array, Array, float]
 
 
 @kernel
 def factorise(
-    columns: Array, response: Array, gram: Array, moment: Array, variance: Array, flat: int
+    columns: Array, response: Array, gram: Array, times: float, moment: Array, variance: Array, flat: int
 ) -> Factored:
     """The main factor, that of the flat coefficients, a mean, and the RSS with the prior's penalty."""
-    if len(gram):
+    if len(moment):
         upper, mean = gram.copy(), moment.copy()
         for j in range(len(variance)):
             upper[flat + j, flat + j] += 1 / variance[j]
@@ -33,13 +34,9 @@ def factorise(
             penalty += mean[flat + j] ** 2 / variance[j]
         return upper, np.empty((0, 0)), mean, dot(residual, residual) + penalty
 
-    scaled = np.empty((len(variance), len(response)))
-    for j in range(len(variance)):
-        sd, source, target = np.sqrt(variance[j]), columns[flat + j], scaled[j]
-        for i in range(len(response)):
-            target[i] = sd * source[i]
-    upper = scaled.T @ scaled
+    upper = np.zeros(gram.shape)
     for i in range(len(response)):
+        subtract(upper[i, i:], -times, gram[i, i:])
         upper[i, i] += 1
     cholesky(upper)
     # Generalised least squares for the flat coefficients.

@@ -68,9 +68,11 @@ def draw(model: Model, run: Run) -> Draws:
     if model.learned and isinstance(prior, Density):
         spread = np.sqrt(np.mean(np.square(initial_values(model)[0] - loc)[model.learned.span]))
         scale = max(spread / (start if prior.relative else 1.0), model.n**-0.5)
-    sweeps = prior.sweeps * (2 if len(problem.size) and prior.sweeps == 1 else 1)
+    # A learned scale on wide data halves the pace of mixing, as do latent variables for the rows.
+    slow = not model.learned if len(problem.size) else problem.collapsed_moves > 1 and size > rows
+    sweeps = 2 if slow else 1
     warm_up = (
-        300 if problem.collapsed_moves or not isinstance(model.likelihood, Gaussian) or size > rows else 100
+        200 if problem.collapsed_moves or len(problem.size) or size > rows else 100
     )
     factorisations = 1 + problem.collapsed_moves + problem.sigma_moves
     per_call = int(
@@ -86,7 +88,7 @@ def draw(model: Model, run: Run) -> Draws:
         # Chains start apart, so that R-hat can tell if they have not met.
         spread = np.exp(rng.uniform(-1, 1, 2) * [("sigma" in model.positives), bool(model.learned)])
         count = len(mixture.index) if mixture else 0
-        state = np.array([*(spread * [start, scale]), 2 / np.sqrt(model.n), 0.5, 2 / np.sqrt(count + 1)])
+        state = np.array([*(spread * [start, scale]), 2 / np.sqrt(model.n), 0.5, 2 / np.sqrt(count + 1), 0.3, 0.2])
         coef, latent = np.zeros(size), prior.initial_latent(count)
         for adapt, part in ((True, out[chain, :warm_up]), (False, out[chain, warm_up:])):
             for at in slices(len(part), per_call):
@@ -140,7 +142,11 @@ def _problem(model: Model, fixed: list[Group], mixture: Group | None, order: Arr
     sigma, learned, free_rows = model.positives.get("sigma"), model.learned, float(model.n - len(flat))
     conjugate = isinstance(sigma, PowerLaw) and not absolute.any()
     centred = learned is not None and isinstance(learned.prior, Density)
-    collapsed = 0 if learned is None or (centred and model.well_informed(learned)) else 3 if centred else 1
+    # Integrating the coefficients out costs a factorisation for each move, so do it only where it pays.
+    if learned is None or (centred and model.well_informed(learned)):
+        collapsed = 0
+    else:
+        collapsed = 3 if centred else int(model.n > model.size)
     problem = Problem(
         columns=np.ascontiguousarray(root[:, order].T),
         response=np.ascontiguousarray(response),
@@ -152,6 +158,7 @@ def _problem(model: Model, fixed: list[Group], mixture: Group | None, order: Arr
         sigma_moves=2 if sigma is not None and not conjugate else 0,
         collapsed_moves=collapsed,
         centred_moves=3 * centred,
+        single_rounds=getattr(mixture and mixture.prior, "single_rounds", 0),
         pull=pull,
         size=size,
         prior_constants=_constants(mixture and mixture.prior),
@@ -173,9 +180,13 @@ def _no_precision(eta: Array, size: Array, rng: np.random.Generator) -> Array:
     return size
 
 
+def _no_fit(eta: Array, pull: Array, size: Array) -> float:
+    return 0.0
+
+
 def _kernels(model: Model, prior: Any) -> list[Any]:
     """In the order that `advance` takes them. One that will not be called is filled by a stand-in."""
-    from .gibbs_sweeps import DENSITY, LATENT, PRECISION, VARIANCE, compiled
+    from .gibbs_sweeps import DENSITY, FIT, LATENT, PRECISION, VARIANCE, compiled
 
     def density(owner: Any) -> Any:
         known = isinstance(owner, Density) and not isinstance(owner, PowerLaw)
@@ -186,4 +197,5 @@ def _kernels(model: Model, prior: Any) -> list[Any]:
         compiled(prior.latent_kernel, LATENT),
         *map(density, (prior, model.positives.get("scale"), model.positives.get("sigma"))),
         compiled(getattr(model.likelihood, "precision_kernel", _no_precision), PRECISION),
+        compiled(getattr(model.likelihood, "fit_kernel", _no_fit), FIT),
     ]

@@ -12,7 +12,7 @@ from numba import types
 from regzoo.models.types import Array
 
 from .gaussian_step import draw_coefficients, factorise, log_volume
-from .linear_algebra import dot, kernel, subtract
+from ..linear_algebra import dot, kernel, subtract, weighted_gram
 
 
 class Problem(NamedTuple):
@@ -32,6 +32,8 @@ class Problem(NamedTuple):
     sigma_moves: int
     collapsed_moves: int
     centred_moves: int
+    # Cheap rounds after each sweep that redraw the coefficients one at a time, and the latent variables.
+    single_rounds: int
     # For a likelihood with a latent precision for each row: its pull and size. `response` is then
     # minus the part of eta that is known.
     pull: Array
@@ -41,8 +43,8 @@ class Problem(NamedTuple):
     sigma_constants: Array
 
 
-# Positions in the state vector. The steps are the widths of the three kinds of move.
-SIGMA, SCALE, SIGMA_STEP, COLLAPSED_STEP, CENTRED_STEP = range(5)
+# Positions in the state vector. The steps are the widths of each kind of move.
+SIGMA, SCALE, SIGMA_STEP, COLLAPSED_STEP, CENTRED_STEP, STRETCH_STEP, GROWTH_STEP = range(7)
 
 _VECTOR, _MATRIX = types.float64[::1], types.float64[:, ::1]
 _RNG = numba.typeof(np.random.default_rng(0))
@@ -50,6 +52,7 @@ DENSITY = _VECTOR(_VECTOR, _VECTOR)
 VARIANCE = _VECTOR(_VECTOR, types.float64, _VECTOR)
 LATENT = _VECTOR(_VECTOR, _VECTOR, types.float64, _VECTOR, _RNG)
 PRECISION = _VECTOR(_VECTOR, _VECTOR, _RNG)
+FIT = types.float64(_VECTOR, _VECTOR, _VECTOR)
 _PROBLEM = types.NamedTuple(
     [
         _MATRIX,
@@ -59,7 +62,7 @@ _PROBLEM = types.NamedTuple(
         _VECTOR,
         types.float64,
         types.float64,
-        *[types.int64] * 3,
+        *[types.int64] * 4,
         *[_VECTOR] * 5,
     ],
     Problem,
@@ -113,9 +116,86 @@ def _normal_equations(columns: Array, response: Array, tall: bool) -> tuple[Arra
     return (columns @ columns.T if tall else np.empty((0, 0))), moment
 
 
+@kernel
+def _assign(target: Array, source: Array) -> None:
+    """A slice assignment would take Numba seconds to compile."""
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@kernel
+def _sum(base: Array, times: float, added: Array) -> Array:
+    total = base.copy()
+    subtract(total, -times, added)
+    return total
+
+
+@kernel
+def _residual(columns: Array, response: Array, coef: Array, wanted: bool) -> tuple[Array, Array]:
+    """And the squared length of each column."""
+    residual, squares = response.copy(), np.empty(len(coef))
+    for j in range(len(coef) * wanted):
+        subtract(residual, coef[j], columns[j])
+        squares[j] = dot(columns[j], columns[j])
+    return residual, squares
+
+
+@kernel
+def _draw_singly(
+    coef: Array, columns: Array, squares: Array, residual: Array, variance: Array, sigma: float, rng: np.random.Generator
+) -> None:
+    for j in range(len(coef)):
+        share = variance[j] / (1 + squares[j] * variance[j])
+        new = share * (dot(columns[j], residual) + squares[j] * coef[j]) + sigma * math.sqrt(share) * rng.standard_normal()
+        subtract(residual, new - coef[j], columns[j])
+        coef[j] = new
+
+
+@kernel
+def _stretch(
+    coef: Array, columns: Array, squares: Array, residual: Array, old: Array, new: Array, sigma: float
+) -> tuple[float, Array, Array]:
+    """Change the prior variances. Coefficients that the data hardly see stretch along, and the others stay.
+
+    Returns the gain in log density, the coefficients and the residual.
+    """
+    gain, moved, left = 0.0, coef.copy(), residual.copy()
+    for j in range(len(coef)):
+        # The test is the same in both directions, which keeps the move reversible.
+        if old[j] * new[j] * squares[j] ** 2 < 1:
+            moved[j] *= math.sqrt(new[j] / old[j])
+            subtract(left, moved[j] - coef[j], columns[j])
+        else:
+            gain -= 0.5 * (math.log(new[j] / old[j]) + (coef[j] / sigma) ** 2 * (1 / new[j] - 1 / old[j]))
+    return gain + (dot(residual, residual) - dot(left, left)) / (2 * sigma * sigma), moved, left
+
+
+@kernel
+def _common_ratio(new: Array, old: Array) -> float:
+    """The number by which all the variances have been multiplied, or 0 if there is none."""
+    ratio = new[0] / old[0]
+    for j in range(len(new)):
+        if abs(new[j] - ratio * old[j]) > 1e-13 * new[j]:
+            return 0.0
+    return ratio
+
+
+@kernel
+def _overrelaxed_gamma(present: float, shape: float, rng: np.random.Generator) -> float:
+    """Neal's ordered overrelaxation: of a few fresh draws and the present one, take the opposite rank."""
+    values, rank = np.full(12, present), 0
+    for k in range(1, len(values)):
+        value, at = rng.standard_gamma(shape), k
+        rank += value < present
+        while at and values[at - 1] > value:
+            values[at], at = values[at - 1], at - 1
+        values[at] = value
+    return values[len(values) - 1 - rank]
+
+
 @numba.njit(
     types.void(
-        _PROBLEM, *map(types.FunctionType, (VARIANCE, LATENT, DENSITY, DENSITY, DENSITY, PRECISION)),
+        _PROBLEM, *map(types.FunctionType, (VARIANCE, LATENT, DENSITY, DENSITY, DENSITY, PRECISION, FIT)),
         _VECTOR, _VECTOR, _VECTOR, _MATRIX, types.int64, types.boolean, _RNG,
     ),
     cache=True, nogil=True, error_model="numpy",
@@ -128,6 +208,7 @@ def advance(
     scale_density: Any,
     sigma_density: Any,
     draw_precision: Any,
+    fit_of: Any,
     coef: Array,
     latent: Array,
     state: Array,
@@ -156,10 +237,20 @@ def advance(
     for sweep in range(len(out) * sweeps):
         sigma, scale = state[SIGMA], state[SCALE]
         if len(problem.size):
-            eta = np.zeros(len(response))
-            subtract(eta, 1.0, problem.response)
+            rest, mixed = np.zeros(len(response)), np.zeros(len(response))
+            subtract(rest, 1.0, problem.response)
             for j in range(len(coef)):
-                subtract(eta, -coef[j], problem.columns[j])
+                subtract(rest if j < first else mixed, -coef[j], problem.columns[j])
+            # Near separation the precisions hold back the size of the coefficients, so move that without them.
+            growth, eta = 1.0, _sum(rest, 1.0, mixed)
+            height = fit_of(eta, problem.pull, problem.size) if problem.centred_moves else 0.0
+            for _ in range(problem.centred_moves):
+                jump = _jump(state[GROWTH_STEP], rng)
+                grown = _sum(rest, growth * jump, mixed)
+                new_height = fit_of(grown, problem.pull, problem.size)
+                gain = log_prior(scale_density, scale * jump, problem.scale_constants) + new_height - height
+                if _accept(gain - log_prior(scale_density, scale, problem.scale_constants), state, GROWTH_STEP, adapt, rng):
+                    growth, scale, eta, height = growth * jump, scale * jump, grown, new_height
             root = draw_precision(eta, problem.size, rng)
             for i in range(len(root)):
                 root[i] = math.sqrt(root[i])
@@ -170,7 +261,10 @@ def advance(
             gram, moment = _normal_equations(columns, response, tall)
 
         variance = _variances(problem, variance_of(latent, scale, problem.prior_constants), sigma)
-        factored = factorise(columns, response, gram, moment, variance, flat)
+        gram, gram_variance = gram if tall else weighted_gram(columns[flat:], variance), variance
+        factored = factorise(columns, response, gram, 1.0, moment, variance, flat)
+        # This is Gamma whatever the scale, so it can be carried across the scale's moves.
+        pivot = factored[3] / (2 * sigma * sigma)
         moves = problem.collapsed_moves + problem.sigma_moves
         height = log_volume(factored, variance, tall) + _fit(problem, factored[3], sigma) if moves else 0.0
         for move in range(moves):
@@ -190,7 +284,9 @@ def advance(
             new_variance = _variances(
                 problem, variance_of(latent, new_scale, problem.prior_constants), new_sigma
             )
-            proposal = factorise(columns, response, gram, moment, new_variance, flat)
+            times = 1.0 if tall or not len(variance) else _common_ratio(new_variance, gram_variance)
+            new_gram = gram if times else weighted_gram(columns[flat:], new_variance)
+            proposal = factorise(columns, response, new_gram, times or 1.0, moment, new_variance, flat)
             new_height = log_volume(proposal, new_variance, tall) + _fit(problem, proposal[3], new_sigma)
             if _accept(gain + new_height - height, state, step, adapt, rng):
                 sigma, scale, variance, factored, height = (
@@ -201,11 +297,12 @@ def advance(
                     new_height,
                 )
         if problem.sigma_dof:
-            sigma = math.sqrt(factored[3] / (2 * rng.standard_gamma(problem.sigma_dof / 2)))
+            # On wide data sigma and the latent variances hold each other back, unless sigma overshoots.
+            shape = problem.sigma_dof / 2
+            pivot = rng.standard_gamma(shape) if tall or adapt else _overrelaxed_gamma(pivot, shape, rng)
+            sigma = math.sqrt(factored[3] / (2 * pivot))
 
-        drawn = draw_coefficients(factored, columns, response, variance, sigma, tall, rng)
-        for j in range(len(coef)):
-            coef[j] = drawn[j]
+        _assign(coef, draw_coefficients(factored, columns, response, variance, sigma, tall, rng))
         noise = sigma if len(unit) and not problem.absolute[-1] else 1.0
         height = centred_height(scale, noise) if problem.centred_moves else 0.0
         for _ in range(problem.centred_moves):
@@ -213,13 +310,23 @@ def advance(
             new_height = centred_height(new_scale, noise)
             if _accept(new_height - height, state, CENTRED_STEP, adapt, rng):
                 scale, height = new_scale, new_height
-        for j in range(len(unit)):
-            unit[j] = coef[first + j] / noise
-        drawn = draw_latent(unit, latent, scale, problem.prior_constants, rng)
-        for j in range(len(latent)):
-            latent[j] = drawn[j]
+        residual, squares = _residual(columns, response, coef, problem.single_rounds > 0)
+        for count in range(1 + problem.single_rounds):
+            if count:
+                variance = _variances(problem, variance_of(latent, scale, problem.prior_constants), sigma)
+                _draw_singly(coef[flat:], columns[flat:], squares[flat:], residual, variance, sigma, rng)
+            if count and len(problem.scale_constants):
+                new_scale = scale * _jump(state[STRETCH_STEP], rng)
+                new_variance = _variances(problem, variance_of(latent, new_scale, problem.prior_constants), sigma)
+                gain, moved, left = _stretch(coef[flat:], columns[flat:], squares[flat:], residual, variance, new_variance, sigma)
+                gain += log_prior(scale_density, new_scale, problem.scale_constants)
+                if _accept(gain - log_prior(scale_density, scale, problem.scale_constants), state, STRETCH_STEP, adapt, rng):
+                    scale, residual = new_scale, left
+                    _assign(coef[flat:], moved)
+            for j in range(len(unit)):
+                unit[j] = coef[first + j] / noise
+            _assign(latent, draw_latent(unit, latent, scale, problem.prior_constants, rng))
 
         state[SIGMA], state[SCALE], row = sigma, scale, out[sweep // sweeps]
-        for j in range(len(coef)):
-            row[j] = coef[j]
+        _assign(row, coef)
         row[-2], row[-1] = sigma, scale

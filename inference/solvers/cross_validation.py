@@ -21,7 +21,6 @@ from .paths import (
     is_ridge,
     penalty_grid,
     ridge_spectrum,
-    single_targets,
     smooth_path,
 )
 from .smooth import initial_values, smooth_mode
@@ -45,10 +44,10 @@ def cross_validated(model: Model) -> tuple[Array, str]:
         return np.full(len(model.targets), _ridge_gcv(model)), "generalised cross-validation"
     if model.n >= _TALL * model.size:
         return np.array(
-            [_lasso_gcv(model, factor) for factor in single_targets(model)]
+            [_lasso_gcv(model, factor) for factor in model.factor.by_target()]
         ), "generalised cross-validation"
     return np.array(
-        [_by_rotated_folds(model, factor) for factor in single_targets(model)]
+        [_by_rotated_folds(model, factor) for factor in model.factor.by_target()]
     ), "10-fold cross-validation"
 
 
@@ -108,7 +107,9 @@ def _by_rotated_folds(model: Model, factor: Factor) -> float:
     canonical *= np.where(canonical[:, -1:] < 0, -1, 1)
     rows = np.linalg.qr(np.random.default_rng(0).standard_normal((count, len(canonical))))[0] @ canonical
 
-    penalties, folds = penalty_grid(model, 100, factor), np.arange(count) % 10
+    # Further down than a path goes, since strong signals want little shrinkage even on wide data.
+    penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-4, 100)
+    folds = np.arange(count) % 10
     anchors = np.zeros((len(flat), joint.shape[1]))
     anchors[np.arange(len(flat)), flat] = 1
 

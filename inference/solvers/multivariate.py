@@ -18,12 +18,8 @@ def multivariate_mode(model: Model, penalties: Array | None) -> Mode:
     """With penalties, one for each target, the loss is RSS / 2 and the targets are fitted one by one."""
     factor, likelihood = model.factor, model.likelihood
     assert isinstance(likelihood, Gaussian)
-    fits = [
-        gaussian_mode(
-            model, Factor(factor.root, row[None], factor.rows), None if penalties is None else penalties[at]
-        )
-        for at, row in enumerate(factor.response)
-    ]
+    own = [None] * len(model.targets) if penalties is None else penalties
+    fits = [gaussian_mode(model, *each) for each in zip(factor.by_target(), own, strict=True)]
     theta, loc = np.vstack([mode.theta for mode, _ in fits]), fits[0][1].loc
     # Relative Normal priors share the covariance, so they act as more rows of data.
     shared = model.index(lambda group: group.gaussian and group.prior.relative)

@@ -1,6 +1,7 @@
 """Newton's method with Fisher information, for any smooth likelihood under any penalty."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -20,6 +21,7 @@ from .penalty import Weights
 # A regular problem is solved by now. Separation takes steps of the same length for ever.
 _SUSPICIOUS_STEPS = 14
 _MOST_STEPS = 500
+_COSTLY_PASS = 2e7
 
 
 def starting_point(model: Model) -> Array:
@@ -31,6 +33,22 @@ def starting_point(model: Model) -> Array:
         if isinstance(model.likelihood, Discrete) and "offset" in model.encoder.reader.formula.extras:
             theta[0] -= model.rows.reduce(lambda block: np.sum(block.offset)) / model.n  # type: ignore[arg-type]
     return theta
+
+
+def warm_start(model: Model, weights: Weights, theta: Array, given: Parameters) -> Array:
+    """On many rows, the mode of an even sample of them, which costs less than one pass over all."""
+    stride = min(model.n // (120 * model.size), 16)
+    if stride < 4 or not model.rows.in_memory or model.n * model.size**2 < _COSTLY_PASS:
+        return theta
+    block = model.rows.loaded("").block[::stride]
+    sums = RowSums(model, replace(block, x=model.coordinates.design(block.x)))
+    # A little ridge, since a sample can be separated or lack a level that the whole has.
+    ridge = np.einsum("ij,ij->j", model.factor.root, model.factor.root) / (model.n * 25 * given.get("sigma", 1.0) ** 2)
+    try:
+        own = Weights(weights.l1 / stride, weights.l2 / stride + ridge, np.where(weights.l1 + weights.l2 > 0, weights.loc, theta))
+        return newton(sums, own, theta, given, answer="", tolerance=0.1)[0]
+    except NoAnswerError:
+        return theta
 
 
 def newton(
@@ -51,6 +69,7 @@ def newton(
     metric = model.factor.root / (np.sqrt(model.moments.weight) * given.get("sigma", 1.0))
     # With more columns than rows, theta can move while the linear predictor stands still.
     blind = np.linalg.norm(metric, axis=0) * 1e-2
+    costly = model.n * model.size**2 > _COSTLY_PASS
     value, local = sums.expand(theta, given, volume)
     height, previous, length = value - weights(theta), None, 1.0
     can_separate = isinstance(model.likelihood, Discrete) and not volume
@@ -62,7 +81,10 @@ def newton(
             break
         aim = solve(local, weights, theta)
         move = np.concatenate([metric @ (aim - theta), blind * (aim - theta)])
-        if np.linalg.norm(move) < tolerance:
+        size = np.linalg.norm(move)
+        # On many rows, spare the pass that would only confirm a step whose error is already known to be tiny.
+        shrinking = costly and previous is not None and size < 1e-5 and size**2 < 0.1 * tolerance * np.linalg.norm(previous)
+        if size < tolerance or shrinking:
             if (
                 count < _SUSPICIOUS_STEPS
                 and len(flat) > model.intercept

@@ -20,11 +20,6 @@ from .smooth import initial_values, smooth_mode
 NO_MAP = "The MAP does not exist"
 
 
-def single_targets(model: Model) -> list[Factor]:
-    factor = model.factor
-    return [Factor(factor.root, row[None], factor.rows) for row in factor.response]
-
-
 def is_ridge(model: Model) -> bool:
     return all(group.gaussian for group in model.groups)
 
@@ -58,7 +53,7 @@ def penalty_grid(model: Model, count: int, factor: Factor | None = None) -> Arra
     empty = Spectrum.at(factor, weights.l2, weights.loc).mean(np.ones(()))
     if l1 := l1_l2(group)[0]:
         top = np.abs(factor.residual(empty) @ columns).max() / l1 * (1 + 1e-9)
-        ratio = 1e-4 if model.n > model.size else 1e-2 if not isinstance(model.likelihood, Gaussian) else 1e-3
+        ratio = 1e-4 if model.n > model.size else 1e-2
     else:
         lengths = np.einsum("ij,ij->j", columns[int(model.intercept) :], columns[int(model.intercept) :])
         top, ratio = 100 * lengths.sum(), 1e-7 / len(lengths)
@@ -102,7 +97,7 @@ def solve_path(model: Model, penalties: Array) -> Array:
     if "sigma" in model.positives and any(
         group.prior.proper and group is not tuned for group in model.groups
     ):
-        paths = [[gaussian_mode(model, f, p)[0].theta[0] for p in penalties] for f in single_targets(model)]
+        paths = [[gaussian_mode(model, f, p)[0].theta[0] for p in penalties] for f in model.factor.by_target()]
     else:
-        paths = [list(gaussian_path(model, factor, penalties)) for factor in single_targets(model)]
+        paths = [list(gaussian_path(model, factor, penalties)) for factor in model.factor.by_target()]
     return np.swapaxes(paths, 0, 1)

@@ -1,5 +1,7 @@
 """Penalised least squares: minimise |response - root theta|^2 / 2 + weights(theta)."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -11,7 +13,7 @@ from ..spectrum import Spectrum
 from .penalty import Weights
 
 # How closely the optimality conditions must hold, relative to the largest slope at theta = loc.
-_TOLERANCE = 1e-11
+_TOLERANCE = 1e-12
 
 
 def solve(factor: Factor, weights: Weights, start: Array | None = None) -> Array:
@@ -20,123 +22,67 @@ def solve(factor: Factor, weights: Weights, start: Array | None = None) -> Array
 
 
 class Solver:
-    """Solves a run of problems that differ in how strong the penalty is, each from the last one's answer.
-
-    With an L1 part, coordinate descent on a working set finds the signs, and a linear solve then gives
-    the answer for those signs exactly. It ends when every column meets its optimality condition.
-    """
+    """Solves a run of problems that differ in how strong the penalty is, each from the last one's answer."""
 
     def __init__(self, factor: Factor, weights: Weights, start: Array | None = None) -> None:
-        self.factor, self.loc = factor, weights.loc
-        self.coef = np.zeros(len(self.loc)) if start is None else start - self.loc
-        self.columns: Array | None = None
-
-    def _prepare(self, weights: Weights) -> None:
-        self.columns = np.ascontiguousarray(self.factor.root.T)
-        self.norms = np.sqrt(np.einsum("ij,ij->i", self.columns, self.columns))
-        self.response = self.factor.residual(self.loc)[0]
-        # Take out the unpenalised fit first, so that a large mean costs no digits.
-        self.base, free = np.zeros(len(self.loc)), np.flatnonzero(weights.l1 + weights.l2 == 0)
-        if len(free):
-            unit = np.where(self.norms[free] > 0, self.norms[free], 1.0)
-            self.base[free] = np.linalg.lstsq(self.columns[free].T / unit, self.response)[0] / unit
-            self.response = self.response - self.base[free] @ self.columns[free]
-            self.coef[free] = self.coef[free] - self.base[free] if self.coef.any() else 0.0
-        self.working, self.gram = np.zeros(0, dtype=int), np.zeros((0, 0))
-        self.kept = self.columns[:0]
-        self.slope = self.columns @ (self.response - self.coef @ self.columns)
-        self.slack = _TOLERANCE * self.norms * np.linalg.norm(self.response)
+        self.factor, self.loc, self.start = factor, weights.loc, start
+        self.state: Any = None
 
     def solve(self, weights: Weights) -> Array:
         if not weights.l1.any():
-            return Spectrum.at(self.factor, weights.l2, self.loc).mean(np.ones(()))[0]
-        if self.columns is None:
+            return ridge_solution(self.factor, weights.l2, self.loc)
+        from . import active_set
+
+        if self.state is None:
             self._prepare(weights)
-        assert self.columns is not None
-        coef, l1, l2 = self.coef, weights.l1, weights.l2
-        for _ in range(500):
-            slope = self.slope - l2 * coef
-            excess = np.where(coef == 0, np.abs(slope) - l1, np.abs(slope - l1 * np.sign(coef))) - self.slack
-            if excess.max() <= 0:
-                return self.loc + self.base + coef
-            self._choose_working_set(excess, l1)
-            at = self.working
-            coef[at] = _solve_dense(self.gram, slope[at], coef[at], l1[at], l2[at], self.slack[at])
-            self.slope = self.columns @ (self.response - coef[at] @ self.kept)
+        elif not np.array_equal(weights.l2, self.l2):
+            self._restart(self.state.coef, weights.l2)
+        for _ in range(100 + len(self.loc)):
+            outcome = active_set.minimise(self.columns, self.norms, self.response, weights.l1, weights.l2, self.slack, self.state)
+            if outcome == active_set.SOLVED:
+                return self.loc + self.base + self.state.coef
+            if outcome == active_set.FULL:
+                self._restart(self.state.coef, weights.l2, room=2 * len(self.state.active))
         raise NoAnswerError(
             "The lasso solver could not meet its optimality conditions: the columns are too nearly collinear "
             "for so small a penalty. Use a larger penalty, or elastic_net()."
         )
 
-    def _choose_working_set(self, excess: Array, l1: Array) -> None:
-        """The nonzero coefficients, and the zero ones nearest to breaking their condition."""
-        assert self.columns is not None
-        wanted = self.coef != 0
-        room = max(np.count_nonzero(wanted) // 2, 32)
-        near = np.flatnonzero(~wanted & (excess > -0.02 * l1))
-        wanted[near[np.argsort(-excess[near] / np.maximum(self.norms[near], 1e-300))[:room]]] = True
-        stay = np.flatnonzero(wanted[self.working])
-        wanted[self.working] = False
-        if not wanted.any():
-            return
-        self.working = np.concatenate([self.working[stay], np.flatnonzero(wanted)])
-        self.kept = self.columns[self.working]
-        gram, old = np.empty((len(self.working),) * 2), len(stay)
-        gram[:old, :old] = self.gram.take(stay, axis=0).take(stay, axis=1)
-        gram[old:] = self.kept[old:] @ self.kept.T
-        gram[:old, old:] = gram[old:, :old].T
-        self.gram = gram
+    def _prepare(self, weights: Weights) -> None:
+        self.columns = np.ascontiguousarray(self.factor.root.T)
+        self.norms = np.sqrt(np.einsum("ij,ij->i", self.columns, self.columns)).clip(1e-150)
+        self.response = self.factor.residual(self.loc)[0]
+        # Take out the unpenalised fit first, so that a large mean costs no digits.
+        self.base, free = np.zeros(len(self.loc)), np.flatnonzero(weights.l1 + weights.l2 == 0)
+        if len(free):
+            self.base[free] = np.linalg.lstsq(self.columns[free].T / self.norms[free], self.response)[0] / self.norms[free]
+            self.response = self.response - self.base[free] @ self.columns[free]
+        self.slack = _TOLERANCE * float(np.linalg.norm(self.response))
+        self._restart(np.zeros(len(self.loc)) if self.start is None else self.start - self.loc - self.base, weights.l2)
+
+    def _restart(self, coef: Array, l2: Array, room: int = 256) -> None:
+        """Factor the nonzero columns afresh. If they are dependent, start from none."""
+        from .active_set import State
+
+        active = np.flatnonzero(coef)
+        gram = self.columns[active] @ self.columns[active].T + np.diag(l2[active])
+        factor, failed = lapack.dpotrf(gram) if len(active) else (gram, False)
+        if failed or np.any(np.diagonal(factor) ** 2 < 1e-10 * np.diagonal(gram)):
+            coef, active, factor = np.zeros(len(coef)), active[:0], factor[:0, :0]
+        count, room = len(active), min(max(room, len(active) + 64), len(coef)) + 1
+        upper, order = np.zeros((room, room)), np.zeros(room, dtype=np.int64)
+        upper[:count, :count], order[:count] = factor, active
+        screening = (np.zeros(len(self.response)), np.full(len(coef), 1e200)) if self.state is None else self.state[-2:]
+        self.state, self.l2 = State(coef, order, np.sign(coef[order]), upper, np.array([count]), *screening), l2
 
 
-def _solve_dense(gram: Array, slope: Array, coef: Array, l1: Array, l2: Array, slack: Array) -> Array:
-    from .descent import sweep
-
-    gram = gram + np.diag(l2) if l2.any() else gram
-    for _ in range(50):
-        sweep(gram, slope, coef, l1, 20)
-        while not _settle_signs(gram, slope, coef, l1):
-            pass
-        if np.all((np.abs(slope) <= l1 + slack) | (coef != 0)):
-            break
-    return coef
-
-
-def _factor(block: Array) -> Array | None:
-    upper, failed = lapack.dpotrf(block.T, clean=False)
-    if failed or (np.diagonal(upper) ** 2 / np.diagonal(block)).min() < 1e-12:
-        # With more active columns than rows the block is singular. A trace of damping then gives a long
-        # step along which the fit stays the same and the penalty falls, until some coefficient is zero.
-        upper, failed = lapack.dpotrf(block + np.diag(1e-12 * np.diagonal(block)), clean=False)
-    return None if failed else upper
-
-
-def _settle_signs(gram: Array, slope: Array, coef: Array, l1: Array) -> bool:
-    """Move to the minimum for the present signs, dropping each coefficient that reaches zero on the way.
-
-    Returns False if it stopped short because its factor had lost accuracy, and should be called again.
-    """
-    active = np.flatnonzero((coef != 0) | ((l1 == 0) & (np.diagonal(gram) > 0)))
-    upper = _factor(gram.take(active, axis=0).take(active, axis=1)) if len(active) else None
-    if upper is None:
-        return True
-    now, penalised, finished = coef[active], l1[active] > 0, True
-    aim = now + lapack.dpotrs(upper, slope[active] - l1[active] * np.sign(now))[0]
-    # Columns of the inverse, made orthogonal, hold the dropped coefficients at zero with no new factor.
-    held = np.zeros((0, len(active)))
-    while finished and len(crossing := np.flatnonzero(penalised & (now * aim < 0))):
-        share = now[crossing] / (now[crossing] - aim[crossing])
-        first = crossing[share.argmin()]
-        now += share.min() * (aim - now)
-        now[first] = 0
-        column = lapack.dpotrs(upper, np.eye(1, len(active), first)[0])[0]
-        inflation = column[first] * gram[active[first], active[first]]
-        column -= held[:, first] @ held
-        if finished := bool(inflation < 1e8 and column[first] > 0):
-            aim -= column * aim[first] / column[first]
-            aim[penalised & (now == 0)] = 0
-            held = np.vstack([held, column / np.sqrt(column[first])])
-    change = np.zeros(len(coef))
-    change[active] = (aim if finished else now) - coef[active]
-    coef += change
-    slope -= gram @ change
-    return finished
+def ridge_solution(factor: Factor, l2: Array, loc: Array) -> Array:
+    """With no L1 part. A QR factorisation does it, unless the penalised columns outnumber the rows."""
+    size, penalised = len(loc), np.flatnonzero(l2)
+    if len(penalised) > len(factor.root):
+        return Spectrum.at(factor, l2, loc).mean(np.ones(()))[0]
+    joint = np.zeros((len(factor.root) + len(penalised), size + 1), order="F")
+    joint[: len(factor.root), :size], joint[: len(factor.root), size] = factor.root, factor.residual(loc)[0]
+    joint[len(factor.root) + np.arange(len(penalised)), penalised] = np.sqrt(l2[penalised])
+    packed = lapack.dgeqrf(joint, lwork=64 * size + 64, overwrite_a=True)[0]
+    return loc + lapack.dtrtrs(packed[:size, :size], packed[:size, size])[0]

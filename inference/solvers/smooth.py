@@ -11,7 +11,7 @@ from ..density import coefficient_log_prior
 from ..existence import prior_loc
 from ..row_sums import RowSums
 from .mode import Mode
-from .newton import ascend, newton, starting_point
+from .newton import ascend, newton, starting_point, warm_start
 from .penalised import solve
 from .penalty import Weights, no_weights, tuned_group, weights_for
 
@@ -27,8 +27,7 @@ def least_squares_start(model: Model) -> tuple[Array, float]:
     )
     ridge[: int(model.intercept)] = 0
     weights = Weights(np.zeros(model.size), ridge, prior_loc(model))
-    targets = [type(factor)(factor.root, row[None], factor.rows) for row in factor.response]
-    theta = np.array([solve(target, weights) for target in targets])
+    theta = np.array([solve(target, weights) for target in factor.by_target()])
     return theta.reshape(model.shape), float(
         np.sqrt(np.mean((factor.residual(theta) ** 2).sum(axis=1)) / model.n)
     )
@@ -85,8 +84,9 @@ def _climb(
         return total
 
     first = logs = np.log([given[name] for name in names])
-    for _ in range(500):
+    for count in range(500):
         weights = weights_for(model, given, penalty) if with_prior else no_weights(model)
+        theta = theta if count else warm_start(model, weights, theta, given)
         theta, information = newton(sums, weights, theta, given, answer=answer, volume=volume)
         previous, logs = logs, ascend(height, logs) if names else logs
         if np.abs(logs - previous).max(initial=0) < 1e-7:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,18 +16,24 @@ class Scatter:
     """What a basis may know of its features.
 
     Attributes:
-        root: `root.T @ root` is their covariance, with divisor n.
+        scatter_root: Its column products are their scatter about the mean, over rows of total `weight`.
         sd: Their sds, with 1 for a constant feature.
         centred: Whether the model has an intercept.
         flat: Whether all slopes have a flat prior, so that any coordinates give the same model.
     """
 
     mean: Array
-    root: Array
+    scatter_root: Array
+    weight: float
     sd: Array
     centred: bool
     standardize: bool
     flat: bool
+
+    @cached_property
+    def root(self) -> Array:
+        """`root.T @ root` is their covariance, with divisor n."""
+        return self.scatter_root / np.sqrt(self.weight)
 
 
 @dataclass(frozen=True, eq=False)

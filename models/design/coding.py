@@ -31,6 +31,9 @@ type Term = tuple[Part, ...]
 
 
 def code_terms(formula: Formula, survey: Survey) -> tuple[Term, ...]:
+    if not (survey.counts or survey.widths):
+        check_design(survey.largest_block, len(formula.terms))
+        return tuple(tuple([Part(factor, (factor.text,)) for factor in term]) for term in formula.terms)
     scoped = _scope(formula, survey)
 
     def width(variable: Variable, reduced: bool) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -23,7 +24,7 @@ class Moments:
     mean: Array
     root: Array
 
-    @property
+    @cached_property
     def sd(self) -> Array:
         return np.sqrt(np.einsum("ij,ij->j", self.root, self.root) / self.weight)
 
@@ -48,7 +49,7 @@ def triangle(matrix: Array, always: bool = False) -> Array:
 
 def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> Moments:
     """The moments of the features and targets that `columns` makes of each tile."""
-    first = np.hstack(columns(block[:: max(len(block) // 64, 1)]))
+    first = np.hstack(columns(block[:: max(len(block) // 16, 1)]))
     width = first.shape[1]
     if not len(block):
         return Moments(0, 0.0, 0.0, np.zeros(width), np.zeros((0, width)))
@@ -76,9 +77,9 @@ def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> 
     if len(block) <= width + 1:
         matrix = shifted(block)
         gap = matrix[:, 0] @ matrix[:, 1:] / weight
-        return Moments(
-            len(block), weight, log_weight, shift + gap, matrix[:, 1:] - np.outer(matrix[:, 0], gap)
-        )
+        root = matrix[:, 1:]
+        root -= gap if weights is None else np.outer(matrix[:, 0], gap)
+        return Moments(len(block), weight, log_weight, shift + gap, root)
 
     rows = tile_rows(width)
     factor = _cholesky_if_accurate(block.fold(gram, add, rows))

@@ -19,7 +19,7 @@ from .transforms import Labelled, State, categorical, merge_states
 
 # With more levels than this, and a level for every other row, a column names its rows.
 MOST_LEVELS_OF_A_SMALL_FACTOR = 10
-_IDENTIFIER = re.compile(r"(.*[ _.])?(id|index|rownames?|row)|unnamed: \d+", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(?:^|[ _.])(?:id|rownames?)$|^(?:index|row|unnamed: \d+)$", re.IGNORECASE)
 
 
 @dataclass
@@ -112,7 +112,7 @@ class Survey:
                     f"Column {name!r} has {count:,} different values in {self.rows:,} rows, so it looks like an "
                     f"identifier or free text. {remedy.format(quoted(name))}"
                 )
-            if not count and _IDENTIFIER.fullmatch(name):
+            if not count and _IDENTIFIER.search(name):
                 warn(
                     f"Column {name!r} is named like an identifier, and is used as a number. {remedy.format(quoted(name))}"
                 )

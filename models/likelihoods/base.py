@@ -155,3 +155,8 @@ class Augmented(Likelihood):
     @abstractmethod
     def precision_kernel(eta: Array, size: Array, rng: np.random.Generator) -> Array:
         """Draw each row's precision. Numba compiles this."""
+
+    @staticmethod
+    @abstractmethod
+    def fit_kernel(eta: Array, pull: Array, size: Array) -> float:
+        """The log likelihood up to a constant, with the precisions integrated out. Numba compiles this."""

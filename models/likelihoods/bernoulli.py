@@ -100,6 +100,10 @@ class Bernoulli(Discrete, Augmented):
             yield from super().faults(block)
             yield block.response > block.trials, "successes cannot outnumber trials"
 
+    @staticmethod
+    def fit_kernel(eta: Array, pull: Array, size: Array) -> float:
+        return np.sum(pull * eta - size * (np.abs(eta) / 2 + np.log(1 + np.exp(-np.abs(eta)))))
+
     def augmentation(self, block: Block) -> tuple[Array, Array] | None:
         size = self.repeated(np.ones(len(block)) * self._trials(block), block)
         if np.any(size % 1) or size.mean() > MOST_AUGMENTED_TRIALS_PER_ROW:

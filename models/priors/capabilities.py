@@ -1,6 +1,6 @@
 """Optional abilities of a prior. Each unlocks faster engines, which ask for these and never for a class.
 
-The static methods are kernels: plain NumPy on one-dimensional arrays, which Numba can also compile.
+The static methods are kernels: functions of one-dimensional arrays that run as they are, and that Numba can compile.
 `constants` carries the prior's own numbers into them.
 """
 
@@ -58,8 +58,8 @@ class Penalty(Differentiable):
 class ScaleMixture(Prior):
     """Gaussian given latent variables. Unlocks Gibbs sampling."""
 
-    # Gibbs sweeps for each kept draw.
-    sweeps = 1
+    # Cheap extra rounds in each Gibbs sweep, for latent variables that move slowly.
+    single_rounds = 0
 
     @property
     @abstractmethod

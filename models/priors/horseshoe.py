@@ -38,7 +38,7 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
 
     has_mode = False
     # A coefficient moves between "zero" and "real" only now and then.
-    sweeps = 4
+    single_rounds = 8
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -98,24 +98,30 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
     def latent_kernel(
         coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
     ) -> Array:
-        count, local, slab = coef.size, latent[:-1], latent[-1]
-        # An exponential auxiliary removes the half-Cauchy's 1 / (1 + local), which leaves
-        # sqrt(1 + floor / local) exp(-rate * local). With 1 + sqrt(floor / local) in place of the root
-        # that is a mixture of two gammas, and a proposal that is accepted at least 70% of the time.
-        rate = rng.standard_exponential(count) / (1 + local) + 0.5 * (coef / scale) ** 2
-        floor = slab * scale * scale
-        exponential = rng.random(count) * (1 + np.sqrt(math.pi * floor * rate)) < 1
-        gamma = np.where(exponential, rng.standard_exponential(count), rng.standard_normal(count) ** 2 / 2)
-        proposal = gamma / rate
-        new_fit = np.sqrt(proposal + floor) / (np.sqrt(proposal) + math.sqrt(floor))
-        old_fit = np.sqrt(local + floor) / (np.sqrt(local) + math.sqrt(floor))
-        local = np.where(rng.random(count) * old_fit < new_fit, proposal, local)
+        new, slab, squares = latent.copy(), latent[-1], scale * scale
+        floor = math.sqrt(slab * squares)
+        for j in range(coef.size):
+            # An exponential auxiliary removes the half-Cauchy's 1 / (1 + local), which leaves
+            # sqrt(1 + floor^2 / local) exp(-rate * local). With 1 + floor / sqrt(local) in place of the root
+            # that is a mixture of two gammas, and a proposal that is accepted at least 70% of the time.
+            local = latent[j]
+            rate = rng.standard_exponential() / (1 + local) + 0.5 * coef[j] * coef[j] / squares
+            if rng.random() * (1 + floor * math.sqrt(math.pi * rate)) < 1:
+                proposal = rng.standard_exponential() / rate
+            else:
+                proposal = rng.standard_normal() ** 2 / (2 * rate)
+            # Both sides of the Metropolis test, squared and cleared of fractions.
+            old_fit = (local + floor * floor) * (math.sqrt(proposal) + floor) ** 2
+            if rng.random() ** 2 * old_fit < (proposal + floor * floor) * (math.sqrt(local) + floor) ** 2:
+                new[j] = proposal
 
-        spike, rate_of_slab = local / (scale * scale), constants[1] + 0.5 * np.sum(coef * coef)
-        for _ in range(2):
-            step = rng.standard_normal()
-            change = slab * math.expm1(step)
-            volume = 0.5 * np.sum(np.log1p(change / (spike + slab)))
-            if -rng.standard_exponential() < constants[0] * step - rate_of_slab * change + volume:
-                slab += change
-        return np.append(local, slab)
+        step = rng.standard_normal()
+        change, gain, volume = slab * math.expm1(step), constants[0] * step, 1.0
+        for j in range(coef.size):
+            gain -= 0.5 * coef[j] * coef[j] * change
+            volume *= 1 + change * squares / (new[j] + slab * squares)
+            if not 1e-100 < volume < 1e100:
+                gain, volume = gain + 0.5 * math.log(volume), 1.0
+        if -rng.standard_exponential() < gain - constants[1] * change + 0.5 * math.log(volume):
+            new[-1] += change
+        return new

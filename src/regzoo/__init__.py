@@ -46,6 +46,7 @@ from regzoo.models.presets import (
     ridge,
     robust,
 )
+from regzoo.reporting import report
 from regzoo.storage import load, save
 
 if TYPE_CHECKING:
@@ -103,6 +104,7 @@ __all__ = [
     "rank",
     "read_table",
     "regression",
+    "report",
     "ridge",
     "robust",
     "sample",
