@@ -19,11 +19,7 @@ def data(rows: int, columns: int, kind: str = "normal", effects: int = 10, seed:
         x[at] = 0.7 * x[at - 1] + np.sqrt(1 - 0.7**2) * x[at]
     x = np.ascontiguousarray(x.T)
     coef, count = np.zeros(columns), min(effects, columns)
-    sizes = (
-        rng.choice([-1, 1], count) * rng.uniform(1.5, 3, count)
-        if kind == "sparse"
-        else rng.standard_normal(count)
-    )
+    sizes = rng.choice([-1, 1], count) * rng.uniform(1.5, 3, count) if kind == "sparse" else rng.standard_normal(count)
     coef[rng.choice(columns, count, replace=False)] = sizes
     eta = x @ coef
     if kind == "binary":
@@ -32,9 +28,7 @@ def data(rows: int, columns: int, kind: str = "normal", effects: int = 10, seed:
         mixing = rng.gamma(2, 0.5, rows) if kind == "overdispersed" else 1
         return x, rng.poisson(np.exp(1 + eta / 5) * mixing).astype(float)
     if kind == "targets":
-        return x, eta[:, None] * [1, 0.5, -1] + rng.standard_normal((rows, 3)) + rng.standard_normal(
-            (rows, 1)
-        )
+        return x, eta[:, None] * [1, 0.5, -1] + rng.standard_normal((rows, 3)) + rng.standard_normal((rows, 1))
     return x, eta + (rng.standard_t(4, rows) if kind == "heavy" else rng.standard_normal(rows))
 
 

@@ -13,9 +13,7 @@ from .common import Row, data, duration, peak_bytes, ratio, timed, verdict
 RAW = {"standardize": False}
 
 
-def _row(
-    name: str, x: Any, own: Callable[[], Any], theirs: Callable[[], Any], target: str, gap_of: Any = None
-) -> Row:
+def _row(name: str, x: Any, own: Callable[[], Any], theirs: Callable[[], Any], target: str, gap_of: Any = None) -> Row:
     (ours, answer), (peer, truth) = timed(own), timed(theirs)
     gap = gap_of(answer, truth) if gap_of else np.abs(answer - truth).max()
     return {
@@ -100,8 +98,12 @@ def _path() -> Iterator[tuple[Any, ...]]:
     # The peer stops short of the minimum at either tolerance, so ours must be at least as low everywhere.
     for label, options, target in (("tol 1e-8", {"tol": 1e-8, "max_iter": 10**5}, "8"), ("default tol", {}, "")):
         yield (
-            f"path of 100 / lasso_path, {label}", x, lambda: rz.path(rz.lasso(x, y)).coef.to_numpy()[:, 1:],
-            lambda options=options: sk.lasso_path(x, y, alphas=penalties / len(y), **options)[1].T, target, shortfall,
+            f"path of 100 / lasso_path, {label}",
+            x,
+            lambda: rz.path(rz.lasso(x, y)).coef.to_numpy()[:, 1:],
+            lambda options=options: sk.lasso_path(x, y, alphas=penalties / len(y), **options)[1].T,
+            target,
+            shortfall,
         )
 
 

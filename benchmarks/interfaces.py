@@ -52,9 +52,7 @@ def _cases(file: str) -> Iterator[tuple[Any, ...]]:
     _table(200, 5).to_csv(file, index=False)
     yield (
         "regzoo fit, whole process / bambi script",
-        lambda: _posterior_mean(
-            _output("-m", "regzoo", "fit", file, formula, "--seed", "1", "--format", "csv")
-        ),
+        lambda: _posterior_mean(_output("-m", "regzoo", "fit", file, formula, "--seed", "1", "--format", "csv")),
         lambda: _output("-c", _BAMBI, file, formula).split()[-1],
         "3",
         0.05,

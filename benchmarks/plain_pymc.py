@@ -26,9 +26,7 @@ def plain_model(z: Any, y: Any, prior: str, likelihood: str, scale: float | None
         else:
             spread = sigma * (scale or pm.HalfCauchy("scale", columns**-0.5))
             family = {"normal": pm.Normal, "laplace": pm.Laplace}.get(prior)
-            beta = (
-                family("beta", 0, spread, shape=columns) if family else _other_prior(prior, spread, columns)
-            )
+            beta = family("beta", 0, spread, shape=columns) if family else _other_prior(prior, spread, columns)
         eta = intercept + z @ beta
         if prior == "jeffreys":
             design = np.column_stack([np.ones(rows), z])
@@ -63,7 +61,5 @@ def _several_targets(z: Any, y: Any, prior: str) -> None:
     root = pt.eye(count)[np.tril_indices(count, -1)].set(pm.Flat("triangle", shape=count * (count - 1) // 2))
     chol = sigma[:, None] * root / pt.sqrt((root**2).sum(axis=1, keepdims=True))
     shape = (z.shape[1], count)
-    beta = (
-        pm.Flat("beta", shape=shape) if prior == "flat" else pm.Laplace("beta", 0, 0.5 * sigma, shape=shape)
-    )
+    beta = pm.Flat("beta", shape=shape) if prior == "flat" else pm.Laplace("beta", 0, 0.5 * sigma, shape=shape)
     pm.MvNormal("y", pm.Flat("intercept", shape=count) + z @ beta, chol=chol, observed=y)

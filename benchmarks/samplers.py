@@ -37,19 +37,13 @@ CASES = [
     Case("ridge, learned scale", 10_000, 50, "normal", rz.ridge, ("normal", "normal"), 300),
     Case("lasso, learned scale", 500, 10, "normal", rz.lasso, ("laplace", "normal"), 8),
     Case("lasso, learned scale", 10_000, 50, "normal", rz.lasso, ("laplace", "normal"), 100),
-    Case(
-        "lasso, scale 0.2", 100, 500, "normal", partial(rz.lasso, scale=0.2), ("laplace", "normal", 0.2), 15
-    ),
+    Case("lasso, scale 0.2", 100, 500, "normal", partial(rz.lasso, scale=0.2), ("laplace", "normal", 0.2), 15),
     Case("lasso, learned scale", 100, 500, "normal", rz.lasso, None),
     Case("logistic", 500, 10, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 10),
     Case("logistic", 10_000, 50, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 30),
     Case("logistic", 300, 60, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 3),
-    Case(
-        "logistic, Laplace(1)", 500, 10, "binary", _logistic(priors.Laplace(1)), ("laplace", "bernoulli", 1)
-    ),
-    Case(
-        "logistic, learned Laplace", 300, 60, "binary", _logistic(priors.Laplace()), ("laplace", "bernoulli")
-    ),
+    Case("logistic, Laplace(1)", 500, 10, "binary", _logistic(priors.Laplace(1)), ("laplace", "bernoulli", 1)),
+    Case("logistic, learned Laplace", 300, 60, "binary", _logistic(priors.Laplace()), ("laplace", "bernoulli")),
     Case("logistic, Jeffreys", 500, 10, "binary", _logistic(priors.Jeffreys()), ("jeffreys", "bernoulli")),
     Case("multivariate, 3 targets", 500, 10, "targets", rz.multivariate, ("flat", "mvnormal")),
     Case(
@@ -97,9 +91,7 @@ CASES = [
 def least_ess(posterior: Any) -> float:
     """Of bulk and tail ESS, over all variables, by ArviZ."""
     return min(
-        float(v.min())
-        for method in ("bulk", "tail")
-        for v in arviz_stats.ess(posterior, method=method).values()
+        float(v.min()) for method in ("bulk", "tail") for v in arviz_stats.ess(posterior, method=method).values()
     )
 
 
@@ -140,18 +132,14 @@ def peer(case: Case, model: rz.Model, y: Any) -> tuple[float, Any]:
             "save_warmup": False,
         }
         seconds, trace = clock(partial(nutpie.sample, compiled, adaptation=adaptation, **options))
-        runs.append(
-            (least_ess(trace.posterior.dataset[["intercept", "beta", *model.positives]]) / seconds, trace)
-        )
+        runs.append((least_ess(trace.posterior.dataset[["intercept", "beta", *model.positives]]) / seconds, trace))
     return max(runs, key=lambda run: run[0])
 
 
 def largest_gap(posterior: rz.Posterior, trace: Any) -> float:
     """Between the two samplers' means of the slopes, in Monte Carlo standard errors."""
     own = np.swapaxes(posterior.theta[..., 1:], 2, -1)
-    both = [
-        np.moveaxis(draws.reshape(4, 1000, -1), 2, 0) for draws in (own, trace.posterior["beta"].to_numpy())
-    ]
+    both = [np.moveaxis(draws.reshape(4, 1000, -1), 2, 0) for draws in (own, trace.posterior["beta"].to_numpy())]
     gap = both[0].mean(axis=(1, 2)) - both[1].mean(axis=(1, 2))
     return float(np.abs(gap / np.hypot(*map(array_stats.mcse, both))).max())
 

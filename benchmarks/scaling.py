@@ -26,9 +26,7 @@ def rows(wanted: str) -> Iterator[Row]:
         for label, factor in (("", 1), (" at 10x", 10)):
             x, y = data(count * factor, columns, kind)
 
-            def run(
-                x: object = x, y: object = y, declare: object = declare, answer: object = answer
-            ) -> object:
+            def run(x: object = x, y: object = y, declare: object = declare, answer: object = answer) -> object:
                 return answer(declare(x, y))
 
             row |= {

@@ -32,9 +32,7 @@ def _steps(count: int, folder: Path) -> dict[str, Callable[[], Any]]:
         'components="auto"': lambda: rz.pcr(x, y, components="auto"),
         "report": lambda: rz.report(posterior, folder / "fit.html"),
         "save and load": lambda: (rz.save(posterior, folder / "fit.nc"), rz.load(folder / "fit.nc")),
-        "BayesianRegressor, fit and predict": lambda: (
-            BayesianRegressor().fit(x, y).predict(x, return_std=True)
-        ),
+        "BayesianRegressor, fit and predict": lambda: BayesianRegressor().fit(x, y).predict(x, return_std=True),
     }
 
 

@@ -27,9 +27,16 @@ ANSWERS = {
     "posterior": "Posterior",
 }
 _HEADINGS = {
-    "mle": "MLE", "map": "MAP", "closed_form": "closed form", "closed_form_sd": "(sd)", "laplace_approx": "Laplace approx.",
-    "laplace_approx_sd": "(sd)", "posterior_mean": "posterior", "posterior_sd": "(sd) ", "gap_mcse": "gap/MCSE",
-}  # fmt: skip
+    "mle": "MLE",
+    "map": "MAP",
+    "closed_form": "closed form",
+    "closed_form_sd": "(sd)",
+    "laplace_approx": "Laplace approx.",
+    "laplace_approx_sd": "(sd)",
+    "posterior_mean": "posterior",
+    "posterior_sd": "(sd) ",
+    "gap_mcse": "gap/MCSE",
+}
 
 
 def compare(
@@ -73,9 +80,7 @@ def compare(
     mode = attempt("map", lambda: map_estimate(model, penalty))
     exact = attempt("closed_form", lambda: closed_form(model))
     laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and not conjugated else None
-    posterior = given or attempt(
-        "posterior", lambda: run_engines(model, order, draws, chains, seed, True, progress)
-    )
+    posterior = given or attempt("posterior", lambda: run_engines(model, order, draws, chains, seed, True, progress))
     return Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
 
 
@@ -107,11 +112,7 @@ class Comparison(Displayed):
             "map": self.map and self.map.coef,
             "closed_form": exact and exact.mean,
             "closed_form_sd": exact and exact.sd,
-            **(
-                {"laplace_approx": self.laplace.mean, "laplace_approx_sd": self.laplace.sd}
-                if self.laplace
-                else {}
-            ),
+            **({"laplace_approx": self.laplace.mean, "laplace_approx_sd": self.laplace.sd} if self.laplace else {}),
             "posterior_mean": posterior and posterior.mean,
             "posterior_sd": posterior and posterior.sd,
         }
@@ -132,7 +133,7 @@ class Comparison(Displayed):
         """The same for sigma, a learned scale and the like: modes, and posterior means."""
 
         def spread_out(values: dict[str, Any]) -> dict[str, float]:
-            flat = {}
+            flat: dict[str, float] = {}
             for name, value in values.items():
                 pooled = name == "sigma" and getattr(self.model.likelihood, "covariance", "") == "isotropic"
                 if isinstance(value, pd.Series) and not pooled:
@@ -142,9 +143,7 @@ class Comparison(Displayed):
             return flat
 
         fits = {"mle": self.mle, "map": self.map, "closed_form": self.closed_form}
-        columns = {
-            name: pd.Series(spread_out(fit.parameters), dtype=float) for name, fit in fits.items() if fit
-        }
+        columns = {name: pd.Series(spread_out(fit.parameters), dtype=float) for name, fit in fits.items() if fit}
         if self.posterior:
             drawn = self.posterior.summary().iloc[len(self.model.terms) * len(self.model.targets) :]
             drawn = drawn.rename(index=lambda label: label.removesuffix(" (parameter)"))
@@ -158,24 +157,18 @@ class Comparison(Displayed):
         notes = []
         for reason in dict.fromkeys(self.reasons.values()):
             names = " and ".join(ANSWERS[name] for name in self.reasons if self.reasons[name] == reason)
-            notes.append(
-                reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}"
-            )
-        if (mode := self.map) and np.isscalar(mode.penalty) and mode.penalty > 0:
+            notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
+        if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())
         elif mode and mode.note:
             notes.append(f"MAP: {mode.note}")
         if self.closed_form:
             notes.append(f"Closed form: {self.closed_form.family}.")
         if self.laplace:
-            notes.append(
-                "Laplace approximation: a Normal at the MAP. It is an approximation, not the posterior."
-            )
+            notes.append("Laplace approximation: a Normal at the MAP. It is an approximation, not the posterior.")
         if self.posterior:
             checks = self.posterior.diagnostics
-            notes.append(
-                f"Posterior: {checks.chains} x {checks.draws:,} draws by {self.posterior.method}. {checks}"
-            )
+            notes.append(f"Posterior: {checks.chains} x {checks.draws:,} draws by {self.posterior.method}. {checks}")
         return notes
 
     @property
@@ -193,7 +186,7 @@ class Comparison(Displayed):
         """The ranked weights of `best`."""
         return self.best.weights()
 
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = self.table
         table["gap_mcse"] = table["gap_mcse"].map("{:+.1f}".format, na_action="ignore")
         if isinstance(table.index, pd.MultiIndex):

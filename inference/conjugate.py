@@ -65,9 +65,7 @@ def conjugate(model: Model) -> "Conjugate":
             varies = group.learned or (over == "sigma" and not prior.relative)
             (varying if varies else fixed)[group.index], loc[group.index] = precision, prior.loc
     spectrum = (
-        Spectrum.of(model.factor, fixed, varying, loc)
-        if varying.any()
-        else Spectrum.at(model.factor, fixed, loc)
+        Spectrum.of(model.factor, fixed, varying, loc) if varying.any() else Spectrum.at(model.factor, fixed, loc)
     )
     return Conjugate(
         spectrum,
@@ -155,9 +153,7 @@ class Conjugate:
             return None
 
         def log_variance(u: Array) -> Array:
-            return np.log(
-                self.noise(u).sum(axis=1) * (1 / self.spectrum.precision(self.strength(u))).sum(axis=1)
-            )
+            return np.log(self.noise(u).sum(axis=1) * (1 / self.spectrum.precision(self.strength(u))).sum(axis=1))
 
         spread = np.trace(self.spectrum.scatter(np.ones(())))
         start = 0.5 * math.log(spread or 1.0) if self.over == "sigma" else 0.0
@@ -177,20 +173,14 @@ class Conjugate:
         """Of a linear map of theta, by target and output, plus so many times the noise's variance."""
         u, weights = self.nodes
         mean, variance = self.spectrum.marginals(linear, self.strength(u))
-        return Mixture(
-            weights, mean, self.noise(u)[:, :, None] * (variance + noise_share)[:, None, :], self.dof
-        )
+        return Mixture(weights, mean, self.noise(u)[:, :, None] * (variance + noise_share)[:, None, :], self.dof)
 
     def sigma_mean(self) -> Array:
         """The posterior mean of each target's sigma."""
         (u, weights), dof = self.nodes, self.dof
         if dof <= 1:
             return np.full(self._targets, np.inf)
-        ratio = (
-            1.0
-            if math.isinf(dof)
-            else math.sqrt(dof / 2) * math.exp(gammaln((dof - 1) / 2) - gammaln(dof / 2))
-        )
+        ratio = 1.0 if math.isinf(dof) else math.sqrt(dof / 2) * math.exp(gammaln((dof - 1) / 2) - gammaln(dof / 2))
         return ratio * weights @ np.sqrt(self.noise(u))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:

@@ -34,9 +34,7 @@ def _statistics(draws: Array) -> Array:
         folded = _normal_scores(np.abs(split - np.median(split, axis=(1, 2), keepdims=True)))
         error = draws.std(axis=(1, 2), ddof=1) / np.sqrt(_effective_size(split))
         tail = np.minimum(*(_effective_size((split <= cut).astype(float)) for cut in cuts))
-        return np.column_stack(
-            [error, _effective_size(ranked), tail, np.maximum(_r_hat(ranked), _r_hat(folded))]
-        )
+        return np.column_stack([error, _effective_size(ranked), tail, np.maximum(_r_hat(ranked), _r_hat(folded))])
 
 
 def _normal_scores(draws: Array) -> Array:

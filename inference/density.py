@@ -9,6 +9,7 @@ from regzoo.models.model import Group, Model
 from regzoo.models.priors import Density, Differentiable
 from regzoo.models.types import Array, Parameters
 
+from .existence import prior_loc
 from .row_sums import RowSums, sums_for
 
 _STEP = 1e-5
@@ -46,26 +47,27 @@ class LogPosterior:
         self.model, self.size, self.sums = model, model.size, sums or sums_for(model)
         self.priors = model.positives
         self.names = list(self.priors)
-        self.fixed = {
-            name: value for name, value in model.likelihood.parameters.items() if name not in self.priors
-        }
+        self.fixed = {name: value for name, value in model.likelihood.parameters.items() if name not in self.priors}
         self.groups = [group for group in model.groups if group.prior.proper]
         self.volume = model.has_volume_prior
+        # Fixed Normal priors are one quadratic, which spares a tight loop some calls.
+        self.precision, self.loc = np.zeros(self.size), prior_loc(model)
+        for group in [group for group in self.groups if group.gaussian and not (group.learned or group.prior.relative)]:
+            self.precision[group.span] = spread_of(group, {}) ** -2.0
+            self.groups.remove(group)
 
     def split(self, points: Array) -> tuple[Array, Parameters]:
         if not self.names:
             return points, self.fixed
         positive = np.exp(points[:, self.size :])
-        return points[:, : self.size], self.fixed | {
-            name: positive[:, [at]] for at, name in enumerate(self.names)
-        }
+        return points[:, : self.size], self.fixed | {name: positive[:, [at]] for at, name in enumerate(self.names)}
 
     def join(self, theta: Array, given: Parameters) -> Array:
         return np.concatenate([theta, np.log([given[name] for name in self.names])])
 
     def __call__(self, points: Array) -> Array:
         theta, given = self.split(points)
-        total = self.sums.value(theta, given)
+        total = self.sums.value(theta, given) - (theta - self.loc) ** 2 @ self.precision / 2
         if self.volume:
             total = total + self.sums.log_volume(theta, given)
         for group in self.groups:
@@ -77,6 +79,7 @@ class LogPosterior:
     def gradient(self, points: Array) -> Array:
         theta, given = self.split(points)
         slope = self.sums.gradient(theta, given)
+        slope -= (theta - self.loc) * self.precision
         if self.volume:
             slope += self.sums.log_volume_gradient(theta, given)
         stretch = {}

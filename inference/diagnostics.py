@@ -66,8 +66,9 @@ class Diagnostics:
             least = total if self.independent else self.table[column].min()
             if least < LEAST_ESS:
                 found.append(
-                    f"The {total:,} draws of {self.table[column].idxmin()!r} are worth about {least:,.0f} independent ones "
-                    f"({column[4:]} ESS, below {LEAST_ESS}), so its {what} are rough. Ask for more draws."
+                    f"The {total:,} draws of {self.table[column].idxmin()!r} are worth about {least:,.0f} "
+                    f"independent ones ({column[4:]} ESS, below {LEAST_ESS}), so its {what} are rough. "
+                    "Ask for more draws."
                 )
         return found
 

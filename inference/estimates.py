@@ -37,7 +37,7 @@ def mle(model: Model) -> Estimate:
         SeparationError: If the likelihood keeps rising as coefficients run to infinity.
     """
     require(model, Model)
-    with blas_for(model.factor.root):
+    with blas_for(min(model.n, model.size)):
         everything, likelihood = np.arange(model.size), model.likelihood
         require_rank(model, everything, NO_MLE)
         exact = (
@@ -69,13 +69,11 @@ def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
             scale has no useful joint mode, so it defaults to `"cv"`.
     """
     _require_mode(model)
-    with blas_for(model.factor.root):
+    with blas_for(min(model.n, model.size)):
         require_rank(model, flat_index(model), NO_MAP)
         if penalty is None and _equals_mle(model):
             return replace(mle(model), kind="MAP")
-        smooth_noise = all(
-            isinstance(prior, Density) for name, prior in model.positives.items() if name != "scale"
-        )
+        smooth_noise = all(isinstance(prior, Density) for name, prior in model.positives.items() if name != "scale")
         if penalty is None and not (has_solver(model) and (smooth_noise or model.learned)):
             return _generic(model)
         penalties, note = _penalties(model, "cv" if penalty is None and model.learned else penalty)
@@ -92,7 +90,7 @@ def _require_mode(model: Model) -> None:
         if not group.prior.has_mode:
             raise NoAnswerError(
                 f"The {type(group.prior).__name__} prior has no useful mode: its density is infinite at zero, so the "
-                "MAP would be zero whatever the data. Use sample() and the posterior mean, or lasso() for a sparse mode."
+                "MAP would be zero whatever the data. Use sample() and the posterior mean, or lasso()."
             )
 
 
@@ -101,13 +99,11 @@ def _equals_mle(model: Model) -> bool:
     return isinstance(model.likelihood, Gaussian) and jeffreys and len(flat_index(model)) == model.size
 
 
-def _medians(model: Model) -> dict[str, Any]:
+def posterior_medians(model: Model) -> dict[str, Any]:
     from .sampling import sample
 
     parameters = sample(model, seed=0).parameters
-    return model.likelihood.parameters | {
-        name: np.median(draws, axis=(0, 1)) for name, draws in parameters.items()
-    }
+    return model.likelihood.parameters | {name: np.median(draws, axis=(0, 1)) for name, draws in parameters.items()}
 
 
 def _penalties(model: Model, penalty: float | str | None) -> tuple[Array | None, str | None]:
@@ -125,12 +121,12 @@ def _penalties(model: Model, penalty: float | str | None) -> tuple[Array | None,
         return penalties, f"{reason} penalty was chosen by {method}."
     if penalty != "posterior":
         raise ModelError(f"penalty must be a number, 'cv' or 'posterior', not {penalty!r}.")
-    given, penalties = _medians(model), []
+    given, implied = posterior_medians(model), []
     for sigma in np.broadcast_to(given.get("sigma", 1.0), count):
         unit = sigma**2 if isinstance(model.likelihood, Gaussian) else 1.0
         weights = weights_for(model, given | {"sigma": sigma}, unit=unit)
-        penalties.append((weights.l1 + weights.l2)[group.index[0]])
-    return np.array(penalties), "The penalty comes from the posterior medians of the scale and sigma."
+        implied.append((weights.l1 + weights.l2)[group.index[0]])
+    return np.array(implied), "The penalty comes from the posterior medians of the scale and sigma."
 
 
 def _solved(model: Model, penalties: Array | None, note: str | None) -> Estimate:
@@ -140,8 +136,7 @@ def _solved(model: Model, penalties: Array | None, note: str | None) -> Estimate
         sigmas = np.sqrt(np.diagonal(mode.given["cov"]))
         own = [None] * len(sigmas) if penalties is None else penalties
         weights = [
-            weights_for(model, {"sigma": s or 1.0}, p, unit=(s or 1.0) ** 2)
-            for s, p in zip(sigmas, own, strict=True)
+            weights_for(model, {"sigma": s or 1.0}, p, unit=(s or 1.0) ** 2) for s, p in zip(sigmas, own, strict=True)
         ]
     elif isinstance(model.likelihood, Gaussian):
         mode, *weights = gaussian_mode(model, model.factor, penalty)
@@ -161,11 +156,9 @@ def _generic(model: Model) -> Estimate:
         require_proper(model)
     if not (learned := model.learned):
         return Estimate(model, "MAP", generic_mode(model), penalties=np.full((1, 2), np.nan))
-    scale = float(_medians(model)["scale"])
+    scale = float(posterior_medians(model)["scale"])
     fixed = replace(learned, prior=replace(learned.prior, scale=scale))  # type: ignore[type-var]
-    mode = generic_mode(
-        replace(model, groups=tuple(fixed if group is learned else group for group in model.groups))
-    )
+    mode = generic_mode(replace(model, groups=tuple(fixed if group is learned else group for group in model.groups)))
     note = f"A learned scale has no useful joint mode, so it was held at its posterior median, {scale:.4g}."
     return Estimate(model, "MAP", mode, penalties=np.full((1, 2), np.nan), note=note)
 
@@ -193,13 +186,11 @@ def path(model: Model, penalties: int | Any = 100) -> Path:
             or the penalties themselves.
     """
     _require_mode(model)
-    with blas_for(model.factor.root):
+    with blas_for(min(model.n, model.size)):
         tuned_group(model)
         require_rank(model, flat_index(model), NO_MAP)
         count = whole_number("penalties", penalties) if np.isscalar(penalties) else len(penalties)
-        check_values(
-            f"A path of {count:,} penalties", count * len(model.terms) * len(model.targets), "Use fewer."
-        )
+        check_values(f"A path of {count:,} penalties", count * len(model.terms) * len(model.targets), "Use fewer.")
         grid = (
             penalty_grid(model, count)
             if np.isscalar(penalties)

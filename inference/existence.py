@@ -4,7 +4,7 @@ import numpy as np
 
 from regzoo.models.errors import ImproperPosteriorError, NoAnswerError, listing
 from regzoo.models.likelihoods import Discrete
-from regzoo.models.model import Model, remembered
+from regzoo.models.model import Group, Model, remembered
 from regzoo.models.types import Array
 
 from .rank import exact_fit, require_rank
@@ -46,42 +46,45 @@ def _require_rows_for_sigma(model: Model) -> None:
     power = model.positives["sigma"].tail_power(_HUGE)
     spare = (model.n - flat) * (targets if covariance == "isotropic" else 1)
     if spare <= (targets - 1 if covariance == "full" else power + 1):
-        remedy = "Use more rows or fewer terms" + (
-            "" if targets > 1 else ", or fix sigma= or give it a proper prior"
-        )
+        remedy = "Use more rows or fewer terms" + ("" if targets > 1 else ", or fix sigma= or give it a proper prior")
         raise ImproperPosteriorError(
             f"{IMPROPER}: there are too few rows, {model.n:,}, to learn the noise as well as {flat:,} "
             f"coefficients with a flat prior. {remedy}."
         )
 
 
+def _shrinks_with_noise(model: Model, group: Group) -> bool:
+    """A full covariance can become singular with its sds unchanged, which only a Normal prior follows."""
+    return bool(group.prior.relative) and (group.gaussian or covariance_of(model) != "full")
+
+
 def _require_residual(model: Model) -> None:
     """If the fit can be exact with s rows to spare, the likelihood grows like sigma^-s as sigma shrinks."""
     power, learned = model.positives["sigma"].tail_power(_TINY), model.learned
     # A relative prior shrinks with sigma, so its columns take no part...
-    cases = [(model.index(lambda group: not group.prior.relative), power)]
+    cases = [(model.index(lambda group: not _shrinks_with_noise(model, group)), power)]
     if learned and learned.prior.relative:
         # ...unless a learned scale grows to make up for it, at the price that its own tail sets.
         price = -1 - model.positives["scale"].tail_power(_HUGE)
-        cases.append((model.index(lambda group: group is learned or not group.prior.relative), power + price))
+        cases.append(
+            (model.index(lambda group: group is learned or not _shrinks_with_noise(model, group)), power + price)
+        )
     for index, exponent in cases:
         spare = exact_fit(model, index, prior_loc(model), covariance_of(model))
         # A full covariance loses a direction once the spare rows are fewer than the targets.
-        excess = (
-            spare
-            if spare is None or covariance_of(model) != "full"
-            else max(spare - len(model.targets) + 1, 0)
-        )
+        excess = spare if spare is None or covariance_of(model) != "full" else max(spare - len(model.targets) + 1, 0)
         if spare is not None and excess is not None and exponent - excess <= -1:
             raise ImproperPosteriorError(f"{IMPROPER}: {_exact_fit_story(model, spare)}")
 
 
 def _exact_fit_story(model: Model, spare: int) -> str:
     if spare < len(model.targets):
-        sigma = "" if model.likelihood.multivariate else ", or a proper sigma= such as HalfNormal(1)"
+        remedy = "a prior with relative=True, or a proper sigma= such as HalfNormal(1)"
+        if model.likelihood.multivariate:
+            remedy = "a Normal prior with relative=True, or another relative prior with covariance='diagonal'"
         return (
             f"with {model.size:,} coefficients for {model.n:,} rows the model can fit the response exactly, so "
-            f"nothing keeps sigma away from zero. Use a prior with relative=True{sigma}."
+            f"nothing keeps sigma away from zero. Use {remedy}."
         )
     if model.likelihood.multivariate:
         return (
@@ -98,11 +101,9 @@ def require_noise_mode(model: Model) -> None:
     """Raise if the density grows without bound as sigma shrinks, as it can even when it is proper."""
     if "sigma" not in model.positives:
         return
-    index = model.index(lambda group: not group.prior.relative)
+    index = model.index(lambda group: not _shrinks_with_noise(model, group))
     spare = exact_fit(model, index, prior_loc(model), covariance_of(model))
-    if spare is not None and model.positives["sigma"].tail_power(_TINY) + 1 < model.n + model.size - len(
-        index
-    ):
+    if spare is not None and model.positives["sigma"].tail_power(_TINY) + 1 <= model.n + model.size - len(index):
         require_proper(model)
         raise NoAnswerError(
             "There is no joint mode: the model can fit the response exactly, so the density grows without bound "

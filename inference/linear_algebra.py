@@ -113,3 +113,10 @@ def log_diagonal(upper: Array) -> float:
     for i in range(len(upper)):
         total += np.log(upper[i, i])
     return total
+
+
+@kernel
+def assign(target: Array, source: Array) -> None:
+    """A slice assignment would take Numba seconds to compile."""
+    for j in range(len(source)):
+        target[j] = source[j]

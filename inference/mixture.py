@@ -44,11 +44,7 @@ class Mixture:
     def _unit_log_density(self, z: Array) -> Array:
         if np.isinf(self.dof):
             return -0.5 * (z * z + np.log(2 * np.pi))
-        return (
-            -(self.dof + 1) / 2 * np.log1p(z * z / self.dof)
-            - betaln(self.dof / 2, 0.5)
-            - 0.5 * np.log(self.dof)
-        )
+        return -(self.dof + 1) / 2 * np.log1p(z * z / self.dof) - betaln(self.dof / 2, 0.5) - 0.5 * np.log(self.dof)
 
     def quantile(self, level: float) -> Array:
         """By Newton's method, kept inside the bracket that the components' own quantiles give."""

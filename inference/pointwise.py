@@ -1,7 +1,6 @@
 """The log likelihood of each row at each draw, made on demand and a tile at a time."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,16 +18,16 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-def over_rows[T](posterior: Posterior, summarise: Callable[[Array], T], merge: Callable[[T, T], T]) -> T:
-    """Reduce the log likelihood, which `summarise` sees as draw by row."""
+def over_rows[T](posterior: Posterior, summarise: Callable[[Array], T]) -> T:
+    """Add up summaries of the log likelihood, which `summarise` sees as draw by row."""
     model, theta, given = posterior.model, posterior.flat_theta, posterior.given
-    design, likelihood = model.coordinates.design, model.likelihood
+    designed, likelihood = model.coordinates.designed, model.likelihood
 
     def of_tile(tile: Block) -> T:
-        tile = replace(tile, x=design(tile.x))
+        tile = designed(tile)
         return summarise(likelihood.log_density(linear_predictor(tile, theta), tile, given))
 
-    return model.rows.sum(of_tile, 2**17 // len(theta) + 1, merge)
+    return model.rows.sum(of_tile, 2**17 // len(theta) + 1)
 
 
 def log_likelihood(posterior: Posterior) -> "xr.DataTree":
@@ -41,9 +40,7 @@ def log_likelihood(posterior: Posterior) -> "xr.DataTree":
         model.n * len(posterior.flat_theta),
         "loo() works in blocks.",
     )
-    values = np.hstack(over_rows(posterior, lambda part: [part], list.__add__))
+    values = np.hstack(over_rows(posterior, lambda part: [part]))
     result = posterior.idata.copy()
-    result["log_likelihood"] = labelled_draws(
-        model, {"y": values.reshape(*posterior.theta.shape[:2], model.n)}
-    )
+    result["log_likelihood"] = labelled_draws(model, {"y": values.reshape(*posterior.theta.shape[:2], model.n)})
     return result

@@ -1,7 +1,6 @@
 """Simulating data: from the prior, from the posterior, or from given parameter values."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,13 +30,11 @@ _DEFAULT_VALUES = 40_000_000
 def _replicate(model: Model, theta: Array, given: Parameters, rng: np.random.Generator) -> Array:
     """A response for each draw and training row."""
     block, likelihood = model.rows.loaded("Simulating the response").block, model.likelihood
-    out = np.empty(
-        (len(theta), model.n, *model.shape[:-1]), dtype=int if isinstance(likelihood, Discrete) else float
-    )
+    out = np.empty((len(theta), model.n, *model.shape[:-1]), dtype=int if isinstance(likelihood, Discrete) else float)
     spans = slices(model.n, 2**18 // len(theta))
 
     def fill(job: tuple[slice, np.random.Generator]) -> None:
-        tile = replace(block[job[0]], x=model.coordinates.design(block.x[job[0]]))
+        tile = model.coordinates.designed(block[job[0]])
         with np.errstate(over="ignore"):
             drawn = likelihood.draw(linear_predictor(tile, theta), tile, given, job[1])
         out[:, job[0]] = np.moveaxis(drawn, -1, 1)
@@ -69,14 +66,11 @@ def posterior_predictive(posterior: Posterior, draws: int | None = None, seed: S
     count = min(_draw_count(model, draws, length, chains), length)
     kept = np.arange(count) * length // count
     parameters, stats = (
-        {name: values[:, kept] for name, values in part.items()}
-        for part in (posterior.parameters, posterior.stats)
+        {name: values[:, kept] for name, values in part.items()} for part in (posterior.parameters, posterior.stats)
     )
     thinned = Posterior(model, posterior.method, posterior.theta[:, kept], parameters, stats)
     y = _replicate(model, thinned.flat_theta, thinned.given, generator(seed))
-    thinned.idata["posterior_predictive"] = labelled_draws(
-        model, {"y": y.reshape(chains, count, *y.shape[1:])}
-    )
+    thinned.idata["posterior_predictive"] = labelled_draws(model, {"y": y.reshape(chains, count, *y.shape[1:])})
     return thinned.idata
 
 
@@ -133,9 +127,7 @@ def _pins(model: Model) -> tuple[dict[str, Any], str]:
     pinned: dict[str, Any] = {}
     said = []
     if model.intercept and not model.groups[0].prior.proper:
-        pinned["intercept"] = (
-            model.response_mean if model.likelihood.multivariate else starting_point(model)[0]
-        )
+        pinned["intercept"] = model.response_mean if model.likelihood.multivariate else starting_point(model)[0]
         said.append(f"the intercept at the predictors' means is pinned at {_numbers(pinned['intercept'])}")
     sd = np.where(model.response_sd > 0, model.response_sd, 1.0)
     for name, prior in model.positives.items():
@@ -176,27 +168,19 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
     require(model, Model)
     likelihood, coordinates = model.likelihood, model.coordinates
     if isinstance(coef, Mapping | pd.Series | pd.DataFrame):
-        coef = (
-            coef
-            if isinstance(coef, pd.DataFrame)
-            else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))
-        )
+        coef = coef if isinstance(coef, pd.DataFrame) else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))
         if wrong := set(coef.index) ^ set(model.terms):
             raise ModelError(
-                f"coef must have each of the model's terms and no other, but differs in {listing(sorted(map(str, wrong)))}."
+                f"coef must have exactly the model's terms, but differs in {listing(sorted(map(str, wrong)))}."
             )
-        coef = coef.loc[
-            model.terms, model.targets if set(coef.columns) == set(model.targets) else coef.columns
-        ]
+        coef = coef.loc[model.terms, model.targets if set(coef.columns) == set(model.targets) else coef.columns]
     coef = np.asarray(coef, dtype=float)
     if (
         coef.size != len(model.terms) * len(model.targets)
         or len(coef) != len(model.terms)
         or not np.isfinite(coef).all()
     ):
-        raise ModelError(
-            f"coef must hold a finite number for each of {listing(model.terms)}, for each target."
-        )
+        raise ModelError(f"coef must hold a finite number for each of {listing(model.terms)}, for each target.")
     coef = coef.reshape(len(model.terms), -1)
 
     if new is None:
@@ -220,23 +204,15 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
 
 
 def _given(model: Model, parameters: dict[str, Any]) -> Parameters:
-    known = (
-        {"cov": model.positives["sigma"]} if model.likelihood.multivariate else model.likelihood.parameters
-    )
+    known = {"cov": model.positives["sigma"]} if model.likelihood.multivariate else model.likelihood.parameters
     given = known | parameters
-    if wrong := [
-        name for name, value in given.items() if name not in known or isinstance(value, PositivePrior)
-    ]:
+    if wrong := [name for name, value in given.items() if name not in known or isinstance(value, PositivePrior)]:
         raise ModelError(
             f"To simulate, this model needs values of {listing(known) or 'coef alone'}; check {listing(wrong)}."
         )
     if not model.likelihood.multivariate:
         return {name: positive_number(name, value) for name, value in given.items()}
     try:
-        return {
-            "chol": np.linalg.cholesky(
-                np.asarray(given["cov"], dtype=float).reshape((len(model.targets),) * 2)
-            )
-        }
+        return {"chol": np.linalg.cholesky(np.asarray(given["cov"], dtype=float).reshape((len(model.targets),) * 2))}
     except ValueError as error:
         raise ModelError("cov must be a positive definite matrix, target by target.") from error

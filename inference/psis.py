@@ -20,9 +20,7 @@ def leave_one_out(log_likelihood: Array, efficiency: float) -> tuple[Array, Arra
     with np.errstate(all="ignore"):
         shape, scale = _fit_pareto(tail - cutoff)
         exponential = -np.log1p(-(np.arange(length) + 0.5) / length)
-        smoothed = np.minimum(
-            cutoff + scale[:, None] * np.expm1(shape[:, None] * exponential) / shape[:, None], 1.0
-        )
+        smoothed = np.minimum(cutoff + scale[:, None] * np.expm1(shape[:, None] * exponential) / shape[:, None], 1.0)
         smoothed = np.where(np.isfinite(smoothed), smoothed, tail)
         weighted = count - length + (smoothed / tail).sum(axis=1)
     elpd = ordered[:, 0] + np.log(weighted / (ratios[:, length:].sum(axis=1) + smoothed.sum(axis=1)))

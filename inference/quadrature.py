@@ -22,9 +22,7 @@ class Grid:
     log_density: Array
 
     @classmethod
-    def around(
-        cls, start: float, log_density: Callable[[Array], Array], log_size: Callable[[Array], Array]
-    ) -> "Grid":
+    def around(cls, start: float, log_density: Callable[[Array], Array], log_size: Callable[[Array], Array]) -> "Grid":
         """`log_size` is the log of the largest thing to be averaged, whose tails must fit as well."""
         low, high = start - _REACH, start + _REACH
         while True:

@@ -27,9 +27,7 @@ def magnitudes(model: Model) -> Array:
     split, matrix = len(model.coordinates.centre), model.coordinates.axes.to_features
     squares = (model.moments.mean**2 + model.moments.sd**2)[:split]
     slopes = np.sqrt(LinearMap(matrix.T).squared(squares))
-    return np.sqrt(model.moments.weight) * np.concatenate(
-        [[1.0] * model.intercept, np.where(slopes > 0, slopes, 1.0)]
-    )
+    return np.sqrt(model.moments.weight) * np.concatenate([[1.0] * model.intercept, np.where(slopes > 0, slopes, 1.0)])
 
 
 def conditioning(model: Model, index: Array) -> float:

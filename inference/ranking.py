@@ -47,10 +47,9 @@ def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:
     from arviz_stats.utils import ELPDDataLOO
 
     model, count = posterior.model, len(posterior.flat_theta)
-    parts = over_rows(posterior, lambda values: [leave_one_out(values.T, efficiency)], list.__add__)
+    parts = over_rows(posterior, lambda values: [leave_one_out(values.T, efficiency)])
     elpd, in_sample, shape = (
-        xr.DataArray(np.concatenate(part), {"obs": model.observation_labels})
-        for part in zip(*parts, strict=True)
+        xr.DataArray(np.concatenate(part), {"obs": model.observation_labels}) for part in zip(*parts, strict=True)
     )
     good = min(1 - 1 / np.log10(count), 0.7)
     if unreliable := int((shape > good).sum()):
@@ -85,9 +84,7 @@ def rank(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
     for posterior in posteriors.values():
         require(posterior, Posterior)
     _require_same_data({name: posterior.model for name, posterior in posteriors.items()})
-    return arviz_stats.compare(
-        {name: loo(posterior) for name, posterior in posteriors.items()}, round_to="none"
-    )
+    return arviz_stats.compare({name: loo(posterior) for name, posterior in posteriors.items()}, round_to="none")
 
 
 def _require_same_data(models: Mapping[str, Model]) -> None:
@@ -101,9 +98,7 @@ def _require_same_data(models: Mapping[str, Model]) -> None:
                 "values often cause this. Fit both to the same rows, in the same order."
             )
         discrete = isinstance(model.likelihood, Discrete)
-        same = discrete == isinstance(other.likelihood, Discrete) and np.array_equal(
-            rows.block.y, theirs.block.y
-        )
+        same = discrete == isinstance(other.likelihood, Discrete) and np.array_equal(rows.block.y, theirs.block.y)
         if not same or (discrete and not np.array_equal(rows.block.weights, theirs.block.weights)):  # type: ignore[arg-type]
             raise ModelError(
                 f"{pair}: their responses differ, in values, in units, or as a density differs from a probability. "
@@ -117,9 +112,7 @@ def log_bayes_factor(first: Model, second: Model) -> float:
     require(first, Model)
     require(second, Model)
     _require_same_data({"first": first, "second": second})
-    if any(
-        not group.prior.proper for model in (first, second) for group in model.groups[int(model.intercept) :]
-    ):
+    if any(not group.prior.proper for model in (first, second) for group in model.groups[int(model.intercept) :]):
         raise NoAnswerError(
             "The Bayes factor is undefined: slopes with an improper prior give the evidence an arbitrary constant. "
             "Give them a proper prior, such as Normal(1, relative=True), or compare with rank()."

@@ -1,7 +1,6 @@
 """The log likelihood and its derivatives, as sums over the rows. Each method is one pass."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -35,8 +34,7 @@ def linear_predictor(tile: Block, theta: Array) -> Array:
 @remembered
 def design_block(model: Model) -> Block:
     """All the rows, with the design in place of x."""
-    block = model.rows.loaded("This").block
-    return replace(block, x=model.coordinates.design(block.x))
+    return model.coordinates.designed(model.rows.loaded("This").block)
 
 
 class RowSums:
@@ -49,21 +47,15 @@ class RowSums:
         small = model.n * model.size <= _LARGEST_KEPT_DESIGN or model.n < model.size
         self.block = design_block(model) if block is None and model.rows.in_memory and small else block
 
-    def _over_blocks[T](
-        self, summarise: Callable[[Block, Callable[[Block], Block]], T], merge: Any = add
-    ) -> T:
+    def _over_blocks[T](self, summarise: Callable[[Block, Callable[[Block], Block]], T], merge: Any = add) -> T:
         if self.block is not None:
             return summarise(self.block, lambda tile: tile)
-        design = self.model.coordinates.design
-        return self.model.rows.reduce(
-            lambda block: summarise(block, lambda t: replace(t, x=design(t.x))), merge
-        )
+        designed = self.model.coordinates.designed
+        return self.model.rows.reduce(lambda block: summarise(block, designed), merge)
 
     def over_tiles[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        rows = tile_rows(self.model.size)
-        return self._over_blocks(
-            lambda block, made: block.fold(lambda t: summarise(made(t)), merge, rows), merge
-        )
+        rows = 3 * tile_rows(self.model.size)
+        return self._over_blocks(lambda block, made: block.fold(lambda t: summarise(made(t)), merge, rows), merge)
 
     def _over_points(self, summand: _Summand, theta: Array, given: Parameters) -> Any:
         """Few points share the cores by rows, and many points by batches of points."""
@@ -72,9 +64,7 @@ class RowSums:
             if self.block is not None and len(self.block) <= rows:
                 return summand(self.block, theta, given)
             rows = min(rows, tile_rows(self.model.size))
-            return self._over_blocks(
-                lambda b, made: b.fold(lambda t: summand(made(t), theta, given), add, rows)
-            )
+            return self._over_blocks(lambda b, made: b.fold(lambda t: summand(made(t), theta, given), add, rows))
 
         def summarise(block: Block, made: Callable[[Block], Block]) -> Array:
             def over_rows(part: Block) -> Array:
@@ -92,15 +82,11 @@ class RowSums:
 
     def value(self, theta: Array, given: Parameters) -> Array:
         density = self.likelihood.total_log_density
-        return self._over_points(
-            lambda tile, at, own: density(linear_predictor(tile, at), tile, own), theta, given
-        )
+        return self._over_points(lambda tile, at, own: density(linear_predictor(tile, at), tile, own), theta, given)
 
     def gradient(self, theta: Array, given: Parameters) -> Array:
         score = self.likelihood.score
-        return self._over_points(
-            lambda t, at, own: score(linear_predictor(t, at), t, own) @ t.x, theta, given
-        )
+        return self._over_points(lambda t, at, own: score(linear_predictor(t, at), t, own) @ t.x, theta, given)
 
     def information(self, theta: Array, given: Parameters) -> Array:
         """Z'WZ at each point."""
@@ -141,6 +127,7 @@ class RowSums:
         """The value at one point, and the least-squares problem with the same slope and information there."""
         likelihood, rows = self.likelihood, self.model.n
         wide = self.block is not None and len(self.block) < len(theta)
+        kept = self.block is not None
         whitener = None if wide else _whitener(self.model)
 
         def summarise(tile: Block) -> tuple[Array, Array, Array]:
@@ -149,8 +136,9 @@ class RowSums:
             root = np.sqrt(likelihood.information(eta, tile, given))
             if wide:
                 return value, score / np.maximum(root, 1e-100), tile.x * root[:, None]
-            weighted = (tile.x if whitener is None else tile.x @ whitener[1]) * root[:, None]
-            return value, score @ tile.x, weighted.T @ weighted
+            slope, columns = score @ tile.x, tile.x if whitener is None else tile.x @ whitener[1]
+            weighted = np.multiply(columns, root[:, None], out=None if kept else columns)
+            return value, slope, weighted.T @ weighted
 
         with np.errstate(over="ignore", invalid="ignore"):
             value, slope, root = summarise(self.block) if wide and self.block else self.over_tiles(summarise)
@@ -167,6 +155,18 @@ class RowSums:
             slope = solve_triangular(root, slope, trans="T", check_finite=False)
         return float(value), Factor(root, (root @ theta + slope)[None], rows)
 
+    def recentre(self, local: Factor, theta: Array, given: Parameters) -> tuple[float, Factor]:
+        """As `expand`, but keeping the information of a point close by, which spares most of the work."""
+        likelihood = self.likelihood
+
+        def summarise(tile: Block) -> tuple[Array, Array]:
+            eta = linear_predictor(tile, theta)
+            return likelihood.total_log_density(eta, tile, given), likelihood.score(eta, tile, given) @ tile.x
+
+        value, slope = self.over_tiles(summarise)
+        slope = solve_triangular(local.root, slope, trans="T", check_finite=False)
+        return float(value), Factor(local.root, (local.root @ theta + slope)[None], local.rows)
+
 
 class FactorSums(RowSums):
     """The same for Gaussian noise on one target, from the factor alone."""
@@ -176,9 +176,7 @@ class FactorSums(RowSums):
 
     def value(self, theta: Array, given: Parameters) -> Array:
         sigma = np.ravel(given["sigma"])
-        return -0.5 * (self.factor.residual(theta) ** 2).sum(axis=1) / sigma**2 - self.factor.rows * np.log(
-            sigma
-        )
+        return -0.5 * (self.factor.residual(theta) ** 2).sum(axis=1) / sigma**2 - self.factor.rows * np.log(sigma)
 
     def gradient(self, theta: Array, given: Parameters) -> Array:
         return self.factor.residual(theta) @ self.factor.root / given["sigma"] ** 2

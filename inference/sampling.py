@@ -23,6 +23,7 @@ from .existence import require_proper
 from .results.posterior import Posterior
 from .samplers import exact, gibbs, hmc, metropolis, nuts
 from .samplers.run import Progress, Run, Struggling
+from .solvers.rough import may_conflict, rough_fits
 
 # Each has `obstacle(model)`, the reason why it cannot serve, and `draw(model, run)`.
 ENGINES: dict[str, ModuleType] = {
@@ -32,6 +33,11 @@ ENGINES: dict[str, ModuleType] = {
     "hmc": hmc,
     "nuts": nuts,
 }
+
+_TWO_MODES = (
+    "The prior conflicts with the data, so the posterior has two modes: a close fit, and one that calls it noise. "
+    "These chains may not move between them. Use method='auto', a wider prior, or relative=True."
+)
 
 type Seed = int | np.random.Generator | None
 
@@ -94,33 +100,37 @@ def run_engines(
         "Ask for fewer.",
     )
     if chains > MAX_CHAINS:
-        raise LimitError(
-            f"chains={chains:,} is past the limit of {MAX_CHAINS:,}. Ask for more draws instead."
-        )
+        raise LimitError(f"chains={chains:,} is past the limit of {MAX_CHAINS:,}. Ask for more draws instead.")
     usable = [name for name in order if ENGINES[name].obstacle(model) is None]
     if not usable:
         reasons = "; ".join(f"{name!r} cannot, as {ENGINES[name].obstacle(model)}" for name in order)
         others = [repr(name) for name, engine in ENGINES.items() if engine.obstacle(model) is None]
-        raise NoAnswerError(
-            f"To sample this model, method {reasons}." + f" Use {' or '.join(others)}." * bool(others)
-        )
+        raise NoAnswerError(f"To sample this model, method {reasons}." + f" Use {' or '.join(others)}." * bool(others))
 
     bar = Progress(progress)
     try:
-        with blas_for(model.factor.root):
+        with blas_for(min(model.n, model.size)):
             require_proper(model)
+            two_modes = usable[0] != "exact" and may_conflict(model) and len(rough_fits(model)) > 1
+            usable.sort(key=lambda name: two_modes and name != "metropolis")
             for name in usable:
                 try:
                     with np.errstate(all="ignore"):
-                        drawn = ENGINES[name].draw(
-                            model, Run(draws, chains, rng, bar, picky=name != usable[-1])
-                        )
+                        drawn = ENGINES[name].draw(model, Run(draws, chains, rng, bar, picky=name != usable[-1]))
                     break
                 except Struggling:
                     continue
+                except np.linalg.LinAlgError as error:
+                    if name == usable[-1]:
+                        raise NoAnswerError(
+                            f"Method {name!r} lost all precision on nearly collinear columns or targets. "
+                            "Use method='nuts', or a tighter prior."
+                        ) from error
     finally:
         bar.close()
     posterior = Posterior(model, name, drawn.theta, drawn.parameters, drawn.stats)
+    if two_modes and name != "metropolis":
+        warn(_TWO_MODES, ConvergenceWarning)
     if diagnose and not posterior.diagnostics.ok:
         warn(str(posterior.diagnostics), ConvergenceWarning)
     return posterior

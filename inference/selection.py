@@ -61,13 +61,12 @@ def pcr(
         return presets.pcr(formula, data, components=components, **options)
     first = presets.pcr(formula, data, components=1, **options)
     sizes = range(1, min(len(first.explained_variance), MOST_AUTOMATIC_COMPONENTS) + 1)
-    return _choose(
-        "components", sizes, lambda size: rebased(first, PrincipalComponents(size), options.get("prior"))
-    )
+    return _choose("components", sizes, lambda size: rebased(first, PrincipalComponents(size), options.get("prior")))
 
 
 def _choose(name: str, sizes: Iterable[int], candidate: Callable[[int], Model]) -> Model:
-    best, curve = None, {}
+    best = None
+    curve: dict[int, tuple[float, float]] = {}
     for size in sizes:
         model = candidate(size)
         try:
@@ -86,9 +85,7 @@ def _choose(name: str, sizes: Iterable[int], candidate: Callable[[int], Model]) 
             best = model
         curve[size] = total, np.sqrt(max(squares - total**2 / model.n, 0))
     assert best is not None
-    return replace(
-        best, selection=pd.DataFrame(list(curve.values()), pd.Index(list(curve), name=name), ["elpd", "se"])
-    )
+    return replace(best, selection=pd.DataFrame(list(curve.values()), pd.Index(list(curve), name=name), ["elpd", "se"]))
 
 
 def _elpd_sums(model: Model) -> Array:
@@ -99,11 +96,9 @@ def _elpd_sums(model: Model) -> Array:
 
     if obstacle(model) is None and not model.likelihood.multivariate:
         exact = exact_leave_one_out(model)
-        return model.rows.sum(
-            lambda tile: sums(exact(tile)), 2**18 // (model.size + len(conjugate(model).nodes[0]))
-        )
+        return model.rows.sum(lambda tile: sums(exact(tile)), 2**18 // (model.size + len(conjugate(model).nodes[0])))
     posterior = sample(model, seed=0, diagnose=False, progress=False)
-    return over_rows(posterior, lambda values: sums(leave_one_out(values.T, 1.0)[0]), np.add)
+    return over_rows(posterior, lambda values: sums(leave_one_out(values.T, 1.0)[0]))
 
 
 def exact_leave_one_out(model: Model) -> Callable[[Block], Array]:

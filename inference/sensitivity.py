@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from regzoo.models.design.block import add
 from regzoo.models.errors import require
 from regzoo.models.types import Array
 
@@ -30,9 +29,7 @@ def log_prior(posterior: Posterior) -> "xr.DataTree":
     """
     require(posterior, Posterior)
     model, theta, given = posterior.model, posterior.flat_theta, posterior.given
-    terms = {
-        name: prior.positive_log_density(given[name]).sum(axis=1) for name, prior in model.positives.items()
-    }
+    terms = {name: prior.positive_log_density(given[name]).sum(axis=1) for name, prior in model.positives.items()}
     if covariance_of(model) == "full":
         # The density in sigma and corr, in which |Sigma|^(-(m+1)/2) has one more factor.
         unit = np.diagonal(given["chol"], axis1=1, axis2=2) / given["sigma"]
@@ -74,7 +71,7 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     import arviz_stats
 
     data = log_prior(posterior)
-    total = over_rows(posterior, lambda values: values.sum(axis=1), add)
+    total = over_rows(posterior, lambda values: values.sum(axis=1))
     data["log_likelihood"] = _by_chain(posterior, {"y": total})
     if not np.ptp(sum(values.to_numpy() for values in data["log_prior"].data_vars.values())):
         # ArviZ cannot smooth equal weights. A flat prior is the same at every power.

@@ -23,9 +23,7 @@ def refuse_separation(model: Model, index: Array, answer: str) -> None:
     if not names:
         cause = f"{target!r} is at its limit in every row (all zeros, say), so the intercept runs to infinity"
         raise SeparationError(f"{answer}: {cause}. Give it a proper intercept_prior=, such as Normal(5).")
-    what = (
-        f"the outcome of {target!r}" if model.likelihood.binary else f"rows where {target!r} is always zero"
-    )
+    what = f"the outcome of {target!r}" if model.likelihood.binary else f"rows where {target!r} is always zero"
     raise SeparationError(
         f"{answer}, because of separation: {listing(names, most=12)} {'picks' if len(names) == 1 else 'together pick'} "
         f"out {what} without error, in all rows or in some, so the likelihood keeps rising as the coefficients run "

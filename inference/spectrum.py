@@ -46,9 +46,7 @@ class Spectrum:
         prior_rows[np.arange(len(pinned)), pinned] = np.sqrt(fixed[steady][pinned])
         inverse = np.zeros((0, 0))
         if count:
-            packed, reflectors, _, _ = lapack.dgeqrf(
-                np.vstack([factor.root[:, steady], prior_rows]), lwork=64 * count
-            )
+            packed, reflectors, _, _ = lapack.dgeqrf(np.vstack([factor.root[:, steady], prior_rows]), lwork=64 * count)
             rest = np.vstack([rest, np.zeros((len(pinned), rest.shape[1]))])
             rest = lapack.dormqr("L", "T", packed, reflectors, rest, 64 * rest.shape[1])[0]
             inverse = solve_triangular(packed[:count], np.eye(count), check_finite=False)
@@ -101,7 +99,7 @@ class Spectrum:
     def scatter(self, t: Array, power: int = 1) -> Array:
         """Products of residuals at the mean, with the prior's penalty (power 1) or without (power 2)."""
         products = self.signal[:, None, :] * self.signal
-        flat = self.shrinkage(t) ** power @ products.reshape(-1, len(self.strength)).T
+        flat = self.shrinkage(t) ** power @ products.reshape(self.leftover.size, len(self.strength)).T
         return self.leftover + flat.reshape(*t.shape, *self.leftover.shape)
 
     def log_volume(self, t: Array) -> Array:
@@ -143,9 +141,7 @@ class Spectrum:
         moved[:, self.varied] = self.coupling * self.unit
         steady[np.arange(len(self.steady)), self.steady] = 1
         through = linear(steady)
-        return linear.squared(own) + (
-            through * (2 * linear(moved) + self.coupling @ self.coupling.T @ through)
-        ).sum(0)
+        return linear.squared(own) + (through * (2 * linear(moved) + self.coupling @ self.coupling.T @ through)).sum(0)
 
 
 def _svd(matrix: Array) -> tuple[Array, Array, Array]:

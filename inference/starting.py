@@ -7,18 +7,19 @@ from regzoo.models.model import Model
 from regzoo.models.priors import Density
 from regzoo.models.types import Array
 
+from .solvers.rough import may_conflict, rough_fits
 from .solvers.smooth import initial_values
 
 
 def starting_values(model: Model, graph: pm.Model) -> dict[str, Array]:
     """For the free variables that are sure to allow any value, or any positive one."""
     theta, given = initial_values(model)
+    if may_conflict(model):
+        theta, given = rough_fits(model)[0].theta, dict(rough_fits(model)[0].given)
     if model.likelihood.multivariate and graph["sigma"].ndim:
         given["sigma"] = np.linalg.norm(model.factor.residual(theta), axis=1) / np.sqrt(model.n)
     values = {
-        name: given[name]
-        for name, prior in model.positives.items()
-        if name in given and isinstance(prior, Density)
+        name: given[name] for name, prior in model.positives.items() if name in given and isinstance(prior, Density)
     }
     for group in model.groups:
         variable = graph[group.name]

@@ -15,18 +15,11 @@ if TYPE_CHECKING:
 _DIMENSIONS = {"coef": ("term", "target"), "sigma": ("target",), "corr": ("pair",), "y": ("obs", "target")}
 
 
-def _labelled(
-    model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], **attrs: Any
-) -> "xr.Dataset":
+def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], **attrs: Any) -> "xr.Dataset":
     import xarray as xr
 
-    data = {
-        name: ((*leading, *_DIMENSIONS.get(name, ()))[: values.ndim], values)
-        for name, values in variables.items()
-    }
-    sizes = {
-        dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)
-    }
+    data = {name: ((*leading, *_DIMENSIONS.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
+    sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
     names = {"term": model.terms, "target": model.targets, "pair": model.pairs}
     coords = {
         dim: model.observation_labels

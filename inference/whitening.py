@@ -25,9 +25,7 @@ def whiten(model: Model) -> "Whitening":
     variances, axes = variances[::-1], axes[:, ::-1]
     sd = np.sqrt(np.diagonal(cov))
     if not (variances[-1] > 0 and np.linalg.eigvalsh(cov / sd / sd[:, None])[0] > 1e-13):
-        raise NoAnswerError(
-            "The residual covariance is singular, so it cannot be whitened. Drop a redundant target."
-        )
+        raise NoAnswerError("The residual covariance is singular, so it cannot be whitened. Drop a redundant target.")
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
     names = [f"PC{at + 1}" for at in range(len(axes))]
     return Whitening(pd.DataFrame(axes, model.targets, names), pd.Series(variances, names, name="variance"))

@@ -65,9 +65,7 @@ def assemble(
     if formula.intercept:
         intercept_prior = coefficient_prior("intercept_prior", intercept_prior or Flat())
         if intercept_prior.scale is None or isinstance(intercept_prior.scale, PositivePrior):
-            raise ModelError(
-                "One intercept cannot inform a learned scale. Give intercept_prior a fixed scale."
-            )
+            raise ModelError("One intercept cannot inform a learned scale. Give intercept_prior a fixed scale.")
 
     split, flat = len(terms), isinstance(prior, CoefficientPrior) and not prior.proper
     mean, sd = moments.mean[:split], moments.sd[:split]
@@ -81,9 +79,7 @@ def assemble(
     coordinates = Coordinates(basis, axes, formula.intercept, mean if centred else origin, origin)
 
     rows_counted = moments.weight if isinstance(likelihood, Discrete) else moments.count
-    context = PriorContext(
-        1, rows_counted, "sigma" in likelihood.parameters, likelihood.unit_noise(moments.mean[-1])
-    )
+    context = PriorContext(1, rows_counted, "sigma" in likelihood.parameters, likelihood.unit_noise(moments.mean[-1]))
     members: dict[int, list[int]] = defaultdict(list)
     if isinstance(prior, PerTerm):
         owners = axes.names if axes.components else basis.spread(encoder.owners)
@@ -94,9 +90,7 @@ def assemble(
     else:
         distinct, members = [prior], {0: list(range(len(axes.names)))} if axes.names else {}
 
-    groups = (
-        [Group("intercept", intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
-    )
+    groups = [Group("intercept", intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
     for number, index in members.items():
         settled = distinct[number].settled(replace(context, coefficients=len(index)))
         groups.append(
@@ -146,15 +140,9 @@ def _check_groups(groups: list[Group], likelihood: Likelihood, context: PriorCon
             "has no sigma: its variance follows from its mean. Use relative=False."
         )
     if len(learned := [group.prior for group in groups if group.learned]) > 1:
-        raise ModelError(
-            f"A model has one learned scale, but {listing(learned)} each ask for one. Fix all but one."
-        )
+        raise ModelError(f"A model has one learned scale, but {listing(learned)} each ask for one. Fix all but one.")
     slopes = [group.prior.invariant for group in groups if group.name != "intercept"]
-    if (
-        isinstance(likelihood, Discrete)
-        and any(group.prior.invariant for group in groups)
-        and not all(slopes)
-    ):
+    if isinstance(likelihood, Discrete) and any(group.prior.invariant for group in groups) and not all(slopes):
         raise ModelError(
             f"Under a {type(likelihood).__name__} likelihood, Jeffreys() is one joint prior on all the "
             "coefficients, and has no version for some of them. Use Flat() for those."

@@ -12,6 +12,7 @@ from .likelihoods import Likelihood
 from .limits import check_design
 from .model import Model
 from .priors import CoefficientPrior, PositivePrior
+from .threads import blas_for
 
 type Positive = float | PositivePrior
 
@@ -44,9 +45,7 @@ def build(
 ) -> Model:
     given: dict[str, Any] = dict(options)
     for option in given.keys() - Options.__annotations__.keys():
-        raise ModelError(
-            f"A {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}"
-        )
+        raise ModelError(f"A {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}")
     basis, likelihood = options.get("basis", basis), options.get("likelihood", likelihood)
     if not isinstance(basis, Basis) or not isinstance(likelihood, Likelihood):
         raise ModelError(
@@ -55,15 +54,11 @@ def build(
     family = type(likelihood).__name__
     if (sigma := options.get("sigma")) is not None:
         if "sigma" not in likelihood.parameters or likelihood.multivariate:
-            raise ModelError(
-                f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=."
-            )
+            raise ModelError(f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=.")
         likelihood = replace(likelihood, sigma=sigma)  # type: ignore[type-var]
     extras = {extra: given.get(extra) for extra in ("weights", "offset", "trials")}
     binary = likelihood.binary and extras["trials"] is None
-    if (extras["trials"] is not None and not likelihood.binary) or (
-        options.get("success") is not None and not binary
-    ):
+    if (extras["trials"] is not None and not likelihood.binary) or (options.get("success") is not None and not binary):
         raise ModelError("trials= and success= are for a Bernoulli likelihood, one or the other.")
     if (missing := options.get("missing", "drop")) not in ("drop", "raise"):
         raise ModelError(f"missing must be 'drop' or 'raise', not {missing!r}.")
@@ -89,17 +84,19 @@ def build(
     basis = basis.prepare(encoder.names, spans)
     if rows.in_memory and basis.needs_spans:
         check_design(len(rows.loaded("").block), len(basis.terms(encoder.names)))
-    model = assemble(
-        name,
-        encoder,
-        rows,
-        measure(rows, basis, likelihood),
-        basis=basis,
-        prior=prior,
-        intercept_prior=options.get("intercept_prior"),
-        likelihood=likelihood,
-        standardize=bool(options.get("standardize", True)),
-    )
+    standardize, intercept_prior = bool(options.get("standardize", True)), options.get("intercept_prior")
+    with blas_for(len(encoder.names)):
+        model = assemble(
+            name,
+            encoder,
+            rows,
+            measure(rows, basis, likelihood),
+            basis=basis,
+            prior=prior,
+            intercept_prior=intercept_prior,
+            likelihood=likelihood,
+            standardize=standardize,
+        )
     if model.dropped.rows:
         warn(f"Dropped {model.dropped}, which leaves {model.n:,}.")
     return model

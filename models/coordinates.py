@@ -4,13 +4,14 @@ Theta holds the intercept, if there is one, and then the slopes. It is a vector,
 coefficient for several targets; axes before those are draws.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from .bases.base import Axes, Basis
+from .design.block import Block
 from .design.moments import Moments, triangle
 from .types import Array
 
@@ -26,9 +27,7 @@ class LinearMap:
         if self.matrix.ndim == 1:
             result = vectors * self.matrix
         else:
-            flat = vectors.reshape(
-                -1 if vectors.size else int(np.prod(vectors.shape[:-1])), vectors.shape[-1]
-            )
+            flat = vectors.reshape(-1 if vectors.size else int(np.prod(vectors.shape[:-1])), vectors.shape[-1])
             result = (flat @ self.matrix.T).reshape(*vectors.shape[:-1], len(self.matrix))
         if self.lead is not None:
             result[..., 0] = np.einsum("...i,i", vectors, self.lead)
@@ -93,13 +92,19 @@ class Coordinates:
             slopes[:] = (features - self.centre) @ matrix
         return design
 
+    def designed(self, block: Block) -> Block:
+        """The block with its design in place of x."""
+        return replace(block, x=self.design(block.x))
+
     def factor(self, moments: Moments) -> Factor:
         """From the moments of the features and the targets."""
         split = len(self.centre)
         start, count, matrix = int(self.intercept), len(self.names), self.axes.to_features
         # By columns, which is how the solvers read it.
         joint = np.zeros((len(moments.root) + 1, count + len(moments.mean) - split), order="F")
-        joint[0] = np.concatenate([[1.0] * start, self._slopes(moments.mean[:split] - self.centre), moments.mean[split:]])
+        joint[0] = np.concatenate(
+            [[1.0] * start, self._slopes(moments.mean[:split] - self.centre), moments.mean[split:]]
+        )
         joint[0] *= np.sqrt(moments.weight)
         (np.multiply if matrix.ndim == 1 else np.matmul)(moments.root[:, :split], matrix, out=joint[1:, start:count])
         joint[1:, count:] = moments.root[:, split:]

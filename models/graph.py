@@ -52,11 +52,7 @@ def declare_priors(
         if group.name in pinned:
             parts.append(pt.as_tensor(pinned[group.name]))
         else:
-            fits = (
-                len(group.index) == 1
-                or not (group.learned or group.prior.relative)
-                or model.well_informed(group)
-            )
+            fits = len(group.index) == 1 or not (group.learned or group.prior.relative) or model.well_informed(group)
             parts.append(_coefficients(model, group, given, fits if centred is None else centred))
     theta = pt.concatenate(
         [part[None] if g.name == "intercept" else part for g, part in zip(model.groups, parts, strict=True)]
@@ -82,9 +78,7 @@ def _covariance(model: Model, pinned: Mapping[str, Any]) -> Parameters:
     assert isinstance(likelihood, Gaussian)
     if "chol" in pinned:
         return {"chol": pt.as_tensor(pinned["chol"]), "sigma": np.linalg.norm(pinned["chol"], axis=1)}
-    sigma = _positive(
-        "sigma", likelihood.sigma, dims=None if likelihood.covariance == "isotropic" else "target"
-    )
+    sigma = _positive("sigma", likelihood.sigma, dims=None if likelihood.covariance == "isotropic" else "target")
     root = pt.eye(count)
     if likelihood.covariance == "full":
         # Rows of a unit triangle, each scaled to length 1, make the Cholesky factor of any correlation

@@ -220,9 +220,7 @@ class Model:
             return False
         others, factor = self.index(lambda other: other is not group), self.factor
         about_loc = factor.response - group.prior.loc * factor.root[:, group.index].sum(axis=1)
-        joint = np.linalg.qr(
-            np.hstack([factor.root[:, others], factor.root[:, group.index], about_loc.T]), mode="r"
-        )
+        joint = np.linalg.qr(np.hstack([factor.root[:, others], factor.root[:, group.index], about_loc.T]), mode="r")
         explained, left = joint[len(others) : self.size, self.size :], joint[self.size :, self.size :]
         with np.errstate(divide="ignore", invalid="ignore"):
             f = (explained**2).sum(axis=0) / (left**2).sum(axis=0) * (self.n - self.size) / len(group.index)

@@ -34,9 +34,7 @@ def linear(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
     return build("linear regression", formula, data, options, priors.Jeffreys())
 
 
-def multivariate(
-    formula: Any, data: Any = None, *, covariance: str = "full", **options: Unpack[Options]
-) -> Model:
+def multivariate(formula: Any, data: Any = None, *, covariance: str = "full", **options: Unpack[Options]) -> Model:
     """Several targets, as in "y1 + y2 ~ x", whose noise has a "full", "diagonal" or "isotropic" covariance."""
     likelihood = likelihoods.MvNormal(covariance)
     return build("multivariate regression", formula, data, options, priors.Jeffreys(), likelihood)
@@ -48,9 +46,7 @@ def polynomial(formula: Any, data: Any = None, *, degree: int = 2, **options: Un
     return build("polynomial regression", formula, data, options, priors.Jeffreys(), basis=basis)
 
 
-def pcr(
-    formula: Any, data: Any = None, *, components: int | float = 0.95, **options: Unpack[Options]
-) -> Model:
+def pcr(formula: Any, data: Any = None, *, components: int | float = 0.95, **options: Unpack[Options]) -> Model:
     """Regression on the leading principal components: a count of them, or a share of the variance."""
     basis = bases.PrincipalComponents(components)
     return build("principal component regression", formula, data, options, priors.Jeffreys(), basis=basis)
@@ -61,16 +57,12 @@ def logistic(formula: Any, data: Any = None, **options: Unpack[Options]) -> Mode
     return build("logistic regression", formula, data, options, priors.Normal(2.5), likelihoods.Bernoulli())
 
 
-def ridge(
-    formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]
-) -> Model:
-    """A Normal prior whose `scale`, in units of sigma, is a number or is learned; by default under HalfCauchy(1/sqrt(p))."""
+def ridge(formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]) -> Model:
+    """A Normal prior whose `scale`, in units of sigma, is a number or a prior; by default HalfCauchy(1/sqrt(p))."""
     return build("ridge regression", formula, data, options, priors.Normal(scale, relative=None))
 
 
-def lasso(
-    formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]
-) -> Model:
+def lasso(formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]) -> Model:
     """A Laplace prior, with `scale` as in `ridge`. Its mode has exact zeros, and its posterior has none."""
     return build("lasso", formula, data, options, priors.Laplace(scale, relative=None))
 
@@ -87,16 +79,12 @@ def elastic_net(
     return build("elastic net", formula, data, options, priors.ElasticNet(scale, l1_ratio, relative=None))
 
 
-def horseshoe(
-    formula: Any, data: Any = None, *, expected: float | None = None, **options: Unpack[Options]
-) -> Model:
+def horseshoe(formula: Any, data: Any = None, *, expected: float | None = None, **options: Unpack[Options]) -> Model:
     """The regularised horseshoe, for about `expected` real effects among many predictors."""
     return build("horseshoe regression", formula, data, options, priors.Horseshoe(expected))
 
 
-def robust(
-    formula: Any, data: Any = None, *, nu: Positive | None = None, **options: Unpack[Options]
-) -> Model:
+def robust(formula: Any, data: Any = None, *, nu: Positive | None = None, **options: Unpack[Options]) -> Model:
     """Student-t noise. Its degrees of freedom `nu` are a number or are learned; by default under Gamma(2, 0.1)."""
     likelihood = likelihoods.StudentT() if nu is None else likelihoods.StudentT(nu)
     return build("robust regression", formula, data, options, priors.Jeffreys(), likelihood)
@@ -110,8 +98,6 @@ def poisson(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model
 def negative_binomial(
     formula: Any, data: Any = None, *, dispersion: Positive | None = None, **options: Unpack[Options]
 ) -> Model:
-    """Counts with variance mu + dispersion * mu^2. `dispersion` is a number or is learned; by default under Gamma(1, 1)."""
-    likelihood = (
-        likelihoods.NegativeBinomial() if dispersion is None else likelihoods.NegativeBinomial(dispersion)
-    )
+    """Counts with variance mu + dispersion * mu^2. `dispersion` is a number or a prior; by default Gamma(1, 1)."""
+    likelihood = likelihoods.NegativeBinomial() if dispersion is None else likelihoods.NegativeBinomial(dispersion)
     return build("negative binomial regression", formula, data, options, priors.Normal(2.5), likelihood)

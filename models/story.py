@@ -25,9 +25,7 @@ _ESCAPES = {
 
 
 def heading(model: Model) -> str:
-    predictors = ", ".join(model.terms[int(model.intercept) :][:4]) + (
-        ", ..." if len(model.terms) > 5 else ""
-    )
+    predictors = ", ".join(model.terms[int(model.intercept) :][:4]) + (", ..." if len(model.terms) > 5 else "")
     return f"Bayesian {model.name}: {model.formula or f'{" + ".join(model.targets)} on {predictors}'}"
 
 
@@ -86,9 +84,7 @@ def notes(model: Model) -> list[str]:
         rest = f", and {len(group.index) - 12:,} more" if len(group.index) > 12 else ""
         lines.append(f"{group.name} is for {shown}{rest}.")
     if model.intercept and (model.coordinates.centre != model.coordinates.origin).any():
-        lines.append(
-            "The intercept above is at the predictors' means; results give it at zero, in your units."
-        )
+        lines.append("The intercept above is at the predictors' means; results give it at zero, in your units.")
     for name, variable in extras.items():
         source = "as given" if variable.text == f"({name})" else variable.text
         meaning = f"; they are {model.likelihood.weights_meaning}" if name == "weights" else ""
@@ -110,17 +106,12 @@ def _wrapped(lines: list[str], indent: str = "") -> list[str]:
 def as_text(model: Model) -> str:
     lines = statements(model)
     width = max(len(left) for left, _, _ in lines)
-    body = [
-        f"  {left:>{width}} {relation} {right}".replace(" ∝ ", ", density ")
-        for left, relation, right in lines
-    ]
+    body = [f"  {left:>{width}} {relation} {right}".replace(" ∝ ", ", density ") for left, relation, right in lines]
     return "\n".join([*_wrapped([heading(model)]), "", *body, "", *_wrapped(notes(model), "  ")])
 
 
 def as_latex(model: Model) -> str:
-    mathematics = [
-        f"{_math(left)} &{_math(relation)} {_math(right)}" for left, relation, right in statements(model)
-    ]
+    mathematics = [f"{_math(left)} &{_math(relation)} {_math(right)}" for left, relation, right in statements(model)]
     prose = [f"&{_text(line)}" for line in _wrapped(notes(model))]
     title = [f"&{_text(line)}" for line in _wrapped([heading(model)])]
     return "$$\\begin{aligned}\n" + " \\\\\n".join([*title, *mathematics, *prose]) + "\n\\end{aligned}$$"

@@ -10,8 +10,6 @@ from functools import cache
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must see)
 from threadpoolctl import ThreadpoolController
 
-from .types import Array
-
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _controller = cache(ThreadpoolController)
@@ -37,9 +35,9 @@ def serial_blas() -> Iterator[None]:
                 _limit.close()
 
 
-def blas_for(matrix: Array) -> AbstractContextManager[None]:
-    """Threads slow down the many small factorisations of a fit, and help only with a large matrix."""
-    return serial_blas() if matrix.size * min(matrix.shape) < 1e9 else nullcontext()
+def blas_for(size: int) -> AbstractContextManager[None]:
+    """Threads slow down the many small factorisations of a fit, and help only with matrices of a large `size`."""
+    return serial_blas() if size < 1000 else nullcontext()
 
 
 def thread_map[A, B](function: Callable[[A], B], items: Sequence[A]) -> list[B]:

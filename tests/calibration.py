@@ -59,13 +59,8 @@ def ranks(kind, family, method, replications):
         truth = {"coef": coef, "sigma": sigma, "scale": scale}
         own = drawn["coef"].to_numpy()
         sigmas = drawn["sigma"].to_numpy()[:, None] if "sigma" in drawn else sigma
-        fits = [
-            noise(eta, s)
-            for eta, s in ((own[:, :1] + own[:, 1:] @ x.T, sigmas), (coef[0] + x @ coef[1:], sigma))
-        ]
-        heights = [
-            (fit.logpmf if kind in ("binary", "count") else fit.logpdf)(y).sum(axis=-1) for fit in fits
-        ]
+        fits = [noise(eta, s) for eta, s in ((own[:, :1] + own[:, 1:] @ x.T, sigmas), (coef[0] + x @ coef[1:], sigma))]
+        heights = [(fit.logpmf if kind in ("binary", "count") else fit.logpdf)(y).sum(axis=-1) for fit in fits]
         found.append(
             np.hstack(
                 [

@@ -38,9 +38,7 @@ def make(rows, columns, seed=0, kind="normal", targets=1, noise=1.0):
         return x, rng.poisson(rng.gamma(3, np.exp(1 + eta / 2) / 3)).astype(float)
     if targets > 1:
         shared = rng.standard_normal((rows, 1))
-        return x, 3 + eta[:, None] * rng.uniform(0.3, 2, targets) + shared + rng.standard_normal(
-            (rows, targets)
-        )
+        return x, 3 + eta[:, None] * rng.uniform(0.3, 2, targets) + shared + rng.standard_normal((rows, targets))
     return x, 3 + eta + noise * (rng.standard_t(3, rows) if kind == "heavy" else rng.standard_normal(rows))
 
 

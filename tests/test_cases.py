@@ -59,9 +59,7 @@ def test_cubic_in_years_predicts_alone_or_in_a_batch():
 
 
 def test_the_intercept_is_not_shrunk():
-    assert_allclose(
-        rz.map_estimate(rz.linear("y ~ x", THREE, sigma=1, prior=priors.Laplace(1), **RAW)).coef, [10, 0.5]
-    )
+    assert_allclose(rz.map_estimate(rz.linear("y ~ x", THREE, sigma=1, prior=priors.Laplace(1), **RAW)).coef, [10, 0.5])
     exact = rz.closed_form(rz.linear("y ~ x", THREE, sigma=1, prior=priors.Normal(1), **RAW))
     assert_allclose([exact.mean["x"], exact.sd["x"]], [2 / 3, np.sqrt(1 / 3)])
 
@@ -111,11 +109,7 @@ def test_wide_data_under_an_absolute_prior(prior):
     for answer in (rz.sample, rz.map_estimate):
         with pytest.raises(rz.ImproperPosteriorError, match=r"relative=True.*sigma="):
             answer(rz.linear(x, y, prior=prior))
-    assert (
-        rz.sample(rz.linear(x, y, prior=prior, sigma=priors.HalfNormal(1)), seed=0, diagnose=False)
-        .sd.gt(0)
-        .all()
-    )
+    assert rz.sample(rz.linear(x, y, prior=prior, sigma=priors.HalfNormal(1)), seed=0, diagnose=False).sd.gt(0).all()
 
 
 @pytest.mark.parametrize(
@@ -135,9 +129,7 @@ def test_bernoulli_labels(no, yes):
     model = rz.logistic("y ~ x", D4.assign(y=[no, yes, no, yes]))
     assert_allclose(rz.mle(model).coef, rz.mle(rz.logistic(D4.x, [0, 1, 0, 1])).coef)
     assert f"(success) where y is '{str(yes).removesuffix('.0')}'" in str(model)
-    assert_allclose(
-        rz.mle(rz.logistic("y ~ x", D4.assign(y=[no, yes, no, yes]), success=no)).coef, -rz.mle(model).coef
-    )
+    assert_allclose(rz.mle(rz.logistic("y ~ x", D4.assign(y=[no, yes, no, yes]), success=no)).coef, -rz.mle(model).coef)
 
 
 @pytest.mark.parametrize("term", ["poly(x, 2)", "bs(x, df=4)"])
@@ -147,9 +139,7 @@ def test_transforms_with_bernoulli(term):
     x, y = make(150, 1, kind="binary")
     data = pd.DataFrame({"x": x[:, 0], "z": y})
     truth = smf.logit("z ~ " + term.replace("poly(x, 2)", "x + I(x**2)"), data).fit(disp=False)
-    assert_allclose(
-        rz.mle(rz.logistic(f"z ~ {term}", data)).predict(data[:3])["mean"], truth.predict()[:3], rtol=1e-6
-    )
+    assert_allclose(rz.mle(rz.logistic(f"z ~ {term}", data)).predict(data[:3])["mean"], truth.predict()[:3], rtol=1e-6)
 
 
 @pytest.mark.parametrize("term", ["g", "C(g)", "x:g"])
@@ -191,9 +181,7 @@ def test_infinity_is_named_by_column_and_row():
         rz.linear("y ~ log(x - 2)", D4)
 
 
-@pytest.mark.parametrize(
-    "dtype", ["int8", "uint8", "float32", "Int64", "Float32", "int64[pyarrow]", object, str]
-)
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "float32", "Int64", "Float32", "int64[pyarrow]", object, str])
 def test_dtypes_and_shapes_do_not_matter(dtype):
     data = (D4 * 25).astype(int).astype(dtype)
     for model in (
@@ -202,9 +190,7 @@ def test_dtypes_and_shapes_do_not_matter(dtype):
         rz.linear(data.x.to_numpy(), data[["y"]].to_numpy()),
     ):
         assert_allclose(rz.mle(model).coef, [12.5, 0.8], rtol=1e-13)
-    assert_allclose(
-        rz.mle(rz.linear("y ~ I(x * x)", data)).coef, rz.mle(rz.linear("y ~ I(x * x)", D4 * 25)).coef
-    )
+    assert_allclose(rz.mle(rz.linear("y ~ I(x * x)", data)).coef, rz.mle(rz.linear("y ~ I(x * x)", D4 * 25)).coef)
 
 
 def test_pandas_objects_are_paired_by_label():
@@ -244,6 +230,4 @@ def test_the_intercept_prior_is_on_the_centred_intercept():
     drawn = rz.prior_predictive(model, 4000, seed=0).prior["coef"].sel(term="Intercept")
     assert float(drawn.std()) == pytest.approx(50.2, abs=4 * 50.2 / np.sqrt(8000))
     tree = rz.log_prior(rz.sample(model, seed=0))
-    assert_allclose(
-        tree.log_prior["intercept"], stats.norm.logpdf(tree.posterior["coef"].to_numpy() @ [1, 10], 0, 5)
-    )
+    assert_allclose(tree.log_prior["intercept"], stats.norm.logpdf(tree.posterior["coef"].to_numpy() @ [1, 10], 0, 5))

@@ -58,9 +58,7 @@ def table(output):
     return pd.read_csv(io.StringIO(output.out), index_col=0)
 
 
-@pytest.mark.parametrize(
-    "block", re.findall(r"```console\n(.*?)```", MANUAL, re.DOTALL), ids=lambda b: b[9:40]
-)
+@pytest.mark.parametrize("block", re.findall(r"```console\n(.*?)```", MANUAL, re.DOTALL), ids=lambda b: b[9:40])
 def test_the_manuals_examples_run(run, block):
     for line in block.splitlines():
         assert run(line.removeprefix("$ regzoo ")).out
@@ -253,17 +251,12 @@ def test_an_absent_scheduler_is_named(run, data, monkeypatch):
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{bound.getsockname()[1]}"
-        assert (
-            f"Cannot reach a Dask scheduler at '{address}'"
-            in run(f'fit parts "y ~ x" --scheduler {address}', 1).err
-        )
+        assert f"Cannot reach a Dask scheduler at '{address}'" in run(f'fit parts "y ~ x" --scheduler {address}', 1).err
 
 
 def test_a_small_fit_imports_nothing_heavy_and_a_closed_pipe_is_quiet(data, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "regzoo", "fit", "d.csv", "y ~ x"]
-    with subprocess.Popen(
-        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    ) as process:
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         process.stdout.close()
         lines = process.stderr.read().splitlines()
     assert process.returncode == 1

@@ -46,9 +46,7 @@ def test_against_dense_algebra(shape, case):
         sds, loc = np.r_[2, np.full(count, sd)], np.r_[1, np.full(count, 0.2)]
         gram = z * sds**2 @ z.T + sigma**2 * np.eye(len(y))
         gain = np.linalg.solve(gram, z * sds**2).T
-        evidence = -0.5 * (
-            (y - z @ loc) @ np.linalg.solve(gram, y - z @ loc) + np.linalg.slogdet(2 * np.pi * gram)[1]
-        )
+        evidence = -0.5 * ((y - z @ loc) @ np.linalg.solve(gram, y - z @ loc) + np.linalg.slogdet(2 * np.pi * gram)[1])
         return evidence, loc + gain @ (y - z @ loc), np.diag(sds**2) - gain @ (z * sds**2), sigma
 
     points = points[points > 1e-3] if "relative" in case else points
@@ -60,14 +58,12 @@ def test_against_dense_algebra(shape, case):
     mean, variances = weights @ means, np.diagonal(covs, axis1=1, axis2=2).clip(1e-30)
     assert_allclose(exact.mean, mean, rtol=1e-6)
     assert_allclose(exact.sd**2, weights @ (variances + (means - mean) ** 2), rtol=1e-6)
-    assert_allclose(
-        weights @ stats.norm.cdf(exact.interval(0.8)["lower"], means, np.sqrt(variances)), 0.1, atol=1e-5
-    )
+    assert_allclose(weights @ stats.norm.cdf(exact.interval(0.8)["lower"], means, np.sqrt(variances)), 0.1, atol=1e-5)
     new = np.linspace(-1, 2, count)
     row, bound = np.r_[1, new], exact.predict(new[None], 0.8)["upper"][0]
-    assert weights @ stats.norm.cdf(
-        bound, means @ row, np.sqrt(row @ covs @ row + sigmas**2)
-    ) == pytest.approx(0.9, abs=1e-5)
+    assert weights @ stats.norm.cdf(bound, means @ row, np.sqrt(row @ covs @ row + sigmas**2)) == pytest.approx(
+        0.9, abs=1e-5
+    )
 
 
 def test_default_ridge_and_its_bayes_factor_against_a_double_integral():
@@ -121,9 +117,7 @@ def test_sd_is_infinite_where_the_tails_are_too_heavy():
 def test_columns_in_wildly_different_units_keep_their_digits():
     x, y = make(30, 3)
     x = x * [1e9, 1, 1e-1]
-    exact = rz.closed_form(
-        rz.linear(x, y, prior=priors.Normal(priors.Gamma(1e8, 1e8)), sigma=1, standardize=False)
-    )
+    exact = rz.closed_form(rz.linear(x, y, prior=priors.Normal(priors.Gamma(1e8, 1e8)), sigma=1, standardize=False))
     fixed = rz.closed_form(rz.linear(x, y, prior=priors.Normal(1), sigma=1, standardize=False))
     assert_allclose(exact.mean, fixed.mean, rtol=1e-6)
 

@@ -50,9 +50,7 @@ def having(capability):
 
 
 def test_every_export_has_a_row():
-    covered = {
-        type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row[0] for row in LIKELIHOODS), priors.Horseshoe()]
-    }
+    covered = {type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row[0] for row in LIKELIHOODS), priors.Horseshoe()]}
     exported = {getattr(module, name) for module in (priors, likelihoods) for name in module.__all__}
     assert {kind for kind in exported if "__dataclass_fields__" in vars(kind)} == covered
 
@@ -74,17 +72,13 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
     names = [name for name in ("theta", "coef", *model.positives, "corr") if name in graph.named_vars]
     outputs = [graph.logp(jacobian=False), *graph.replace_rvs_by_values([graph[name] for name in names])]
     evaluate = pm.compile(graph.value_vars, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
-    shapes = [
-        [len(graph.coords[dim]) for dim in graph.named_vars_to_dims.get(v.name, ())] for v in graph.free_RVs
-    ]
+    shapes = [[len(graph.coords[dim]) for dim in graph.named_vars_to_dims.get(v.name, ())] for v in graph.free_RVs]
     theirs, theta, coef, *rest = map(
         np.array, zip(*(evaluate(*(rng.normal(0, 0.5, s) for s in shapes)) for _ in range(5)), strict=True)
     )
 
     theta = np.swapaxes(theta, 1, 2) if likelihood.multivariate else theta
-    points = rz.Posterior(
-        model, "given", theta[None], {name: v[None] for name, v in zip(names[2:], rest, strict=True)}
-    )
+    points = rz.Posterior(model, "given", theta[None], {name: v[None] for name, v in zip(names[2:], rest, strict=True)})
     assert_allclose(points.idata.posterior["coef"][0], coef)
     # The graph writes correlations in coordinates where their prior is flat.
     ours = sum(v for name, v in rz.log_prior(points).log_prior.items() if name != "corr") + rz.log_likelihood(
@@ -111,9 +105,7 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
 def test_every_basis_reports_coefficients_that_reproduce_its_predictions(basis, prior, likelihood, data):
     x, y = make(60, 3, **data)
     fit = rz.map_estimate(rz.regression(x, y, basis=basis, prior=prior, likelihood=likelihood))
-    raw = np.column_stack(
-        [np.ones(60), *(x[:, int(term[1])] ** int(term[3:] or 1) for term in fit.coef.index[1:])]
-    )
+    raw = np.column_stack([np.ones(60), *(x[:, int(term[1])] ** int(term[3:] or 1) for term in fit.coef.index[1:])])
     assert_allclose(likelihood.mean(raw @ fit.coef.to_numpy()), fit.predict(x)["mean"], rtol=1e-7)
 
 
@@ -126,9 +118,7 @@ def test_density_is_pymcs(prior):
 @having(priors.Differentiable)
 def test_score_and_penalty_are_the_slope_of_the_density(prior):
     u = np.array([-2.0, 0.3, 1.1])
-    assert_allclose(
-        prior.score(u), (prior.log_density(u + 1e-6) - prior.log_density(u - 1e-6)) / 2e-6, atol=1e-7
-    )
+    assert_allclose(prior.score(u), (prior.log_density(u + 1e-6) - prior.log_density(u - 1e-6)) / 2e-6, atol=1e-7)
 
 
 @having(priors.ScaleMixture)

@@ -80,17 +80,13 @@ def test_map_is_the_joint_mode_in_log_sigma(family, relative, sigma):
         noise = np.exp(v[3])
         spread = 0.4 * noise**relative
         height = (
-            stats.norm.logpdf(y, v[0] + z @ v[1:3], noise).sum()
-            + v[3]
-            + sigma.positive_log_density(np.array(noise))
+            stats.norm.logpdf(y, v[0] + z @ v[1:3], noise).sum() + v[3] + sigma.positive_log_density(np.array(noise))
         )
         return -height - (prior.log_density(v[1:3] / spread) - np.log(spread)).sum()
 
     fit = rz.map_estimate(rz.linear(x, y, prior=prior, sigma=sigma))
     ours = np.array([y.mean(), *slopes(fit, x), np.log(fit.sigma)])
-    truth = optimize.minimize(
-        loss, ours + 0.05, method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-13}
-    )
+    truth = optimize.minimize(loss, ours + 0.05, method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-13})
     assert loss(ours) <= truth.fun + 1e-10
     assert_allclose(ours, truth.x, atol=2e-3)
 
@@ -136,10 +132,7 @@ def test_multivariate_map_is_the_joint_mode(prior, covariance):
     }
     for step in (1e-4, -1e-4):
         assert all(height(coef + step * move.reshape(2, 2), cov) < height(coef, cov) for move in np.eye(4))
-        assert all(
-            height(coef, cov + step * move) < height(coef, cov)
-            for move in shapes.get(covariance, [np.eye(2)])
-        )
+        assert all(height(coef, cov + step * move) < height(coef, cov) for move in shapes.get(covariance, [np.eye(2)]))
 
 
 @pytest.mark.parametrize("shape", [(150, 5), (30, 50)])
@@ -215,9 +208,7 @@ def test_jeffreys_mode_adds_a_half_to_each_cell_of_a_saturated_model(likelihood)
     x, y = np.array([0, 0, 0, 0, 1, 1.0]), np.array([0, 1, 1, 1, 0, 0.0])
     fit = rz.map_estimate(rz.regression(x, y, likelihood=likelihood, prior=priors.Jeffreys()))
     extra = 1.0 if likelihood.binary else 0.0
-    assert_allclose(
-        fit.predict(np.array([0.0, 1]))["mean"], [3.5 / (4 + extra), 0.5 / (2 + extra)], rtol=1e-7
-    )
+    assert_allclose(fit.predict(np.array([0.0, 1]))["mean"], [3.5 / (4 + extra), 0.5 / (2 + extra)], rtol=1e-7)
 
 
 @pytest.mark.parametrize(("preset", "kind"), [(rz.linear, "normal"), (rz.logistic, "binary")])
@@ -258,9 +249,7 @@ def test_weights_are_standardized_and_ranked():
     assert fit.weights().abs().is_monotonic_decreasing
 
 
-@pytest.mark.parametrize(
-    ("preset", "kind"), [(rz.ridge, "normal"), (rz.lasso, "normal"), (rz.lasso, "binary")]
-)
+@pytest.mark.parametrize(("preset", "kind"), [(rz.ridge, "normal"), (rz.lasso, "normal"), (rz.lasso, "binary")])
 def test_path_rows_are_maps(preset, kind):
     x, y = make(40, 12, kind=kind)
     model = preset(x, y, **({"likelihood": likelihoods.Bernoulli()} if kind == "binary" else {}))
@@ -268,9 +257,7 @@ def test_path_rows_are_maps(preset, kind):
     assert path.coef.shape == (100, 13)
     assert np.abs(path.weights().iloc[0]).max() < 0.01
     for at in (10, 40, 70):
-        assert_allclose(
-            path.coef.iloc[at], rz.map_estimate(model, path.penalties[at]).coef, atol=1e-6, rtol=1e-6
-        )
+        assert_allclose(path.coef.iloc[at], rz.map_estimate(model, path.penalties[at]).coef, atol=1e-6, rtol=1e-6)
         fixed = preset(x, y, scale=path.scale.iloc[at], likelihood=model.likelihood)
         assert rz.map_estimate(fixed).penalty == pytest.approx(path.penalties[at])
 
@@ -288,9 +275,7 @@ def test_cross_validated_map_predicts_as_well_as_scikit_learn(shape):
             fit = rz.map_estimate(preset(x[train], y[train]))
             assert "cross-validation" in fit.note
             theirs = peer.fit(z[train], y[train]).predict(z[test])
-            ratios.append(
-                np.mean((fit.predict(x[test])["mean"] - y[test]) ** 2) / np.mean((theirs - y[test]) ** 2)
-            )
+            ratios.append(np.mean((fit.predict(x[test])["mean"] - y[test]) ** 2) / np.mean((theirs - y[test]) ** 2))
     assert np.mean(ratios) < 1.06
 
 

@@ -19,9 +19,7 @@ from .support import make
 @pytest.mark.parametrize("estimator", [BayesianRegressor(), BayesianClassifier()], ids=repr)
 def test_check_estimator(estimator):
     assert [
-        check["check_name"]
-        for check in check_estimator(estimator, on_fail=None)
-        if check["status"] == "failed"
+        check["check_name"] for check in check_estimator(estimator, on_fail=None) if check["status"] == "failed"
     ] == []
 
 
@@ -43,9 +41,7 @@ def test_probabilities_are_the_posteriors():
     x, y = make(60, 2, kind="binary")
     fitted = BayesianClassifier().fit(x, np.where(y, "cat", "dog"))
     assert list(fitted.classes_) == ["cat", "dog"]
-    assert_allclose(
-        fitted.predict_proba(x)[:, 0], rz.sample(rz.logistic(x, y), seed=1).predict()["mean"], atol=0.02
-    )
+    assert_allclose(fitted.predict_proba(x)[:, 0], rz.sample(rz.logistic(x, y), seed=1).predict()["mean"], atol=0.02)
 
 
 def test_grid_search_in_a_pipeline():

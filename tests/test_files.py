@@ -180,9 +180,7 @@ def test_any_table_survives_any_dialect_to_the_last_bit(read, seed):
     rng = random.Random(seed)
     rows = rng.randint(3, 30)
     columns = {
-        "long": [
-            f"{rng.randrange(10**25)}.{rng.randrange(10**9)}e{rng.randint(-99, 9)}" for _ in range(rows)
-        ],
+        "long": [f"{rng.randrange(10**25)}.{rng.randrange(10**9)}e{rng.randint(-99, 9)}" for _ in range(rows)],
         "x [m]": [repr(rng.gauss(0, 100)) if rng.random() < 0.8 else "NA" for _ in range(rows)],
         "label, short": [rng.choice(["a", "b;c", "d, e", 'f "g"', "h\ni", "é|j"]) for _ in range(rows)],
     }
@@ -218,7 +216,5 @@ def test_real_files_fit_to_their_recorded_answers(name):
     used = frame[[fit["response"], *fit["predictors"]]].dropna()
     y = used.pop(fit["response"])
     x = pd.get_dummies(used, prefix_sep="=", drop_first=True, dtype=float).assign(intercept=1.0)
-    result = (
-        sm.Logit(y == fit["positive_class"], x).fit(disp=0) if fit["positive_class"] else sm.OLS(y, x).fit()
-    )
+    result = sm.Logit(y == fit["positive_class"], x).fit(disp=0) if fit["positive_class"] else sm.OLS(y, x).fit()
     assert result.params.to_dict() == pytest.approx(fit["coef"], rel=1e-7)

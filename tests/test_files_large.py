@@ -25,10 +25,7 @@ REGULAR = {
     "margin": CLEAN.replace("\n", ",\n"),
 }
 IRREGULAR = {
-    **{
-        last: CLEAN + last + "1,2,a,3\n"
-        for last in (",,,\n", "NA,NA,NA,NA\n", "x,n,g,gaps\n", "1,0x10,a,1\n")
-    },
+    **{last: CLEAN + last + "1,2,a,3\n" for last in (",,,\n", "NA,NA,NA,NA\n", "x,n,g,gaps\n", "1,0x10,a,1\n")},
     "footer": CLEAN + "\nSource: none\n",
     "units": "x,n,g,gaps\nkg,m,,s\n" + ROWS,
     "huge integer": CLEAN + f"1,{2**53 + 1},a,1\n",
@@ -63,9 +60,7 @@ def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, form):
 @pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
 def test_large_partitions_keep_every_bit(tmp_path, dialect):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {"x": rng.normal(size=50_000), "g": ["a", "7"] * 10 + ["a"] * 30_000 + ["7"] * 19_980}
-    )
+    frame = pd.DataFrame({"x": rng.normal(size=50_000), "g": ["a", "7"] * 10 + ["a"] * 30_000 + ["7"] * 19_980})
     frame["y"] = frame.x * 10.0 ** rng.integers(-300, 300, len(frame))
     frame.to_csv(tmp_path / "data.csv", index=False, **dialect)
     lazy = read_partitioned(tmp_path / "data.csv", partition_bytes=2 * direct.LEAST_BYTES)

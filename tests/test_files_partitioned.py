@@ -34,9 +34,7 @@ def test_folders_and_globs_are_partitioned_but_files_are_not(tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_partitioning_gives_the_whole_files_table(tmp_path, seed):
     rng = np.random.default_rng(seed)
-    frame = pd.DataFrame(
-        {"x": rng.normal(size=40), "n": rng.integers(9, size=40), "é": rng.choice(["a", "b;c"], 40)}
-    )
+    frame = pd.DataFrame({"x": rng.normal(size=40), "n": rng.integers(9, size=40), "é": rng.choice(["a", "b;c"], 40)})
     frame.loc[rng.choice(40, 5), "x"] = np.nan
     text = frame.to_csv(sep=";", decimal=",", index=False, na_rep="?", lineterminator="\r\n")
     file = tmp_path / "one.csv"
@@ -44,9 +42,7 @@ def test_any_partitioning_gives_the_whole_files_table(tmp_path, seed):
     lazy = read_partitioned(file, partition_bytes=int(rng.integers(30, 200)))
     assert lazy.npartitions > 3
     pd.testing.assert_frame_equal(read_table(file), frame, check_exact=True)
-    pd.testing.assert_frame_equal(
-        gathered(lazy), frame.astype({"n": float}), check_dtype=False, check_exact=True
-    )
+    pd.testing.assert_frame_equal(gathered(lazy), frame.astype({"n": float}), check_dtype=False, check_exact=True)
 
 
 def test_csv_files_may_differ_in_type_order_and_emptiness(folder):

@@ -18,20 +18,42 @@ from .support import D4, make
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
     {
-        "y": RNG.standard_normal(60), "x": RNG.uniform(1, 5, 60), "mass (g)": RNG.uniform(1, 5, 60), "a.b": RNG.random(60),
-        "größe": RNG.random(60), "g": RNG.choice(list("pqr"), 60), "h": RNG.choice(["u", "v"], 60), "k": RNG.choice([4, 10, 6], 60),
+        "y": RNG.standard_normal(60),
+        "x": RNG.uniform(1, 5, 60),
+        "mass (g)": RNG.uniform(1, 5, 60),
+        "a.b": RNG.random(60),
+        "größe": RNG.random(60),
+        "g": RNG.choice(list("pqr"), 60),
+        "h": RNG.choice(["u", "v"], 60),
+        "k": RNG.choice([4, 10, 6], 60),
     }
-)  # fmt: skip
+)
 
 
 @pytest.mark.parametrize(
     "right",
     [
-        "x * g", "0 + g", "g:h", "x:g + h", "g * h - 1", "g / x", "(x + g + h)**2", "C(k)", "C(g, contr.sum) * x",
-        "C(g, contr.treatment('q'))", "C(g, levels=['r', 'q', 'p'])", "poly(x, 3):h", "bs(x, df=5)", "cr(x, df=3) - 1",
-        "scale(x) + center(k)", "np.log(`mass (g)`) + I(x > 3) + {x * k}", "I(g == 'p'):x", "a.b + größe", ". - `mass (g)` - größe",
+        "x * g",
+        "0 + g",
+        "g:h",
+        "x:g + h",
+        "g * h - 1",
+        "g / x",
+        "(x + g + h)**2",
+        "C(k)",
+        "C(g, contr.sum) * x",
+        "C(g, contr.treatment('q'))",
+        "C(g, levels=['r', 'q', 'p'])",
+        "poly(x, 3):h",
+        "bs(x, df=5)",
+        "cr(x, df=3) - 1",
+        "scale(x) + center(k)",
+        "np.log(`mass (g)`) + I(x > 3) + {x * k}",
+        "I(g == 'p'):x",
+        "a.b + größe",
+        ". - `mass (g)` - größe",
     ],
-)  # fmt: skip
+)
 def test_design_is_formulaics(right):
     theirs = formulaic.model_matrix(f"y ~ {right}", DATA).rhs.astype(float)
     fit = rz.mle(rz.linear(f"y ~ {right}", DATA))
@@ -51,9 +73,7 @@ def test_awkward_names_work_inside_transforms():
         rz.mle(rz.linear("y ~ log(a.b) + sqrt(größe) + log(`class`) + Q('mass (g)')", data)).coef,
         rz.mle(
             rz.linear(
-                np.column_stack(
-                    [np.log(DATA["a.b"]), DATA["größe"] ** 0.5, np.log(DATA.x), DATA["mass (g)"]]
-                ),
+                np.column_stack([np.log(DATA["a.b"]), DATA["größe"] ** 0.5, np.log(DATA.x), DATA["mass (g)"]]),
                 DATA.y,
             )
         ).coef,

@@ -32,9 +32,7 @@ def test_compare_by_nuts_on_calendar_years():
 @pytest.mark.parametrize(
     "declare",
     [
-        lambda: rz.multivariate(
-            *make(20, 2, targets=3), prior=priors.Laplace(priors.Gamma(4, 10), relative=True)
-        ),
+        lambda: rz.multivariate(*make(20, 2, targets=3), prior=priors.Laplace(priors.Gamma(4, 10), relative=True)),
         lambda: rz.logistic(*make(40, 3, kind="binary"), prior=priors.Jeffreys()),
         lambda: rz.elastic_net(*make(15, 3), scale=0.3, prior={"x2": priors.Normal(0.2, loc=1)}),
         lambda: rz.robust("stackloss ~ .", rz.load_dataset("stackloss")),
@@ -43,9 +41,7 @@ def test_compare_by_nuts_on_calendar_years():
 )
 def test_fast_engines_agree_with_nuts(declare):
     model = declare()
-    fast, nuts = (
-        rz.sample(model, 2000, seed=1, method=method, diagnose=False) for method in ("auto", "nuts")
-    )
+    fast, nuts = (rz.sample(model, 2000, seed=1, method=method, diagnose=False) for method in ("auto", "nuts"))
     assert fast.method != "nuts"
     assert set(fast.idata.posterior) == set(nuts.idata.posterior)
     for name in fast.idata.posterior:
@@ -54,9 +50,7 @@ def test_fast_engines_agree_with_nuts(declare):
 
 def test_custom_prior_is_sampled_at_once():
     x, y = make(12, 1)
-    posterior = rz.sample(
-        rz.linear(x, y, prior=priors.Custom(pm.Normal, mu=0.1, sigma=0.3), sigma=1.0), seed=1
-    )
+    posterior = rz.sample(rz.linear(x, y, prior=priors.Custom(pm.Normal, mu=0.1, sigma=0.3), sigma=1.0), seed=1)
     exact = rz.closed_form(rz.linear(x, y, prior=priors.Normal(0.3, loc=0.1), sigma=1.0))
     assert posterior.method == "nuts"
     assert_agrees(draws_of(posterior, "coef"), exact.mean, exact.sd)

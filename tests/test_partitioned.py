@@ -25,7 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::regzoo.DataWarning")
 
 def table(rows=400):
     rng, (x, y) = np.random.default_rng(0), make(rows, 3)
-    data = pd.DataFrame(x + [0, 1e6, 0], columns=list("abc")).assign(
+    data = pd.DataFrame(x + np.array([0, 1e6, 0]), columns=list("abc")).assign(
         y=y, y2=y + rng.standard_normal(rows), g=rng.choice(["q", "r"], rows)
     )
     data = data.assign(
@@ -42,9 +42,7 @@ DATA = table()
 
 
 def split(data, cuts, reads=None):
-    pieces = [
-        data[start:stop] for start, stop in zip([0, *sorted(cuts)], [*sorted(cuts), len(data)], strict=True)
-    ]
+    pieces = [data[start:stop] for start, stop in zip([0, *sorted(cuts)], [*sorted(cuts), len(data)], strict=True)]
 
     def read(at):
         if reads is not None:
@@ -117,9 +115,7 @@ def test_other_likelihoods_are_exact_in_a_few_passes(declare, passes):
     reads.clear()
     posterior = rz.sample(parts, seed=0)
     assert reads.count(0) <= passes
-    assert_agrees(
-        draws_of(posterior, "coef"), *summaries(draws_of(rz.sample(whole, seed=1, method="hmc"), "coef"))
-    )
+    assert_agrees(draws_of(posterior, "coef"), *summaries(draws_of(rz.sample(whole, seed=1, method="hmc"), "coef")))
 
 
 def test_bad_mixing_and_separation_are_said():

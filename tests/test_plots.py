@@ -83,9 +83,7 @@ def test_many_terms_become_a_forest_of_standardized_slopes():
     assert [t.get_text() for ax in figure.axes for t in ax.get_yticklabels()] == [f"x{i}" for i in range(100)]
 
 
-@pytest.mark.parametrize(
-    ("answer", "tolerance"), [("mle", 1e-8), ("closed_form", 1e-6), ("posterior", 0.015)]
-)
+@pytest.mark.parametrize(("answer", "tolerance"), [("mle", 1e-8), ("closed_form", 1e-6), ("posterior", 0.015)])
 def test_weights_are_ranked_with_their_intervals(data, linear, answer, tolerance):
     ax = plots.weights(getattr(linear, answer))
     ols = sm.OLS(data.y.to_numpy(), sm.add_constant(standardized(data[["x", "z"]]))).fit()
@@ -129,9 +127,7 @@ def test_ridge_posterior_is_shaded_at_its_conditional_sds(data):
 )
 def test_prior_times_likelihood_peaks_at_the_map(data, make):
     plane = Plane(rz.map_estimate(make(data)), [1, 2])
-    prior, likelihood = plane.surfaces(
-        *(plane.mode[:, None] + plane.sd[:, None] * np.linspace(-0.1, 0.1, 21))
-    )
+    prior, likelihood = plane.surfaces(*(plane.mode[:, None] + plane.sd[:, None] * np.linspace(-0.1, 0.1, 21)))
     assert np.unravel_index((prior + likelihood).argmax(), prior.shape) == (10, 10)
 
 
@@ -163,16 +159,12 @@ def test_fit_has_the_classical_bands_and_partial_residuals(data, term):
 def test_fit_by_level_and_with_no_predictor(data):
     by_level = drawn(plots.fit(rz.mle(rz.linear("y ~ group", data))), "MLE")
     np.testing.assert_allclose(by_level.get_ydata(), data.groupby("group").y.mean())
-    np.testing.assert_allclose(
-        drawn(plots.fit(rz.mle(rz.linear("y ~ 1", data))), "MLE").get_ydata(), data.y.mean()
-    )
+    np.testing.assert_allclose(drawn(plots.fit(rz.mle(rz.linear("y ~ 1", data))), "MLE").get_ydata(), data.y.mean())
 
 
 def test_fit_with_an_offset_and_with_trials(data):
     a, b = smf.poisson("count ~ x", data, exposure=data.time).fit(disp=0).params
-    grid, curve = drawn(
-        plots.fit(rz.mle(rz.poisson("count ~ x", data, offset=np.log(data.time)))), "MLE"
-    ).get_data()
+    grid, curve = drawn(plots.fit(rz.mle(rz.poisson("count ~ x", data, offset=np.log(data.time)))), "MLE").get_data()
     np.testing.assert_allclose(curve, np.exp(a + b * grid + np.log(data.time).median()), rtol=1e-6)
     a, b = smf.glm("wins + I(games - wins) ~ x", data, family=sm.families.Binomial()).fit().params
     ax = plots.fit(rz.mle(rz.logistic("wins ~ x", data, trials="games")))
@@ -233,9 +225,7 @@ def test_predictive_densities_have_the_spread_of_their_source(data, linear):
 
     ax = plots.predictive(linear)
     assert sd(drawn(ax, "Observed").get_xydata()) == pytest.approx(data.y.std(), rel=0.08)
-    assert np.mean([sd(curve) for curve in ax.collections[0].get_segments()]) == pytest.approx(
-        data.y.std(), rel=0.08
-    )
+    assert np.mean([sd(curve) for curve in ax.collections[0].get_segments()]) == pytest.approx(data.y.std(), rel=0.08)
 
 
 def test_predictive_checks_of_discrete_responses(data):
@@ -249,16 +239,12 @@ def test_predictive_checks_of_discrete_responses(data):
 
 def test_trace_has_a_line_for_each_chain(linear):
     (ax,) = plots.trace(linear, "sigma").axes
-    np.testing.assert_array_equal(
-        [line.get_ydata() for line in ax.lines], linear.posterior.idata["posterior"]["sigma"]
-    )
+    np.testing.assert_array_equal([line.get_ydata() for line in ax.lines], linear.posterior.idata["posterior"]["sigma"])
 
 
 def test_a_loaded_result_draws_the_same(linear, tmp_path):
     rz.save(linear.posterior, tmp_path / "fit.nc")
-    before, after = (
-        drawn(plots.fit(p), "Posterior") for p in (linear.posterior, rz.load(tmp_path / "fit.nc"))
-    )
+    before, after = (drawn(plots.fit(p), "Posterior") for p in (linear.posterior, rz.load(tmp_path / "fit.nc")))
     np.testing.assert_array_equal(before.get_xydata(), after.get_xydata())
 
 

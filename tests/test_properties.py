@@ -43,9 +43,7 @@ def test_units_and_order_change_no_prediction(name, seed):
     rng, (x, y) = np.random.default_rng(seed), make(40, columns, seed, kind)
     stretch = rng.choice([-1, 1], columns) * 10.0 ** rng.uniform(-8, 8, columns)
     moved = ((x + rng.uniform(-1e4, 1e4, columns)) * stretch)[:, rng.permutation(columns)]
-    shift, gain = (
-        (rng.uniform(-1e4, 1e4), 10.0 ** rng.uniform(-8, 8)) if kind in ("normal", "heavy") else (0, 1)
-    )
+    shift, gain = (rng.uniform(-1e4, 1e4), 10.0 ** rng.uniform(-8, 8)) if kind in ("normal", "heavy") else (0, 1)
     order = rng.permutation(40)
     changed = fit(moved[order], ((y + shift) * gain)[order]).predict(moved) / gain - shift
     assert_allclose(changed, fit(x, y).predict(x), atol=2e-6)

@@ -22,9 +22,7 @@ def test_nist_to_eleven_digits(name):
     data, certified = reference(f"nist/{name}")
     truth = certified[name]
     degree, options = truth.get("degree", 1), {"intercept": truth["intercept"]}
-    fit = rz.mle(
-        rz.polynomial("y ~ x", data, degree=degree) if degree > 1 else rz.linear("y ~ .", data, **options)
-    )
+    fit = rz.mle(rz.polynomial("y ~ x", data, degree=degree) if degree > 1 else rz.linear("y ~ .", data, **options))
     assert_allclose(fit.coef, np.array(truth["coef"], dtype=float), rtol=1e-11)
     assert_allclose(
         fit.stderr,
@@ -51,10 +49,15 @@ def posteriordb_prior(spec):
 @pytest.mark.parametrize(
     "name",
     [
-        "arK-arK", "kidiq-kidscore_interaction", "kidiq-kidscore_momiq", "kilpisjarvi_mod-kilpisjarvi", "mesquite-mesquite",
-        "sblrc-blr", "GLM_Binomial_data-GLM_Binomial_model",
+        "arK-arK",
+        "kidiq-kidscore_interaction",
+        "kidiq-kidscore_momiq",
+        "kilpisjarvi_mod-kilpisjarvi",
+        "mesquite-mesquite",
+        "sblrc-blr",
+        "GLM_Binomial_data-GLM_Binomial_model",
     ],
-)  # fmt: skip
+)
 def test_posteriordb(name, method):
     data, spec = reference(f"posteriordb/{name}")
     given = {key: posteriordb_prior(value) for key, value in spec["priors"].items()}
@@ -78,9 +81,7 @@ def test_posteriordb(name, method):
         rz.sample(model, seed=1, method=method),
         (spec["reference"] or spec["computed"])["params"],
     )
-    rows = [truth[term.replace("Intercept", "intercept")] for term in model.terms] + [
-        truth.get("sigma")
-    ] * gaussian
+    rows = [truth[term.replace("Intercept", "intercept")] for term in model.terms] + [truth.get("sigma")] * gaussian
     drawn = np.concatenate([draws_of(posterior, name) for name in ["coef", "sigma"][: 1 + gaussian]])
     errors = column(rows, "mcse_mean")
     assert_agrees(drawn, column(rows, "mean"), column(rows, "sd"), errors, errors)
@@ -94,9 +95,7 @@ def test_bayesian_lasso_on_diabetes():
     posterior = rz.sample(rz.lasso(x, data.y, scale=1 / 0.237, standardize=False), 2000, seed=1)
     rows = [answers["computed"]["lambda_0_237"][name] for name in [*answers["terms"], "sigma"]]
     drawn = np.concatenate([draws_of(posterior, "coef")[1:], draws_of(posterior, "sigma")])
-    assert_agrees(
-        drawn, column(rows, "mean"), column(rows, "sd"), column(rows, "mcse_mean"), column(rows, "mcse_mean")
-    )
+    assert_agrees(drawn, column(rows, "mean"), column(rows, "sd"), column(rows, "mcse_mean"), column(rows, "mcse_mean"))
 
 
 def test_prostate_table_of_the_elements_of_statistical_learning():
@@ -148,9 +147,7 @@ def test_rohwer(group):
 def test_pcr_on_hitters_and_gasoline():
     data, answers = reference("tables/hitters")
     model = rz.pcr("Salary ~ .", data, components=7)
-    assert_allclose(
-        100 * model.explained_variance["cumulative"], answers["published"]["cum_pct_var_x"], atol=0.006
-    )
+    assert_allclose(100 * model.explained_variance["cumulative"], answers["published"]["cum_pct_var_x"], atol=0.006)
     scaled = (rz.mle(model).coef * data.std())[answers["terms"]]
     assert_allclose(scaled, answers["computed"]["standardised_coef_by_ncomp"]["7"]["coef"], rtol=1e-6)
 

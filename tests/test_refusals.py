@@ -47,9 +47,14 @@ def test_too_few_rows():
     with pytest.raises(rz.ImproperPosteriorError, match="too few rows"):
         rz.sample(rz.multivariate("y + a + b ~ c", frame(4)))
     for rows, sigma in ((6, priors.Jeffreys()), (5, priors.HalfNormal(1)), (5, 1.0)):
-        assert np.isfinite(rz.closed_form(rz.linear("y ~ .", frame(rows), sigma=sigma)).interval()).all(
-            axis=None
-        )
+        assert np.isfinite(rz.closed_form(rz.linear("y ~ .", frame(rows), sigma=sigma)).interval()).all(axis=None)
+
+
+def test_wide_data_and_a_full_covariance_need_a_prior_that_shares_it():
+    x, y = make(6, 10, targets=2)
+    with pytest.raises(rz.ImproperPosteriorError, match="Normal prior with relative=True"):
+        rz.sample(rz.multivariate(x, y, prior=priors.Laplace(1, relative=True)))
+    assert rz.sample(rz.multivariate(x, y, prior=priors.Normal(1, relative=True)), seed=0).method == "exact"
 
 
 def test_exact_fits():
@@ -80,9 +85,7 @@ def test_separation_by_a_combination_names_it():
 
 def test_separation_of_a_rare_level_among_rare_events():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(
-        {"x": rng.standard_normal(5000), "rare": np.arange(5000) < 2, "y": rng.random(5000) < 0.002}
-    )
+    data = pd.DataFrame({"x": rng.standard_normal(5000), "rare": np.arange(5000) < 2, "y": rng.random(5000) < 0.002})
     data.loc[data.rare, "y"] = True
     for answer in (rz.mle, rz.sample):
         with pytest.raises(rz.SeparationError, match=": 'rare' picks"):
@@ -129,6 +132,7 @@ def test_a_parameter_that_runs_away_is_explained():
         (["1", "2", "3", "4", "5", "6", "7", "8", "9", "1O", "11", "12"], "mostly numbers.*'1O'"),
         ([f"{at},5" for at in range(12)], "mostly numbers"),
         ([f"${at}" for at in range(12)], "mostly numbers"),
+        ([f"{at}.5 mm" for at in range(12)], "mostly numbers"),
         ([f"patient {at}" for at in range(12)], "identifier or free text"),
         (pd.date_range("2020-01-01", periods=12), "Convert it"),
         ([f"2020-01-{1 + at % 3:02}" for at in range(12)], "dates"),

@@ -91,9 +91,7 @@ def test_poor_draws_a_poor_model_and_a_costly_loo_are_pointed_out(data, tmp_path
 
 def test_partitioned_data_leave_reasons(data, tmp_path):
     frame = pd.DataFrame({"x": data[0].iloc[:, 0].to_numpy(), "y": data[1].to_numpy()})
-    page = Page(
-        report(rz.sample(rz.linear("y ~ x", dd.from_pandas(frame, 2)), seed=1), tmp_path / "fit.html")
-    )
+    page = Page(report(rz.sample(rz.linear("y ~ x", dd.from_pandas(frame, 2)), seed=1), tmp_path / "fit.html"))
     assert page.number_after("answers", "x") == pytest.approx(np.polyfit(frame.x, frame.y, 1)[0], rel=1e-3)
     for section in ("fit", "predictive-checks", "leave-one-out"):
         assert "needs the rows in memory" in page.words(section)

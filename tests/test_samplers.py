@@ -38,13 +38,9 @@ def test_separable_logistic(prior, method):
         return total + 0.5 * np.log(sum(w[i] * w[j] * (x[i] - x[j]) ** 2 for i in range(6) for j in range(i)))
 
     moments = on_grid(height, a=np.linspace(-35, 35, 501), b=np.linspace(-5, 35, 601))
-    chosen = {"normal": priors.Normal(1.5), "laplace": priors.Laplace(1.5), "jeffreys": priors.Jeffreys()}[
-        prior
-    ]
+    chosen = {"normal": priors.Normal(1.5), "laplace": priors.Laplace(1.5), "jeffreys": priors.Jeffreys()}[prior]
     posterior = rz.sample(rz.logistic(x, y, prior=chosen, **RAW), 2500, seed=1, method=method, diagnose=False)
-    assert_agrees(
-        draws_of(posterior, "coef"), *zip(moments(lambda a, b: a), moments(lambda a, b: b), strict=True)
-    )
+    assert_agrees(draws_of(posterior, "coef"), *zip(moments(lambda a, b: a), moments(lambda a, b: b), strict=True))
 
 
 @pytest.mark.parametrize("method", ["gibbs", "metropolis", "hmc"])
@@ -54,14 +50,34 @@ def test_strong_laplace_prior(relative, method):
         prior = stats.laplace.logpdf(b, 0, 0.1 * np.exp(u * relative))
         return over_rows(lambda x, y: stats.norm.logpdf(y, a + b * x, np.exp(u)), X, Y) + prior
 
-    moments = on_grid(
-        height, a=np.linspace(-4, 4, 41), b=np.linspace(-1.5, 1.5, 601), u=np.linspace(-2, 2.5, 46)
-    )
-    posterior = rz.sample(
-        rz.linear(X, Y, prior=priors.Laplace(0.1, relative), **RAW), 2000, seed=1, method=method
-    )
+    moments = on_grid(height, a=np.linspace(-4, 4, 41), b=np.linspace(-1.5, 1.5, 601), u=np.linspace(-2, 2.5, 46))
+    posterior = rz.sample(rz.linear(X, Y, prior=priors.Laplace(0.1, relative), **RAW), 2000, seed=1, method=method)
     assert_agrees(draws_of(posterior, "coef")[1:], *moments(lambda b, **_: b))
     assert_agrees(draws_of(posterior, "sigma"), *moments(lambda u, **_: np.exp(u)))
+
+
+@pytest.mark.parametrize("scale", [0.15, 0.212, 0.225, 0.6])
+def test_a_prior_in_conflict_with_the_data_can_give_two_modes(scale):
+    x = np.linspace(-1, 1, 10)
+    y = 10 * x + 0.05 * np.random.default_rng(0).standard_normal(10)
+
+    def height(b):
+        return -4.5 * np.log(((y - y.mean() - b[:, None] * x) ** 2).sum(axis=1)) - np.abs(b) / scale
+
+    truth = on_grid(height, b=np.linspace(-4, 16, 20_001))(lambda b: b)
+    posterior = rz.sample(rz.linear(x, y, prior=priors.Laplace(scale), **RAW), seed=1)
+    assert_agrees(draws_of(posterior, "coef")[1:], *truth)
+
+
+def test_a_rare_level_among_many_columns_keeps_its_long_tail():
+    x, y = make(1500, 15, kind="binary")
+    rare = np.isin(np.arange(1500), np.flatnonzero(y)[:3])
+    model = rz.logistic(np.column_stack([rare, x]), y)
+    posterior = rz.sample(model, seed=1)
+    assert posterior.method == "metropolis"
+    # The data only say that its effect is positive, so the upper part of the posterior is the prior's.
+    weight = draws_of(posterior, "coef")[1:2] * rare.std()
+    assert_agrees((weight > 2.5).astype(float), share := 2 * stats.norm.sf(1), np.sqrt(share * (1 - share)), 0.003)
 
 
 def test_a_deliberately_wrong_sampler_fails_the_same_test(monkeypatch):
@@ -95,9 +111,7 @@ def test_other_likelihoods(kind, method):
             "dispersion",
         ),
         "robust": (
-            rz.robust(
-                X, counts, nu=2, sigma=priors.Gamma(1, 1), prior=priors.Normal(2.5), intercept=False, **RAW
-            ),
+            rz.robust(X, counts, nu=2, sigma=priors.Gamma(1, 1), prior=priors.Normal(2.5), intercept=False, **RAW),
             lambda y, eta, v: stats.t.logpdf(y, 2, eta, v),
             "sigma",
         ),
@@ -105,10 +119,7 @@ def test_other_likelihoods(kind, method):
 
     def height(b, u):
         return (
-            over_rows(lambda x, y: row(y, b * x, np.exp(u)), X, counts)
-            + stats.norm.logpdf(b, 0, 2.5)
-            - np.exp(u)
-            + u
+            over_rows(lambda x, y: row(y, b * x, np.exp(u)), X, counts) + stats.norm.logpdf(b, 0, 2.5) - np.exp(u) + u
         )
 
     moments = on_grid(height, b=np.linspace(-4, 5, 301), u=np.linspace(-14, 3, 171))
@@ -141,9 +152,7 @@ def test_learned_scales_against_weighted_prior_draws(kind, case):
     coef = coef * sigma**relative
     eta = intercept + coef @ x.T
     height = (
-        special.log_expit(np.sign(y) * eta)
-        if "binary" in case
-        else -0.5 * ((y - eta) / sigma) ** 2 - np.log(sigma)
+        special.log_expit(np.sign(y) * eta) if "binary" in case else -0.5 * ((y - eta) / sigma) ** 2 - np.log(sigma)
     )
     weights = special.softmax(height.sum(axis=1))
 
@@ -184,8 +193,7 @@ CONJUGATE = {
     "polynomial": lambda: rz.polynomial(*make(16, 1), degree=3),
     "pcr": lambda: rz.pcr(*make(14, 5), components=2),
     **{
-        c: lambda c=c: rz.multivariate(*make(16, 2, targets=3), covariance=c)
-        for c in ("full", "diagonal", "isotropic")
+        c: lambda c=c: rz.multivariate(*make(16, 2, targets=3), covariance=c) for c in ("full", "diagonal", "isotropic")
     },
     "matrix ridge": lambda: rz.multivariate(
         *make(16, 2, targets=2), prior=priors.Normal(priors.HalfNormal(1), relative=True)
@@ -203,18 +211,13 @@ def test_draws_agree_with_the_closed_form(name, method):
         mean, _, error, _ = summaries(draws_of(posterior, parameter))
         assert np.all(np.abs(mean - expected) < 4 * error)
     ours, truth = posterior.predict().to_numpy(), exact.predict().to_numpy()
-    assert (
-        np.abs(ours - truth).max()
-        < 0.06 * (exact.predict()["upper"] - exact.predict()["lower"]).to_numpy().max()
-    )
+    assert np.abs(ours - truth).max() < 0.06 * (exact.predict()["upper"] - exact.predict()["lower"]).to_numpy().max()
 
 
 @pytest.mark.parametrize("method", ["exact", "gibbs", "metropolis", "hmc"])
 def test_seeds_reproduce_and_idata_is_the_same_whatever_the_method(method):
     model = rz.linear(*make(30, 2))
-    first, again, other = (
-        rz.sample(model, 60, 3, seed, method, diagnose=False).idata.posterior for seed in (5, 5, 6)
-    )
+    first, again, other = (rz.sample(model, 60, 3, seed, method, diagnose=False).idata.posterior for seed in (5, 5, 6))
     assert first.dataset.equals(again.dataset)
     assert not np.array_equal(first["coef"], other["coef"])
     assert {name: values.dims for name, values in first.items()} == {
@@ -246,9 +249,7 @@ def test_diagnostics_are_arviz(method, draws):
     posterior = rz.sample(rz.lasso(*make(20, 3), scale=0.3), draws, seed=0, method=method, diagnose=False)
     truth, ours = az.summary(posterior.idata, round_to="none"), posterior.summary()
     for column in ("mean", "sd", "mcse_mean", "ess_bulk", "ess_tail", "r_hat"):
-        assert_allclose(
-            ours[column], truth[column], rtol=2e-3 if "ess" in column or "mcse" in column else 1e-9
-        )
+        assert_allclose(ours[column], truth[column], rtol=2e-3 if "ess" in column or "mcse" in column else 1e-9)
 
 
 def test_bad_chains_are_reported_in_words():

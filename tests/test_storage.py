@@ -26,9 +26,7 @@ FITS = {
     "pcr": lambda: rz.closed_form(
         rz.pcr("body_mass_g ~ .", DATA.set_axis(pd.date_range("2020", periods=len(DATA), tz="CET")))
     ),
-    "multivariate": lambda: rz.compare(
-        rz.multivariate("body_mass_g + bill_depth_mm ~ poly(year, 2)", DATA), seed=0
-    ),
+    "multivariate": lambda: rz.compare(rz.multivariate("body_mass_g + bill_depth_mm ~ poly(year, 2)", DATA), seed=0),
     "logistic": lambda: rz.laplace_approximation(
         rz.logistic("sex ~ scale(body_mass_g)", DATA.set_index(["year", "island"], drop=False))
     ),
@@ -38,9 +36,7 @@ FITS = {
     "horseshoe": lambda: rz.sample(
         rz.horseshoe("body_mass_g ~ .", DATA, prior={"year": priors.Flat()}), 100, seed=0, diagnose=False
     ),
-    "custom": lambda: rz.map_estimate(
-        rz.robust("bill_depth_mm ~ sex", DATA, prior=priors.Custom("Cauchy", 0, beta=2))
-    ),
+    "custom": lambda: rz.map_estimate(rz.robust("bill_depth_mm ~ sex", DATA, prior=priors.Custom("Cauchy", 0, beta=2))),
     "path": lambda: rz.path(rz.elastic_net("body_mass_g ~ sex + island", DATA), 5),
 }
 

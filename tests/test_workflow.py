@@ -97,15 +97,11 @@ def test_predictive_trees_have_the_right_spread_and_suit_arviz():
     x, y = make(30, 2)
     prior = rz.prior_predictive(rz.ridge(x, y, scale=0.5), 2000, seed=0)
     assert f"pinned at {y.mean():.4g}" in prior.attrs["note"]
-    assert float(prior.prior_predictive["y"].std()) == pytest.approx(
-        y.std() * np.sqrt(1 + 2 * 0.5**2), rel=0.02
-    )
+    assert float(prior.prior_predictive["y"].std()) == pytest.approx(y.std() * np.sqrt(1 + 2 * 0.5**2), rel=0.02)
 
     model = rz.linear(x, y)
     tree, exact = rz.posterior_predictive(rz.sample(model, seed=0), seed=0), rz.closed_form(model).predict()
-    assert float((tree.posterior_predictive["y"] > exact["upper"].to_numpy()).mean()) == pytest.approx(
-        0.055, abs=0.004
-    )
+    assert float((tree.posterior_predictive["y"] > exact["upper"].to_numpy()).mean()) == pytest.approx(0.055, abs=0.004)
     plt.switch_backend("agg")
     az.plot_ppc_dist(tree, num_samples=3)
     az.plot_ppc_dist(prior, group="prior_predictive", num_samples=3)
@@ -139,15 +135,11 @@ def test_a_rows_prediction_is_its_own_and_changes_nothing():
 
 def test_simulate_makes_data_that_a_fit_recovers():
     data = pd.DataFrame({"x": np.linspace(0, 3, 4000), "y": np.arange(4000)})
-    y = rz.simulate(
-        rz.polynomial("y ~ x", data, degree=2), {"x^2": 0.5, "Intercept": 1, "x": -2}, sigma=0.3, seed=0
-    )
+    y = rz.simulate(rz.polynomial("y ~ x", data, degree=2), {"x^2": 0.5, "Intercept": 1, "x": -2}, sigma=0.3, seed=0)
     fit = rz.mle(rz.polynomial(data.x, y, degree=2))
     assert np.all(np.abs(fit.coef - [1, -2, 0.5]) < 4 * fit.stderr)
     assert fit.sigma == pytest.approx(0.3, rel=0.05)
-    several = rz.simulate(
-        rz.multivariate(*make(4000, 1, targets=2)), np.zeros((2, 2)), cov=[[1, 1], [1, 4]], seed=0
-    )
+    several = rz.simulate(rz.multivariate(*make(4000, 1, targets=2)), np.zeros((2, 2)), cov=[[1, 1], [1, 4]], seed=0)
     assert_allclose(several.cov(), [[1, 1], [1, 4]], rtol=0.1)
     with pytest.raises(rz.ModelError, match="sigma"):
         rz.simulate(fit.model, fit.coef)
@@ -155,9 +147,7 @@ def test_simulate_makes_data_that_a_fit_recovers():
 
 def test_sensitivity_exposes_a_conflicting_prior_only():
     x, y = make(60, 1)
-    vague, tight = (
-        rz.sensitivity(rz.sample(rz.linear(x, y, prior=priors.Normal(s)), seed=0)) for s in (10, 0.15)
-    )
+    vague, tight = (rz.sensitivity(rz.sample(rz.linear(x, y, prior=priors.Normal(s)), seed=0)) for s in (10, 0.15))
     assert vague["prior"].max() < 0.05 < tight["prior"]["coef[x0]"]
     flat = rz.sensitivity(rz.sample(rz.linear(x, y, sigma=1), seed=0))
     assert flat["prior"].max() == 0

@@ -27,7 +27,7 @@ def closed_form(model: Model) -> "ClosedForm":
         NoAnswerError: If there is no closed form, or the posterior is improper.
     """
     require(model, Model)
-    with blas_for(model.factor.root):
+    with blas_for(min(model.n, model.size)):
         conjugate(model)
     return ClosedForm(model)
 
@@ -64,9 +64,7 @@ class ClosedForm(Fit, Displayed):
             if name not in known:
                 raise ModelError(f"The model has no {name!r}. {suggestion(name, known)}")
         at = (slice(None), model.targets.index(target) if target else 0, [list(model.terms).index(term)])
-        return Mixture(whole.weights, whole.centre[at], whole.square[at], whole.dof).density(
-            np.atleast_1d(values)
-        )
+        return Mixture(whole.weights, whole.centre[at], whole.square[at], whole.dof).density(np.atleast_1d(values))
 
     @property
     def log_evidence(self) -> float | None:
@@ -95,7 +93,7 @@ class ClosedForm(Fit, Displayed):
         return f"{name}, averaged over {posterior.over} by quadrature" if posterior.over else name
 
     @property
-    def _centre(self) -> Array:
+    def theta_centre(self) -> Array:
         posterior = conjugate(self.model)
         logs, weights = posterior.nodes
         return np.tensordot(weights, posterior.spectrum.mean(posterior.strength(logs)), 1)
@@ -103,7 +101,7 @@ class ClosedForm(Fit, Displayed):
     def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
         return gaussian_prediction(conjugate(self.model).marginals, tile, levels)
 
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)}).join(self.interval())
         evidence = "" if self.log_evidence is None else f" Log evidence {self.log_evidence:,.3f}."
         return "Closed form", [table], [f"{self.family}. Intervals hold 89%.{evidence}"]

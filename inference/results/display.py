@@ -29,9 +29,7 @@ def as_text(table: pd.DataFrame) -> pd.DataFrame:
     def label(value: Any) -> Any:
         return printable(value).replace("\n", r"\n") if isinstance(value, str) else value
 
-    cells = {
-        name: column.map("{:.3f}".format if name == "r_hat" else number) for name, column in table.items()
-    }
+    cells = {name: column.map("{:.3f}".format if name == "r_hat" else number) for name, column in table.items()}
     return pd.DataFrame(cells, table.index).rename(index=label, columns=label)
 
 
@@ -39,7 +37,7 @@ class Displayed(ABC):
     model: Model
 
     @abstractmethod
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         """What this is, its tables, and sentences about them."""
 
     def _title(self, what: str) -> str:
@@ -47,16 +45,14 @@ class Displayed(ABC):
         return f"{what}: {self.model.name}, {self.model.n:,} rows{success}"
 
     def __repr__(self) -> str:
-        what, tables, notes = self._display()
+        what, tables, notes = self.contents()
         parts = [as_text(table).to_string(max_rows=_MOST_ROWS, index_names=False) for table in tables]
         prose = "\n".join(textwrap.fill(printable(note), 96) for note in notes)
         return "\n\n".join(part for part in (printable(self._title(what)), *parts, prose) if part)
 
     def _repr_html_(self) -> str:
-        what, tables, notes = self._display()
+        what, tables, notes = self.contents()
         parts = [as_text(table).to_html(max_rows=_MOST_ROWS, index_names=False, border=0) for table in tables]
-        html = "".join(
-            [f"<p><b>{escape(self._title(what))}</b></p>", *parts, *(f"<p>{escape(n)}</p>" for n in notes)]
-        )
+        html = "".join([f"<p><b>{escape(self._title(what))}</b></p>", *parts, *(f"<p>{escape(n)}</p>" for n in notes)])
         # A notebook would typeset a name between dollar signs, unless each is in an element of its own.
         return f'<div class="tex2jax_ignore mathjax_ignore">{html.replace("$", "<span>$</span>")}</div>'

@@ -15,6 +15,7 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from ..mixture import Mixture
+from ..row_sums import RowSums
 from ..solvers.mode import Mode
 from ..spectrum import Spectrum
 from .display import Displayed
@@ -50,11 +51,11 @@ class Estimate(Fit, Displayed):
     @property
     def stderr(self) -> ByTerm:
         """Classical standard errors for an MLE. For a MAP they include the prior's curvature, and are NaN at a zero."""
-        mixture = self._marginals(self.model.coordinates.to_coef)
-        return by_term(self.model, np.sqrt(np.where(self._pinned, np.nan, mixture.square[0])), "stderr")
+        mixture = self.marginals(self.model.coordinates.to_coef)
+        return by_term(self.model, np.sqrt(np.where(self.pinned, np.nan, mixture.square[0])), "stderr")
 
     @property
-    def _pinned(self) -> Array:
+    def pinned(self) -> Array:
         free = np.isfinite(self.mode.curvature).astype(float)
         return self.model.coordinates.to_coef.squared(free) == 0
 
@@ -74,11 +75,7 @@ class Estimate(Fit, Displayed):
     def cov(self) -> pd.DataFrame | None:
         """The noise's covariance, for several targets."""
         targets = pd.Index(self.model.targets, name="target")
-        return (
-            pd.DataFrame(self.mode.given["cov"], targets, targets, copy=True)
-            if "cov" in self.mode.given
-            else None
-        )
+        return pd.DataFrame(self.mode.given["cov"], targets, targets, copy=True) if "cov" in self.mode.given else None
 
     @property
     def penalty(self) -> Any:
@@ -95,27 +92,33 @@ class Estimate(Fit, Displayed):
         )
 
     def _for_targets(self, values: Array) -> Any:
-        return (
-            pd.Series(values, self.model.targets) if np.ptp(values) > 1e-12 * values[0] else float(values[0])
-        )
+        return pd.Series(values, self.model.targets) if np.ptp(values) > 1e-12 * values[0] else float(values[0])
 
     def interval(self, prob: float = 0.89) -> pd.DataFrame:
         """`lower` and `upper` bounds for each coefficient: for least squares, the classical confidence interval."""
-        mixture = self._marginals(self.model.coordinates.to_coef)
-        lower, upper = (np.where(self._pinned, np.nan, mixture.quantile(level)) for level in tails(prob))
+        mixture = self.marginals(self.model.coordinates.to_coef)
+        lower, upper = (np.where(self.pinned, np.nan, mixture.quantile(level)) for level in tails(prob))
         return pd.DataFrame(
             {name: stacked(by_term(self.model, v, name)) for name, v in (("lower", lower), ("upper", upper))}
         )
 
     @property
-    def _centre(self) -> Array:
+    def theta_centre(self) -> Array:
         return self.mode.theta
 
     @cached_property
     def _spectra(self) -> list[Spectrum]:
-        factor, curvature = self.mode.information or self.model.factor, self.mode.curvature
+        model, (theta, given, curvature) = self.model, (self.mode.theta, self.mode.given, self.mode.curvature)
+        gaussian = isinstance(model.likelihood, Gaussian)
+        factor = model.factor if gaussian else self.mode.information or RowSums(model).expand(theta[0], given)[1]
         distinct = curvature[:1] if (curvature == curvature[0]).all() else curvature
         return [Spectrum.at(factor, own, np.zeros(self.model.size)) for own in distinct]
+
+    def _portable(self) -> "Estimate":
+        # The information may still need the rows.
+        portable: Any = super()._portable()
+        portable.__dict__["_spectra"] = self._spectra
+        return portable
 
     def _variance(self, linear: LinearMap) -> Array:
         return np.vstack([spectrum.marginals(linear, np.ones(1))[1] for spectrum in self._spectra])
@@ -134,11 +137,9 @@ class Estimate(Fit, Displayed):
         if spare.min() < 1e-6:
             return np.full(len(spare), np.nan), np.nan
         pooled = len(spare) if likelihood.covariance == "isotropic" else 1
-        return np.diagonal(
-            likelihood.restrict(model.factor.scatter(self.mode.theta))
-        ) / spare, spare.min() * pooled
+        return np.diagonal(likelihood.restrict(model.factor.scatter(self.mode.theta))) / spare, spare.min() * pooled
 
-    def _marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
+    def marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
         variance, dof = self._noise
         square = variance[:, None] * (self._variance(linear) + noise_share)
         return Mixture(np.ones(1), linear(self.mode.theta)[None], square[None], dof)
@@ -146,8 +147,8 @@ class Estimate(Fit, Displayed):
     def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
         likelihood, given = self.model.likelihood, self.mode.given
         if isinstance(likelihood, Gaussian):
-            return gaussian_prediction(self._marginals, tile, levels)
-        mixture = self._marginals(LinearMap(tile.x))
+            return gaussian_prediction(self.marginals, tile, levels)
+        mixture = self.marginals(LinearMap(tile.x))
         eta, sd = (
             mixture.centre[0, 0] + (0 if tile.offset is None else tile.offset),
             np.sqrt(mixture.square[0, 0]),
@@ -164,9 +165,9 @@ class Estimate(Fit, Displayed):
         )
         return np.vstack([likelihood.mean(eta + ndtri([0.5, *levels])[:, None] * sd), bounds])
 
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
-        facts = {name: value for name, value in self.parameters.items() if np.isscalar(value)}
-        facts |= {"penalty": self.penalty} if np.isscalar(self.penalty) and self.penalty > 0 else {}
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+        facts = {name: value for name, value in self.parameters.items() if isinstance(value, int | float)}
+        facts |= {"penalty": self.penalty} if isinstance(self.penalty, float) and self.penalty > 0 else {}
         notes = [", ".join(f"{name} = {value:.4g}" for name, value in facts.items()), self.note]
         table = pd.DataFrame({"coef": stacked(self.coef), "stderr": stacked(self.stderr)})
         return self.kind, [table] + [self.cov] * (self.cov is not None), [note for note in notes if note]
@@ -188,15 +189,13 @@ class Approximation(Estimate):
 
     @cached_property
     def _noise(self) -> tuple[Array, float]:
-        return np.ravel(self.sigma) ** 2 if isinstance(self.model.likelihood, Gaussian) else np.ones(
-            1
-        ), np.inf
+        return np.ravel(self.sigma) ** 2 if isinstance(self.model.likelihood, Gaussian) else np.ones(1), np.inf
 
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         return (
             self.kind,
             [pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)})],
-            super()._display()[2],
+            super().contents()[2],
         )
 
 

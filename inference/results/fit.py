@@ -45,7 +45,7 @@ class Fit(ABC):
 
     @property
     @abstractmethod
-    def _centre(self) -> Array:
+    def theta_centre(self) -> Array:
         """The point estimate or the mean of theta."""
 
     @abstractmethod
@@ -85,16 +85,10 @@ class Fit(ABC):
             tails(prob),
             {"offset": offset, "weights": weights, "trials": trials},
         )
-        columns = (
-            pd.MultiIndex.from_product([PREDICTED, model.targets])
-            if model.likelihood.multivariate
-            else PREDICTED
-        )
+        columns = pd.MultiIndex.from_product([PREDICTED, model.targets]) if model.likelihood.multivariate else PREDICTED
         if is_dask(new):
             if any(value is not None and not np.isscalar(value) for value in given.values()):
-                raise ModelError(
-                    "For partitioned data, the model must name its offset, weights and trials as columns."
-                )
+                raise ModelError("For partitioned data, the model must name its offset, weights and trials as columns.")
             frame = as_frame(new)
             model.encoder.new_rows(frame._meta, given)
             meta = pd.DataFrame(index=frame._meta.index, columns=columns, dtype=float)
@@ -105,16 +99,13 @@ class Fit(ABC):
         else:
             block, index, complete = model.encoder.new_rows(new, given)
 
-        def predict_tile(tile: Block) -> list[Array]:
-            design = Block(model.coordinates.design(tile.x), tile.y, tile.weights, tile.offset, tile.trials)
+        def predict_tile(tile: Block) -> Array:
             with np.errstate(divide="ignore", over="ignore"):
-                return [self._predict(design, levels).reshape(len(columns), len(tile)).T]
+                return self._predict(model.coordinates.designed(tile), levels).reshape(len(columns), len(tile)).T
 
         table = np.full((len(index), len(columns)), np.nan)
         if len(block):
-            table[complete] = np.vstack(
-                block.fold(predict_tile, list.__add__, 2**18 // self._numbers_per_row + 1)
-            )
+            table[complete] = np.vstack(block.collect(predict_tile, 2**18 // self._numbers_per_row + 1))
         return pd.DataFrame(table, index, columns)
 
     def _portable(self) -> "Fit":
@@ -124,6 +115,6 @@ class Fit(ABC):
     def weights(self) -> ByTerm:
         """The change in the linear predictor for one sd of each predictor, largest in size first."""
         model, start = self.model, int(self.model.intercept)
-        values = np.atleast_2d(model.coordinates.to_weights(self._centre))[:, start:]
+        values = np.atleast_2d(model.coordinates.to_weights(self.theta_centre))[:, start:]
         size = np.abs(values / np.where(model.response_sd > 0, model.response_sd, 1.0)[:, None]).max(axis=0)
         return by_term(model, values, "weight", model.terms[start:]).iloc[np.argsort(-size, kind="stable")]

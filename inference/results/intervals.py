@@ -53,10 +53,7 @@ def observation_bounds(
     count = min(max(64, int(4 / levels[0])), eta.shape[1])
     picked = np.argsort(eta, axis=1)[:, ((np.arange(count) + 0.5) / count * eta.shape[1]).astype(int)].T
     nodes = np.take_along_axis(eta.T, picked, axis=0)
-    own = {
-        name: value[picked] if np.ndim(value) else np.full(picked.shape, value)
-        for name, value in given.items()
-    }
+    own = {name: value[picked] if np.ndim(value) else np.full(picked.shape, value) for name, value in given.items()}
     middle = {name: np.median(value, axis=0, keepdims=True) for name, value in own.items()}
     bounds = []
     for level in levels:
@@ -73,10 +70,7 @@ def _least_count(
     trial, stride, rows = guess.copy(), 1.0, np.arange(len(guess))
     while len(rows):
         own = {name: value[:, rows] for name, value in given.items()}
-        reached = (
-            likelihood.cdf(trial[rows], nodes[:, rows], replace(tile, x=tile.y)[rows], own).mean(axis=0)
-            >= level
-        )
+        reached = likelihood.cdf(trial[rows], nodes[:, rows], replace(tile, x=tile.y)[rows], own).mean(axis=0) >= level
         high[rows], low[rows] = (
             np.where(reached, trial[rows], high[rows]),
             np.where(reached, low[rows], trial[rows]),

@@ -40,9 +40,7 @@ class Path(Displayed):
     def weights(self) -> pd.DataFrame:
         """The same for the standardized slopes."""
         start = int(self.model.intercept)
-        return self._table(
-            self.model.coordinates.to_weights(self.theta)[..., start:], self.model.terms[start:]
-        )
+        return self._table(self.model.coordinates.to_weights(self.theta)[..., start:], self.model.terms[start:])
 
     @property
     def scale(self) -> pd.Series:
@@ -51,7 +49,7 @@ class Path(Displayed):
         l1, l2 = l1_l2(group)
         sigma = np.ones(len(self.penalties))
         if isinstance(model.likelihood, Gaussian) and "sigma" not in model.positives:
-            sigma *= model.likelihood.sigma
+            sigma *= np.asarray(model.likelihood.sigma)
         elif isinstance(model.likelihood, Gaussian):
             gap, counted = np.abs(self.theta[:, 0, group.span] - group.prior.loc), bool(group.prior.relative)
             extra = counted * self.penalties * ((l1 + l2 * gap) * gap).sum(axis=1)
@@ -67,13 +65,11 @@ class Path(Displayed):
 
         return map_estimate(self.model, penalty)
 
-    def predict(
-        self, new: Any = None, prob: float = 0.89, *, penalty: float | str | None = None, **rows: Any
-    ) -> Any:
+    def predict(self, new: Any = None, prob: float = 0.89, *, penalty: float | str | None = None, **rows: Any) -> Any:
         """`Estimate.predict` at one penalty; by default the model's own."""
         return self.at(penalty).predict(new, prob, **rows)
 
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         shown = self.coef.iloc[np.unique(np.linspace(0, len(self.penalties) - 1, 8).astype(int)), :60]
         table = shown.rename(index="{:.3g}".format).T
         return (

@@ -41,16 +41,14 @@ class Posterior(Fit, Displayed):
     stats: dict[str, Array] = field(default_factory=dict)
 
     @cached_property
-    def _variables(self) -> dict[str, Array]:
+    def variables(self) -> dict[str, Array]:
         coef = self.model.coordinates.to_coef(self.theta)
-        return {
-            "coef": np.swapaxes(coef, 2, 3) if self.model.likelihood.multivariate else coef
-        } | self.parameters
+        return {"coef": np.swapaxes(coef, 2, 3) if self.model.likelihood.multivariate else coef} | self.parameters
 
     @cached_property
     def idata(self) -> "xr.DataTree":
         """The draws as an ArviZ DataTree, the same whatever the method."""
-        groups = {"posterior": labelled_draws(self.model, self._variables, method=self.method)}
+        groups = {"posterior": labelled_draws(self.model, self.variables, method=self.method)}
         if self.stats:
             groups["sample_stats"] = labelled_draws(self.model, self.stats)
         return tree(self.model, groups)
@@ -58,18 +56,18 @@ class Posterior(Fit, Displayed):
     @property
     def mean(self) -> ByTerm:
         """The posterior mean of each coefficient."""
-        return by_term(self.model, self._variables["coef"].mean(axis=(0, 1)).T, "mean")
+        return by_term(self.model, self.variables["coef"].mean(axis=(0, 1)).T, "mean")
 
     @property
     def sd(self) -> ByTerm:
         """The posterior sd of each coefficient."""
-        return by_term(self.model, self._variables["coef"].std(axis=(0, 1), ddof=1).T, "sd")
+        return by_term(self.model, self.variables["coef"].std(axis=(0, 1), ddof=1).T, "sd")
 
     @cached_property
-    def _scalars(self) -> tuple[list[str], Array]:
+    def scalars(self) -> tuple[list[str], Array]:
         """A label for each number that is drawn, and its draws by chain."""
         model, labels = self.model, []
-        for name, draws in self._variables.items():
+        for name, draws in self.variables.items():
             if name == "coef":
                 labels += (
                     [f"{term}[{t}]" for term in model.terms for t in model.targets]
@@ -80,15 +78,13 @@ class Posterior(Fit, Displayed):
                 labels += [f"{name}[{label}]" for label in (model.pairs if name == "corr" else model.targets)]
             else:
                 labels.append(f"{name} (parameter)" if name in model.terms else name)
-        values = np.concatenate(
-            [draws.reshape(*draws.shape[:2], -1) for draws in self._variables.values()], axis=2
-        )
+        values = np.concatenate([draws.reshape(*draws.shape[:2], -1) for draws in self.variables.values()], axis=2)
         return labels, np.ascontiguousarray(np.moveaxis(values, 2, 0))
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """R-hat, effective sample sizes and divergences, and what they mean."""
-        labels, values = self._scalars
+        labels, values = self.scalars
         return Diagnostics(
             convergence_table(values).set_axis(labels),
             divergences=int(self.stats.get("diverging", np.zeros(0)).sum()),
@@ -99,7 +95,7 @@ class Posterior(Fit, Displayed):
 
     def summary(self, prob: float = 0.89) -> pd.DataFrame:
         """A row for each parameter: mean, sd, an equal-tailed interval, and the diagnostics. Unrounded."""
-        labels, values = self._scalars
+        labels, values = self.scalars
         flat = values.reshape(len(labels), -1)
         lower, upper = np.quantile(flat, tails(prob), axis=1)
         moments = {"mean": flat.mean(axis=1), "sd": flat.std(axis=1, ddof=1), "lower": lower, "upper": upper}
@@ -120,7 +116,7 @@ class Posterior(Fit, Displayed):
         return self.model.likelihood.parameters | flat
 
     @property
-    def _centre(self) -> Array:
+    def theta_centre(self) -> Array:
         return self.theta.mean(axis=(0, 1))
 
     @property
@@ -151,6 +147,6 @@ class Posterior(Fit, Displayed):
             by_target.append(np.vstack([mean, likelihood.mean(quantiles(eta, levels)), bounds]))
         return np.stack(by_target, axis=1)
 
-    def _display(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = self.summary()[["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]]
         return f"Posterior ({self.method})", [table], ["Intervals hold 89%.", str(self.diagnostics)]

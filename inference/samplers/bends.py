@@ -42,9 +42,7 @@ class Bends:
     @classmethod
     def fit(cls, log_density: Callable[[Array], Array], count: int, size: int) -> "Bends":
         """Match the quantiles of the density along each of the first `count` axes to a standard Normal's."""
-        heights = log_density((np.eye(count, size)[:, None] * _GRID[:, None]).reshape(-1, size)).reshape(
-            count, -1
-        )
+        heights = log_density((np.eye(count, size)[:, None] * _GRID[:, None]).reshape(-1, size)).reshape(count, -1)
         return cls(*np.array([_hyperbola(row) for row in heights]).T)
 
     def __call__(self, z: Array) -> tuple[Array, Array, Array]:
@@ -53,9 +51,7 @@ class Bends:
         gap = head - self.knee
         root = np.sqrt(1 + gap * gap)
         slope = self.slope + self.bend * gap / root
-        bent = np.concatenate(
-            [self.shift + self.slope * head + self.bend * root, z[..., len(self.knee) :]], axis=-1
-        )
+        bent = np.concatenate([self.shift + self.slope * head + self.bend * root, z[..., len(self.knee) :]], axis=-1)
         return bent, slope, self.bend / (root**3 * slope)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
+from ..solvers.rough import rough_fits
 from . import whitened
 from .run import Draws, Run, Struggling
 from .whitened import Whitened, has_funnel
@@ -14,22 +15,22 @@ from .whitened import Whitened, has_funnel
 # Rounds of warm-up, after each of which the number of steps is revised.
 _ROUNDS, _ROUND_LENGTH = 5, 12
 _MOST_STEPS = 40
+_SMALL = 100_000
 _DIVERGENT_ENERGY = 1000.0
 
 
 def obstacle(model: Model) -> str | None:
-    return (
-        whitened.obstacle(model)
-        if model.rows.in_memory
-        else "it needs the rows in memory, for thousands of passes"
-    )
+    return whitened.obstacle(model) if model.rows.in_memory else "it needs the rows in memory, for thousands of passes"
 
 
 def draw(model: Model, run: Run) -> Draws:
     if run.picky and has_funnel(model):
         raise Struggling
-    target = Whitened.fit(model, run.rng)
-    chains, steps = _Chains(target, run), 3
+    target = Whitened.fit(model, rough_fits(model)[0], run.rng)
+    # On small data a step costs little more for three walkers than for one. A chain is their runs, end to end.
+    walkers = run.chains * (3 if model.n * model.size < _SMALL and run.draws >= 300 else 1)
+    length = math.ceil(run.draws * run.chains / walkers)
+    chains, steps = _Chains(target, walkers, run.rng), 3
     for count in range(_ROUNDS):
         acceptance = np.mean([np.exp(-np.maximum(chains.move(steps), 0)) for _ in range(_ROUND_LENGTH)])
         if acceptance < 0.8:
@@ -37,24 +38,25 @@ def draw(model: Model, run: Run) -> Draws:
         elif acceptance > 0.93 and count < _ROUNDS - 2:
             steps = max(steps - 1, 2)
 
-    z, errors = np.empty((run.chains, run.draws, len(target.centre))), np.empty((run.chains, run.draws))
-    for at in range(run.draws):
+    z, errors = np.empty((walkers, length, len(target.centre))), np.empty((walkers, length))
+    for at in range(length):
         errors[:, at] = chains.move(steps)
         z[:, at] = chains.z
-        run.progress(at / run.draws)
+        run.progress(at / length)
+    run.require_mixing(z)
+    z, errors = (values.reshape(run.chains, -1, *values.shape[2:])[:, : run.draws] for values in (z, errors))
     diverging = errors > _DIVERGENT_ENERGY
     if run.picky and diverging.any():
         raise Struggling
-    run.require_mixing(z)
-    return target.draws(z, diverging=diverging, acceptance_rate=np.exp(-np.maximum(errors, 0)))
+    return target.draws(target.points(z), diverging=diverging, acceptance_rate=np.exp(-np.maximum(errors, 0)))
 
 
 class _Chains:
     """`force` is what the slope of the log density has beyond that of a standard Normal."""
 
-    def __init__(self, target: Whitened, run: Run) -> None:
-        self.target, self.rng = target, run.rng
-        self.z = run.rng.standard_normal((run.chains, len(target.centre)))
+    def __init__(self, target: Whitened, count: int, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.z = rng.standard_normal((count, len(target.centre)))
         self.height, self.force = target.log_density(self.z), target.gradient(self.z) + self.z
 
     def move(self, steps: int) -> Array:

@@ -1,7 +1,7 @@
 """Independence Metropolis. All proposals are made first and scored together, in one pass over the rows."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +11,7 @@ from regzoo.models.model import Model
 from regzoo.models.threads import slices
 from regzoo.models.types import Array
 
+from ..solvers.rough import rough_fits
 from .proposal import WIDTH, Proposal
 from .run import Draws, Run, Struggling
 from .whitened import Whitened, has_funnel, obstacle
@@ -23,7 +24,31 @@ _BURN_IN = 16
 _LEAST_EFFICIENCY = 0.4
 # In this few dimensions a wide proposal and many steps for each draw can follow any skew.
 _FEW_DIMENSIONS = 10
+_WIDE_SHARE = 0.8
 _LONGEST_STAY = 25
+
+
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """Proposals around one mode. Where there are two, each covers its own range of sigma."""
+
+    target: Whitened
+    proposal: Proposal
+    sigmas: tuple[float, float] | None = None
+
+    def propose(self, count: int, run: Run, done: float = 0.0, part: float = 0.0) -> tuple[Array, Array]:
+        """Whitened points and their log importance weights. They take the run from `done` to `done + part`."""
+        z, model, densities = self.proposal.draw(count, run.rng), self.target.posterior.model, []
+        # In memory, score in batches of a fraction of a second, for the progress bar and for Ctrl-C.
+        for at in slices(count, max(10**8 // model.n // 256, 1) * 256 if model.rows.in_memory else count):
+            densities.append(self.target.log_density(z[at]))
+            run.progress(done + part * at.stop / count)
+        log_weights = np.concatenate(densities) - self.proposal.log_density(z)
+        if self.sigmas is None:
+            return z, log_weights
+        sigma = self.target.posterior.split(self.target.points(z))[1]["sigma"][:, 0]
+        inside = (self.sigmas[0] <= sigma) & (sigma < self.sigmas[1])
+        return z, np.where(inside, log_weights + np.linalg.slogdet(self.target.axes)[1], -np.inf)
 
 
 def draw(model: Model, run: Run) -> Draws:
@@ -34,21 +59,31 @@ def draw(model: Model, run: Run) -> Draws:
             "Metropolis proposals cannot reach the neck that a learned scale has near zero, which these data do "
             "not rule out. Fix scale=, or use method='auto' with the rows in memory."
         )
-    target = Whitened.fit(model, run.rng)
-    size = len(target.centre)
+    fits = sorted(rough_fits(model), key=lambda fit: fit.given.get("sigma", 0))
+    targets = [Whitened.fit(model, fit, run.rng) for fit in fits]
+    size = len(targets[0].centre)
+    few, share = size <= _FEW_DIMENSIONS, min(max(0.4 / size, 0.01), 0.2)
+    if len(fits) == 2:
+        border = math.sqrt(fits[0].given["sigma"] * fits[1].given["sigma"])
+        proposals = [Proposal.guarding(target, _WIDE_SHARE if few else share) for target in targets]
+        sources = list(map(_Source, targets, proposals, [(0, border), (border, math.inf)]))
+        # No other engine can move between the modes, so there is none to give way to.
+        return _chains(sources, _LEAST_EFFICIENCY / 8, replace(run, picky=False))
+
+    (target,) = targets
     try:
-        picky = run.picky or size <= _FEW_DIMENSIONS
-        return _chains(target, min(max(0.4 / size, 0.01), 0.2), _LEAST_EFFICIENCY, replace(run, picky=picky))
+        source = _Source(target, Proposal.guarding(target, share))
+        return _chains([source], _LEAST_EFFICIENCY, replace(run, picky=run.picky or few))
     except Struggling:
-        if size > _FEW_DIMENSIONS:
+        if not few:
             raise
     for _ in range(3):
         target = _moment_matched(target, run)
-    return _chains(target, 0.8, _LEAST_EFFICIENCY / 4, run)
+    return _chains([_Source(target, Proposal.guarding(target, _WIDE_SHARE))], _LEAST_EFFICIENCY / 4, run)
 
 
 def _moment_matched(target: Whitened, run: Run) -> Whitened:
-    z, log_weights = _propose(target, Proposal(0.8, target.axes[:0]), 8 * _PILOT, run)
+    z, log_weights = _Source(target, Proposal(_WIDE_SHARE, target.axes[:0])).propose(8 * _PILOT, run)
     # Capped, so that one lucky proposal cannot collapse the covariance.
     weights = softmax(np.minimum(log_weights, np.sort(log_weights)[-10]))
     z = z if target.bends is None else target.bends(z)[0]
@@ -57,10 +92,9 @@ def _moment_matched(target: Whitened, run: Run) -> Whitened:
     return Whitened(target.posterior, target.centre + weights @ z @ target.axes, axes)
 
 
-def _chains(target: Whitened, share: float, least_efficiency: float, run: Run) -> Draws:
-    """`share` of the proposals come from the Student-t."""
-    proposal = Proposal.guarding(target, share)
-    efficiency = _efficiency(_propose(target, proposal, _PILOT, run)[1])
+def _chains(sources: list[_Source], least_efficiency: float, run: Run) -> Draws:
+    posterior = sources[0].target.posterior
+    efficiency = _efficiency(np.concatenate([source.propose(_PILOT, run)[1] for source in sources]))
     if run.picky and efficiency < least_efficiency:
         raise Struggling
     # The worse the proposal, the more steps to take for each kept draw.
@@ -68,42 +102,35 @@ def _chains(target: Whitened, share: float, least_efficiency: float, run: Run) -
     length = _BURN_IN + run.draws * thin
     kept, log_weights, points = [], [], []
     # In memory, a chain at a time bounds the memory; on partitioned data, all at once is one pass.
-    together = (
-        1 if target.posterior.model.rows.in_memory and length * len(target.centre) > 2**22 else run.chains
-    )
+    together = 1 if posterior.model.rows.in_memory and length * posterior.size > 2**22 else run.chains
     for first in range(0, run.chains, together):
-        proposals, weights = _propose(
-            target, proposal, together * length, run, first / run.chains, together / run.chains
-        )
-        for at in slices(len(proposals), length):
+        proposed, weights = _propose(sources, together * length, run, first / run.chains, together / run.chains)
+        for at in slices(len(proposed), length):
             kept.append(_chain(weights[at], run.rng)[_BURN_IN::thin])
-            points.append(proposals[at][kept[-1]])
+            points.append(proposed[at][kept[-1]])
         log_weights.append(weights)
 
     moved, efficiency = np.diff(kept, axis=1, prepend=-1) != 0, _efficiency(np.concatenate(log_weights))
     longest_stay = np.diff(np.flatnonzero(np.append(moved, True))).max()
     if run.picky and (longest_stay > _LONGEST_STAY or efficiency < least_efficiency / 2):
         raise Struggling
-    if not target.posterior.model.rows.in_memory and efficiency < 0.02:
+    if not posterior.model.rows.in_memory and efficiency < 0.02:
         raise NoAnswerError(
             "The Metropolis chains mix too badly to be trusted: the posterior is far from the Normal that proposes to "
             f"them, and only {moved.mean():.1%} of draws moved. Other engines need the rows in memory. Use a "
             "tighter prior or fewer terms, or build the model from data.compute()."
         )
-    return target.draws(np.array(points), accepted=moved)
+    return sources[0].target.draws(np.array(points), accepted=moved)
 
 
-def _propose(
-    target: Whitened, proposal: Proposal, count: int, run: Run, done: float = 0.0, part: float = 0.0
-) -> tuple[Array, Array]:
-    """Points and their log importance weights. They take the run from `done` to `done + part`."""
-    z = proposal.draw(count, run.rng)
-    # In memory, score in batches of a fraction of a second, for the progress bar and for Ctrl-C.
-    model, densities = target.posterior.model, []
-    for at in slices(count, max(10**8 // model.n // 256, 1) * 256 if model.rows.in_memory else count):
-        densities.append(target.log_density(z[at]))
-        run.progress(done + part * at.stop / count)
-    return z, np.concatenate(densities) - proposal.log_density(z)
+def _propose(sources: list[_Source], count: int, run: Run, done: float, part: float) -> tuple[Array, Array]:
+    """Points of the posterior, each from a source taken at random, and their log weights."""
+    batches = [source.propose(count, run, done, part) for source in sources]
+    points = [source.target.points(z) for source, (z, _) in zip(sources, batches, strict=True)]
+    if len(sources) == 1:
+        return points[0], batches[0][1]
+    second = run.rng.random(count) < 0.5
+    return np.where(second[:, None], points[1], points[0]), np.where(second, batches[1][1], batches[0][1])
 
 
 def _efficiency(log_weights: Array) -> float:
@@ -114,10 +141,9 @@ def _efficiency(log_weights: Array) -> float:
 def _chain(log_weights: Array, rng: np.random.Generator) -> Array:
     """The index of the proposal at which the chain stands after each step."""
     here, height, visited = 0, -math.inf, []
-    for at, (weight, slack) in enumerate(
-        zip(log_weights.tolist(), rng.exponential(size=len(log_weights)).tolist(), strict=True)
-    ):
-        if weight + slack > height:
+    slacks = rng.exponential(size=len(log_weights)).tolist()
+    for at, weight in enumerate(log_weights.tolist()):
+        if weight + slacks[at] > height:
             here, height = at, weight
         visited.append(here)
     return np.array(visited)

@@ -15,11 +15,7 @@ _TUNE = 800
 
 
 def obstacle(model: Model) -> str | None:
-    return (
-        None
-        if model.rows.in_memory
-        else "it needs the rows in memory (use data.compute(), or a sample of the rows)"
-    )
+    return None if model.rows.in_memory else "it needs the rows in memory (use data.compute(), or a sample of the rows)"
 
 
 def _reported(model: Model) -> list[str]:
@@ -41,9 +37,7 @@ def draw(model: Model, run: Run) -> Draws:
     import nutpie
 
     def report(chains: list[Any]) -> None:
-        run.progress(
-            sum(chain.finished_draws for chain in chains) / sum(chain.total_draws for chain in chains)
-        )
+        run.progress(sum(chain.finished_draws for chain in chains) / sum(chain.total_draws for chain in chains))
 
     curved = (
         has_funnel(model)

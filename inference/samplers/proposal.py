@@ -36,7 +36,7 @@ class Proposal:
         rays, distances = np.vstack([rays, -rays]), np.array(list(_PROBES))[:, None]
         heights = target.log_density(np.vstack([0 * rays[0], *(distances[:, :, None] * rays)]))
         rise = heights[1:].reshape(len(distances), -1) - heights[0] + distances**2 / 2
-        return cls(share, rays[np.any(rise.T > list(_PROBES.values()), axis=1)])
+        return cls(share, rays[np.any(list(_PROBES.values()) < rise.T, axis=1)])
 
     @property
     def _ray_share(self) -> float:

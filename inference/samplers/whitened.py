@@ -11,7 +11,7 @@ from regzoo.models.types import Array
 
 from .. import density
 from ..density import LogPosterior
-from ..solvers.rough import rough_fit
+from ..solvers.rough import Rough
 from .bends import Bends, skewed_directions
 from .run import Draws
 
@@ -40,9 +40,9 @@ class Whitened:
     bends: Bends | None = None
 
     @classmethod
-    def fit(cls, model: Model, rng: np.random.Generator) -> "Whitened":
+    def fit(cls, model: Model, rough: Rough, rng: np.random.Generator) -> "Whitened":
         """Start from the curvature near the mode, then match the average slope and curvature around it."""
-        rough, posterior = rough_fit(model), LogPosterior(model)
+        posterior = LogPosterior(model)
         centre = posterior.join(rough.theta, rough.given)
         upper = triangle(np.vstack([rough.information.root, np.diag(np.sqrt(rough.precision))]), always=True)
         axes = np.diag(np.full(len(centre), model.n**-0.5))
@@ -104,7 +104,7 @@ class Whitened:
         gradient[:, : slope.shape[1]] = gradient[:, : slope.shape[1]] * slope + log_slope_slope
         return gradient
 
-    def draws(self, z: Array, **stats: Array) -> Draws:
-        points, size = self.points(z), self.posterior.size
+    def draws(self, points: Array, **stats: Array) -> Draws:
+        size = self.posterior.size
         positives = {name: np.exp(points[..., at]) for at, name in enumerate(self.posterior.names, size)}
         return Draws(np.ascontiguousarray(points[..., :size]), positives, stats)

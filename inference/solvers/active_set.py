@@ -22,7 +22,7 @@ class State(NamedTuple):
     active: Array
     signs: Array
     upper: Array
-    count: Array
+    length: Array
     # For screening: the last residual in units of the penalty, and a bound on each column's slope against it.
     residual: Array
     bounds: Array
@@ -33,7 +33,7 @@ def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array
     """Take up to a few hundred rounds, so that the caller can notice Ctrl-C."""
     coef, active, signs, unit = state.coef, state.active, state.signs, l1.max()
     for _ in range(300):
-        residual, step, worst, size = response.copy(), np.empty(state.count[0]), 0.0, 0.0
+        residual, step, worst, size = response.copy(), np.empty(state.length[0]), 0.0, 0.0
         for j in active[: len(step)]:
             subtract(residual, coef[j], columns[j])
             size += abs(coef[j]) * norms[j]
@@ -51,10 +51,10 @@ def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array
         if not excess.any():
             return SOLVED
         for entered in range(4 + len(step) // 4):
-            j = np.argmax(np.abs(excess))
+            j = int(np.argmax(np.abs(excess)))
             if not excess[j]:
                 break
-            if state.count[0] == len(active):
+            if state.length[0] == len(active):
                 return FULL
             if not _enter(j, math.copysign(1, excess[j]), columns, l2[j], entered == 0, state):
                 break
@@ -63,7 +63,9 @@ def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array
 
 
 @kernel
-def _violations(columns: Array, norms: Array, residual: Array, l1: Array, unit: float, slack: float, state: State) -> Array:
+def _violations(
+    columns: Array, norms: Array, residual: Array, l1: Array, unit: float, slack: float, state: State
+) -> Array:
     """The signed excess of each inactive column. One whose bound shows that it has none is not read."""
     drift, excess, bounds = 0.0, np.zeros(len(l1)), state.bounds
     for i in range(len(residual)):
@@ -82,7 +84,7 @@ def _violations(columns: Array, norms: Array, residual: Array, l1: Array, unit: 
 @kernel
 def _enter(j: int, sign: float, columns: Array, l2: float, forced: bool, state: State) -> bool:
     """Add a column, unless it depends on the active ones and is not forced. Returns whether more may follow."""
-    count = state.count[0]
+    count = state.length[0]
     edge, square = np.empty(count), dot(columns[j], columns[j]) + l2
     for k in range(count):
         edge[k] = dot(columns[state.active[k]], columns[j])
@@ -95,7 +97,7 @@ def _enter(j: int, sign: float, columns: Array, l2: float, forced: bool, state: 
         # For a dependent column, a tiny pivot gives a long step along which the fit stays the same
         # and the penalty falls, until some other coefficient is zero.
         state.upper[count, count] = math.sqrt(max(pivot, 1e-14 * square))
-        state.active[count], state.signs[count], state.count[0] = j, sign, count + 1
+        state.active[count], state.signs[count], state.length[0] = j, sign, count + 1
     return independent
 
 
@@ -117,7 +119,7 @@ def _move(step: Array, l1: Array, state: State) -> None:
 @kernel
 def _leave(position: int, state: State) -> None:
     """Drop a column, and rotate the factor back to a triangle."""
-    upper, count = state.upper, state.count[0] - 1
+    upper, count = state.upper, state.length[0] - 1
     for i in range(count + 1):
         row = upper[i]
         for j in range(np.uint64(max(position, i - 1)), np.uint64(count)):
@@ -128,4 +130,4 @@ def _leave(position: int, state: State) -> None:
         cosine, sine = top[0] / length, bottom[0] / length
         for j in range(len(top)):
             top[j], bottom[j] = cosine * top[j] + sine * bottom[j], cosine * bottom[j] - sine * top[j]
-    state.count[0] = count
+    state.length[0] = count

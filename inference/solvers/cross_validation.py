@@ -8,7 +8,7 @@ from regzoo.models.coordinates import Factor
 from regzoo.models.design.block import Block
 from regzoo.models.design.moments import triangle
 from regzoo.models.errors import NoAnswerError
-from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods import Discrete, Gaussian
 from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array
 
@@ -35,9 +35,7 @@ _PATIENCE = 20
 def cross_validated(model: Model) -> tuple[Array, str]:
     """A penalty for each target, and the name of the method."""
     if model.n - len(flat_index(model)) < 2:
-        raise NoAnswerError(
-            f"{model.n} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=."
-        )
+        raise NoAnswerError(f"{model.n} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=.")
     if not isinstance(model.likelihood, Gaussian):
         return np.array([_by_row_folds(model)]), "5-fold cross-validation"
     if is_ridge(model):
@@ -81,9 +79,7 @@ def _lasso_gcv(model: Model, factor: Factor) -> float:
         used = float(len(active))
         if gram is not None:
             l2 = (others.l2 + penalty * (unit.l2 - others.l2))[active]
-            used -= l2 @ np.diagonal(
-                np.linalg.pinv(gram[np.ix_(active, active)] + np.diag(l2), hermitian=True)
-            )
+            used -= l2 @ np.diagonal(np.linalg.pinv(gram[np.ix_(active, active)] + np.diag(l2), hermitian=True))
         return float((factor.residual(theta) ** 2).sum()) / (model.n - used) ** 2
 
     losses = list(map(loss, gaussian_path(model, factor, penalties), penalties))
@@ -132,7 +128,10 @@ def _by_row_folds(model: Model) -> float:
 
     def losses(fold: int) -> Iterable[float]:
         train, test = RowSums(model, block[folds != fold]), RowSums(model, block[folds == fold])
-        path = smooth_path(train, penalties * np.mean(folds != fold), given, 1e-3)
+        # A trace of ridge, since an unpenalised term can separate a fold and not the whole.
+        path = smooth_path(
+            train, penalties * np.mean(folds != fold), given, 1e-3, 1e-4 * isinstance(model.likelihood, Discrete)
+        )
         return (-float(test.value(theta[None], given)[0]) for theta in path)
 
     # A fold that holds every row of one outcome leaves nothing to learn that outcome from.

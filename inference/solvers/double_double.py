@@ -47,9 +47,7 @@ class DoubleDouble:
         while (count := len(rest.high)) > 1:
             paired = rest[: count // 2] + rest[count // 2 : count // 2 * 2]
             odd = rest[count // 2 * 2 :]
-            rest = DoubleDouble(
-                np.concatenate([paired.high, odd.high]), np.concatenate([paired.low, odd.low])
-            )
+            rest = DoubleDouble(np.concatenate([paired.high, odd.high]), np.concatenate([paired.low, odd.low]))
         return rest[0]
 
     @property

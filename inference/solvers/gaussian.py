@@ -20,9 +20,7 @@ def gaussian_mode(model: Model, factor: Factor, penalty: float | None) -> tuple[
     relative = model.index(lambda group: group.prior.relative)
     solver = Solver(factor, weights_for(model, {"sigma": 1.0}, penalty))
     tuned = None if penalty is None else tuned_group(model)
-    moving = [
-        g for g in model.groups if g.prior.proper and g is not tuned and not (g.gaussian and g.prior.relative)
-    ]
+    moving = [g for g in model.groups if g.prior.proper and g is not tuned and not (g.gaussian and g.prior.relative)]
 
     def weights_at(sigma: float) -> Weights:
         return weights_for(model, {"sigma": sigma}, penalty, unit=sigma**2)
@@ -60,18 +58,12 @@ def gaussian_mode(model: Model, factor: Factor, penalty: float | None) -> tuple[
     def height(u: float) -> float:
         sigma = math.exp(u)
         theta, rss, _ = solved(sigma if moving else 1.0)
-        priors = sum(
-            coefficient_log_prior(g, theta, {"sigma": sigma}) for g in model.groups if g is not tuned
-        )
-        return float(
-            priors + prior.positive_log_density(np.array([sigma]))[0] - rss / 2 / sigma**2 - (model.n - 1) * u
-        )
+        priors = sum(coefficient_log_prior(g, theta, {"sigma": sigma}) for g in model.groups if g is not tuned)
+        return float(priors + prior.positive_log_density(np.array([sigma]))[0] - rss / 2 / sigma**2 - (model.n - 1) * u)
 
     # An absolute prior that conflicts with the data gives two modes: a good fit, and "it is all noise".
     several = any(not group.prior.relative for group in moving)
-    at_loc = factor.residual(weights_at(1.0).loc)[
-        0, int(model.intercept and not model.groups[0].prior.proper) :
-    ]
+    at_loc = factor.residual(weights_at(1.0).loc)[0, int(model.intercept and not model.groups[0].prior.proper) :]
     top = math.log(np.linalg.norm(at_loc) / math.sqrt(model.n) or 1.0) + 0.1
     while slope(top) > 0:
         top += 1

@@ -10,12 +10,12 @@ from scipy.optimize import minimize
 
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.graph import build_graph
+from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from ..density import spread_of
 from ..noise import chol_from
-from ..row_sums import RowSums
 from ..starting import starting_values
 from .mode import Mode
 
@@ -27,11 +27,7 @@ def generic_mode(model: Model) -> Mode:
     graph = build_graph(model, centred=True)
     names = ["theta", *model.positives, *["corr"] * ("corr" in graph.named_vars)]
     reported = graph.replace_rvs_by_values([graph[name] for name in names])
-    logs = sum(
-        pm.math.log(value).sum()
-        for name, value in zip(names, reported, strict=True)
-        if name in model.positives
-    )
+    logs = sum(pm.math.log(value).sum() for name, value in zip(names, reported, strict=True) if name in model.positives)
     # The mode is taken relative to the Jeffreys measure of the noise, which is flat in log sigma.
     loss = -(graph.logp(jacobian=False) + logs)
 
@@ -40,11 +36,7 @@ def generic_mode(model: Model) -> Mode:
     with_slope = pm.compile([x], [loss, pytensor.grad(loss, x)], mode=_MODE)
     flat = [np.concatenate([np.ravel(start[v.name]) for v in graph.value_vars]) for start in starts]
     with np.errstate(all="ignore"):
-        found = [
-            fit
-            for start in flat
-            if np.isfinite(with_slope(start)[0]) and (fit := _descend(with_slope, start))
-        ]
+        found = [fit for start in flat if np.isfinite(with_slope(start)[0]) and (fit := _descend(with_slope, start))]
     if not found:
         raise NoAnswerError(
             "The search for the mode did not reach a point of zero slope. The prior may have a kink or a pole "
@@ -55,7 +47,7 @@ def generic_mode(model: Model) -> Mode:
 
 
 def _point(graph: pm.Model, values: dict[str, Array]) -> dict[str, Array]:
-    make = pm.initial_point.make_initial_point_fn(model=graph, overrides=values, jitter_rvs=set())  # type: ignore[arg-type]
+    make = pm.initial_point.make_initial_point_fn(model=graph, overrides=values, jitter_rvs=set())
     return make(0)
 
 
@@ -64,13 +56,9 @@ def _descend(with_slope: Any, x: Array) -> tuple[float, Array] | None:
 
     def whitener(at: Array) -> Array:
         steps = np.diag(1e-6 * np.maximum(np.abs(at), 1e-3 * np.abs(at).max() or 1.0))
-        curvature = np.array([with_slope(at + h)[1] - with_slope(at - h)[1] for h in steps]) / (
-            2 * np.diagonal(steps)
-        )
+        curvature = np.array([with_slope(at + h)[1] - with_slope(at - h)[1] for h in steps]) / (2 * np.diagonal(steps))
         unit = np.abs(np.diagonal(curvature)).clip(1e-200) ** -0.5
-        lengths, directions = np.linalg.eigh(
-            np.nan_to_num((curvature + curvature.T) / 2 * unit * unit[:, None])
-        )
+        lengths, directions = np.linalg.eigh(np.nan_to_num((curvature + curvature.T) / 2 * unit * unit[:, None]))
         return unit[:, None] * directions / np.sqrt(np.abs(lengths).clip(1e-12))
 
     for _ in range(8):
@@ -84,10 +72,7 @@ def _descend(with_slope: Any, x: Array) -> tuple[float, Array] | None:
             return (float(value), slope @ axes) if np.isfinite(value) else (1e300, np.zeros_like(z))
 
         options = {"gtol": 1e-6, "ftol": 1e-15, "maxiter": 300}
-        x = (
-            origin
-            + axes @ minimize(whitened, np.zeros_like(x), jac=True, method="L-BFGS-B", options=options).x
-        )
+        x = origin + axes @ minimize(whitened, np.zeros_like(x), jac=True, method="L-BFGS-B", options=options).x
     return None
 
 
@@ -104,11 +89,7 @@ def _as_mode(model: Model, values: dict[str, Array]) -> Mode:
     for group in model.groups:
         spread = spread_of(group, {"sigma": sigma})
         u = (theta[:, group.span] - group.prior.loc) / spread
-        h = 1e-4 * (np.abs(u) + 0.1 * np.abs(u).max() + 1e-6)
+        h = 1e-4 * (np.abs(u) + 0.1 * (np.abs(u).max() if np.abs(u).max() > 1e-7 else 1.0))
         down, here, up = group.prior.log_density(np.array([u - h, u, u + h]))
-        curvature[:, group.span] = np.nan_to_num(
-            (2 * here - up - down) / (h * spread) ** 2, posinf=np.inf
-        ).clip(0)
-    if hasattr(model.likelihood, "covariance"):
-        return Mode(theta, given, curvature * sigma**2)
-    return Mode(theta, given, curvature, RowSums(model).expand(theta[0], given)[1])
+        curvature[:, group.span] = np.nan_to_num((2 * here - up - down) / (h * spread) ** 2, posinf=np.inf).clip(0)
+    return Mode(theta, given, curvature * sigma**2 if isinstance(model.likelihood, Gaussian) else curvature)

@@ -28,11 +28,7 @@ def least_squares(model: Model) -> tuple[Array, Array, Array]:
     norms = np.linalg.norm(factor.root, axis=0)
     condition = np.linalg.norm(inverse * norms[:, None]) / np.sqrt(size)
     noise = np.linalg.norm(theta * norms, axis=1) + condition * np.sqrt(np.diagonal(scatter))
-    error = (
-        np.finfo(float).eps
-        * np.outer(noise, np.linalg.norm(to_coef(inverse.T), axis=0))
-        * min(condition, 300)
-    )
+    error = np.finfo(float).eps * np.outer(noise, np.linalg.norm(to_coef(inverse.T), axis=0)) * min(condition, 300)
     budget = _REFINED_CELLS * (100 if condition > 1e3 else 1)
     if np.all(error <= 1e-12 * np.abs(coef)) or model.n * size > budget:
         return theta, coef, scatter

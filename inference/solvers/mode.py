@@ -12,7 +12,7 @@ class Mode:
     theta: Target by coefficient, even for one target.
     given: The likelihood's parameters; for several targets, `cov`.
     curvature: The prior's, in the units of `information` and the shape of theta.
-    information: The root of Z'WZ at the mode, or None for a Gaussian likelihood, whose factor it is.
+    information: The root of Z'WZ at the mode, or None if the model can give it when it is wanted.
     """
 
     theta: Array

@@ -45,9 +45,7 @@ def multivariate_mode(model: Model, penalties: Array | None) -> Mode:
         l2[:, shared] = 0
         weights = Weights(l1.ravel(), l2.ravel(), np.tile(loc, len(sigma)))
         whitener = np.linalg.inv(np.linalg.cholesky(cov))
-        stacked = Factor(
-            np.kron(whitener, joint.root), (whitener @ joint.response).reshape(1, -1), joint.rows
-        )
+        stacked = Factor(np.kron(whitener, joint.root), (whitener @ joint.response).reshape(1, -1), joint.rows)
         theta = solve(stacked, weights, theta.ravel()).reshape(theta.shape)
         gap = np.abs(theta - loc)[:, relative]
         pulls = (l1[:, relative] * gap).sum(axis=1) * sigma, (l2[:, relative] * gap**2).sum(axis=1) * sigma**2
@@ -56,9 +54,9 @@ def multivariate_mode(model: Model, penalties: Array | None) -> Mode:
             _best_covariance(likelihood, joint.scatter(theta), joint.rows, len(relative), *pulls, cov),
         )
         if np.abs(whitener @ (cov - previous) @ whitener.T).max() < 1e-10:
-            curvature[:, others] = (
-                weights.curvature(theta.ravel()).reshape(theta.shape) * sigma[:, None] ** 2
-            )[:, others]
+            curvature[:, others] = (weights.curvature(theta.ravel()).reshape(theta.shape) * sigma[:, None] ** 2)[
+                :, others
+            ]
             return Mode(theta, {"cov": cov}, curvature)
     raise NoAnswerError(
         "The search for the joint mode of the coefficients and the covariance did not settle. Pass penalty=."
@@ -85,11 +83,7 @@ def _best_covariance(
         inverse, sigma = np.linalg.inv(cov), np.sqrt(np.diagonal(cov))
         value = (rows * np.linalg.slogdet(cov)[1] + np.sum(inverse * scatter)) / 2
         value += np.sum(count * np.log(sigma) + l1 / sigma + l2 / (2 * sigma**2))
-        slope = (
-            rows * inverse
-            - inverse @ scatter @ inverse
-            + np.diag((count - l1 / sigma - l2 / sigma**2) / sigma**2)
-        )
+        slope = rows * inverse - inverse @ scatter @ inverse + np.diag((count - l1 / sigma - l2 / sigma**2) / sigma**2)
         return value / (rows + count), (base.T @ likelihood.restrict(slope) @ root(x))[lower] / (rows + count)
 
     best = root(minimize(loss, np.zeros(len(lower[0])), jac=True, method="BFGS", options={"gtol": 1e-9}).x)

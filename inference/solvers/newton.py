@@ -1,7 +1,6 @@
 """Newton's method with Fisher information, for any smooth likelihood under any penalty."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from regzoo.models.coordinates import Factor
 from regzoo.models.design.moments import triangle
 from regzoo.models.errors import NoAnswerError
-from regzoo.models.likelihoods import Discrete
+from regzoo.models.likelihoods import Discrete, Gaussian
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
@@ -35,17 +34,24 @@ def starting_point(model: Model) -> Array:
     return theta
 
 
+def is_costly(model: Model) -> bool:
+    """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
+    tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
+    return tall and model.rows.in_memory and not isinstance(model.likelihood, Gaussian)
+
+
 def warm_start(model: Model, weights: Weights, theta: Array, given: Parameters) -> Array:
     """On many rows, the mode of an even sample of them, which costs less than one pass over all."""
     stride = min(model.n // (120 * model.size), 16)
-    if stride < 4 or not model.rows.in_memory or model.n * model.size**2 < _COSTLY_PASS:
+    if stride < 4 or not is_costly(model):
         return theta
-    block = model.rows.loaded("").block[::stride]
-    sums = RowSums(model, replace(block, x=model.coordinates.design(block.x)))
+    sums = RowSums(model, model.coordinates.designed(model.rows.loaded("").block[::stride]))
     # A little ridge, since a sample can be separated or lack a level that the whole has.
     ridge = np.einsum("ij,ij->j", model.factor.root, model.factor.root) / (model.n * 25 * given.get("sigma", 1.0) ** 2)
     try:
-        own = Weights(weights.l1 / stride, weights.l2 / stride + ridge, np.where(weights.l1 + weights.l2 > 0, weights.loc, theta))
+        own = Weights(
+            weights.l1 / stride, weights.l2 / stride + ridge, np.where(weights.l1 + weights.l2 > 0, weights.loc, theta)
+        )
         return newton(sums, own, theta, given, answer="", tolerance=0.1)[0]
     except NoAnswerError:
         return theta
@@ -69,7 +75,7 @@ def newton(
     metric = model.factor.root / (np.sqrt(model.moments.weight) * given.get("sigma", 1.0))
     # With more columns than rows, theta can move while the linear predictor stands still.
     blind = np.linalg.norm(metric, axis=0) * 1e-2
-    costly = model.n * model.size**2 > _COSTLY_PASS
+    costly = is_costly(model) and not volume
     value, local = sums.expand(theta, given, volume)
     height, previous, length = value - weights(theta), None, 1.0
     can_separate = isinstance(model.likelihood, Discrete) and not volume
@@ -82,14 +88,11 @@ def newton(
         aim = solve(local, weights, theta)
         move = np.concatenate([metric @ (aim - theta), blind * (aim - theta)])
         size = np.linalg.norm(move)
-        # On many rows, spare the pass that would only confirm a step whose error is already known to be tiny.
-        shrinking = costly and previous is not None and size < 1e-5 and size**2 < 0.1 * tolerance * np.linalg.norm(previous)
-        if size < tolerance or shrinking:
-            if (
-                count < _SUSPICIOUS_STEPS
-                and len(flat) > model.intercept
-                and _saturated(local, model.factor, flat)
-            ):
+        # Once steps shrink fast, the error left after this one is known without another pass.
+        if size < tolerance or (
+            costly and previous is not None and size**2 < tolerance * np.linalg.norm(previous) < 1e-10
+        ):
+            if count < _SUSPICIOUS_STEPS and len(flat) > model.intercept and _saturated(local, model.factor, flat):
                 refuse_separation(model, flat, answer)
             return aim, local
         # Where the information is not the curvature, steps shrink by a steady ratio. Aitken's rule sums them.
@@ -97,7 +100,9 @@ def newton(
         length = np.clip(length / (1 - ratio), 0.1, 4) if ratio < -0.3 or (count > 8 and ratio < 0.9) else 1.0
         for _ in range(60):
             trial = theta + length * (aim - theta) if length != 1 else aim
-            value, expansion = sums.expand(trial, given, volume)
+            value, expansion = (
+                sums.recentre(local, trial, given) if costly and size < 3e-3 else sums.expand(trial, given, volume)
+            )
             if value - weights(trial) >= height - 1e-11 * (1 + abs(height)):
                 break
             length = min(length / 2, 1.0)
@@ -110,9 +115,7 @@ def newton(
 
 def _saturated(information: Factor, design: Factor, flat: Array) -> bool:
     """Whether some direction has next to no information left, as when one long step leaps into separation."""
-    left, plain = (
-        np.abs(np.diagonal(triangle(factor.root[:, flat], always=True))) for factor in (information, design)
-    )
+    left, plain = (np.abs(np.diagonal(triangle(factor.root[:, flat], always=True))) for factor in (information, design))
     return bool((left / plain).min() < 1e-4 * max((left / plain).max(), 1.0))
 
 

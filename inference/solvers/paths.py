@@ -71,12 +71,15 @@ def gaussian_path(model: Model, factor: Factor, penalties: Array) -> Iterator[Ar
         yield solver.solve(Weights(others.l1 + penalty * l1, others.l2 + penalty * l2, unit.loc))
 
 
-def smooth_path(sums: RowSums, penalties: Array, given: Parameters, tolerance: float) -> Iterator[Array]:
-    """With the likelihood's own parameters held at `given`."""
+def smooth_path(
+    sums: RowSums, penalties: Array, given: Parameters, tolerance: float, ridge: float = 0.0
+) -> Iterator[Array]:
+    """With the likelihood's own parameters held at `given`, and `ridge` added to every precision."""
     model, local = sums.model, None
     theta = initial_values(model)[0]
     for penalty in penalties:
         weights = weights_for(model, given, penalty)
+        weights.l2[:] += ridge
         # The last expansion predicts the next answer at no cost in passes.
         start = theta if local is None else solve(local, weights, theta)
         theta, local = newton(sums, weights, start, given, answer=NO_MAP, tolerance=tolerance)
@@ -88,15 +91,9 @@ def solve_path(model: Model, penalties: Array) -> Array:
     tuned = tuned_group(model)
     if not isinstance(model.likelihood, Gaussian):
         if model.positives.keys() - {"scale"}:
-            return np.array(
-                [smooth_mode(model, p, with_prior=True, answer=NO_MAP)[0].theta for p in penalties]
-            )
-        return np.array(list(smooth_path(RowSums(model), penalties, model.likelihood.parameters, 1e-5)))[
-            :, None
-        ]
-    if "sigma" in model.positives and any(
-        group.prior.proper and group is not tuned for group in model.groups
-    ):
+            return np.array([smooth_mode(model, p, with_prior=True, answer=NO_MAP)[0].theta for p in penalties])
+        return np.array(list(smooth_path(RowSums(model), penalties, model.likelihood.parameters, 1e-5)))[:, None]
+    if "sigma" in model.positives and any(group.prior.proper and group is not tuned for group in model.groups):
         paths = [[gaussian_mode(model, f, p)[0].theta[0] for p in penalties] for f in model.factor.by_target()]
     else:
         paths = [list(gaussian_path(model, factor, penalties)) for factor in model.factor.by_target()]

@@ -38,7 +38,9 @@ class Solver:
         elif not np.array_equal(weights.l2, self.l2):
             self._restart(self.state.coef, weights.l2)
         for _ in range(100 + len(self.loc)):
-            outcome = active_set.minimise(self.columns, self.norms, self.response, weights.l1, weights.l2, self.slack, self.state)
+            outcome = active_set.minimise(
+                self.columns, self.norms, self.response, weights.l1, weights.l2, self.slack, self.state
+            )
             if outcome == active_set.SOLVED:
                 return self.loc + self.base + self.state.coef
             if outcome == active_set.FULL:
@@ -55,7 +57,9 @@ class Solver:
         # Take out the unpenalised fit first, so that a large mean costs no digits.
         self.base, free = np.zeros(len(self.loc)), np.flatnonzero(weights.l1 + weights.l2 == 0)
         if len(free):
-            self.base[free] = np.linalg.lstsq(self.columns[free].T / self.norms[free], self.response)[0] / self.norms[free]
+            self.base[free] = (
+                np.linalg.lstsq(self.columns[free].T / self.norms[free], self.response)[0] / self.norms[free]
+            )
             self.response = self.response - self.base[free] @ self.columns[free]
         self.slack = _TOLERANCE * float(np.linalg.norm(self.response))
         self._restart(np.zeros(len(self.loc)) if self.start is None else self.start - self.loc - self.base, weights.l2)

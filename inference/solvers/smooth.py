@@ -11,7 +11,7 @@ from ..density import coefficient_log_prior
 from ..existence import prior_loc
 from ..row_sums import RowSums
 from .mode import Mode
-from .newton import ascend, newton, starting_point, warm_start
+from .newton import ascend, is_costly, newton, starting_point, warm_start
 from .penalised import solve
 from .penalty import Weights, no_weights, tuned_group, weights_for
 
@@ -22,31 +22,21 @@ _RUNAWAY = {True: 8.0, False: 13.0}
 def least_squares_start(model: Model) -> tuple[Array, float]:
     """A lightly ridged fit and its residual sd, which need no pass over the rows."""
     factor = model.factor
-    ridge = (
-        np.einsum("ij,ij->j", factor.root, factor.root) * (1e-8 if model.n > 2 * model.size else 0.1) + 1e-100
-    )
+    ridge = np.einsum("ij,ij->j", factor.root, factor.root) * (1e-8 if model.n > 2 * model.size else 0.1) + 1e-100
     ridge[: int(model.intercept)] = 0
     weights = Weights(np.zeros(model.size), ridge, prior_loc(model))
     theta = np.array([solve(target, weights) for target in factor.by_target()])
-    return theta.reshape(model.shape), float(
-        np.sqrt(np.mean((factor.residual(theta) ** 2).sum(axis=1)) / model.n)
-    )
+    return theta.reshape(model.shape), float(np.sqrt(np.mean((factor.residual(theta) ** 2).sum(axis=1)) / model.n))
 
 
 def initial_values(model: Model) -> tuple[Array, Parameters]:
     likelihood = model.likelihood
-    theta, sd = (
-        least_squares_start(model) if isinstance(likelihood, Location) else (starting_point(model), 1.0)
-    )
-    learned = {
-        name: likelihood.initial(name, sd) for name in likelihood.parameters if name in model.positives
-    }
+    theta, sd = least_squares_start(model) if isinstance(likelihood, Location) else (starting_point(model), 1.0)
+    learned = {name: likelihood.initial(name, sd) for name in likelihood.parameters if name in model.positives}
     return theta, likelihood.parameters | learned
 
 
-def smooth_mode(
-    model: Model, penalty: float | None, *, with_prior: bool, answer: str
-) -> tuple[Mode, Weights]:
+def smooth_mode(model: Model, penalty: float | None, *, with_prior: bool, answer: str) -> tuple[Mode, Weights]:
     theta, given = initial_values(model)
     if not isinstance(model.likelihood, Location) or "sigma" not in model.positives:
         return _climb(model, theta, given, penalty, with_prior, answer)[1:]
@@ -75,35 +65,36 @@ def _climb(
         thetas = np.broadcast_to(theta, (len(logs), len(theta)))
         total = sums.value(thetas, own) + (sums.log_volume(thetas, own) if volume else 0)
         if with_prior:
-            total += sum(
-                coefficient_log_prior(group, thetas, own) for group in model.groups if group is not tuned
-            )
-            total += sum(
-                model.positives[name].positive_log_density(own[name][:, 0]) for name in names
-            ) + logs.sum(1)
+            total += sum(coefficient_log_prior(group, thetas, own) for group in model.groups if group is not tuned)
+            total += sum(model.positives[name].positive_log_density(own[name][:, 0]) for name in names) + logs.sum(1)
         return total
 
     first = logs = np.log([given[name] for name in names])
     for count in range(500):
         weights = weights_for(model, given, penalty) if with_prior else no_weights(model)
         theta = theta if count else warm_start(model, weights, theta, given)
-        theta, information = newton(sums, weights, theta, given, answer=answer, volume=volume)
+        try:
+            theta, information = newton(sums, weights, theta, given, answer=answer, volume=volume)
+        except NoAnswerError:
+            # On its way to zero, a parameter can defeat Newton's method before it reaches the limit below.
+            _refuse_runaway(model, names, logs - first, 0.25, answer)
+            raise
         previous, logs = logs, ascend(height, logs) if names else logs
         if np.abs(logs - previous).max(initial=0) < 1e-7:
             given |= dict(zip(names, np.exp(logs).tolist(), strict=True))
-            mode = Mode(theta[None], given, weights.curvature(theta)[None], information)
+            mode = Mode(theta[None], given, weights.curvature(theta)[None], None if is_costly(model) else information)
             return (
                 float(height(logs[None])[0]) - weights(theta) * bool(tuned) if names else 0.0,
                 mode,
                 weights,
             )
-        for name, moved in zip(names, logs - first, strict=True):
-            if abs(moved) > _RUNAWAY[bool(moved > 0)]:
-                where = "infinity" if moved > 0 else "zero"
-                raise NoAnswerError(
-                    f"{answer}: {name} runs to {where}. {model.likelihood.unbounded(name, moved > 0)}"
-                )
+        _refuse_runaway(model, names, logs - first, 1.0, answer)
         given = given | dict(zip(names, np.exp(logs).tolist(), strict=True))
-    raise NoAnswerError(
-        f"{answer}: the search over {', '.join(names)} did not settle. Fix them at chosen values."
-    )
+    raise NoAnswerError(f"{answer}: the search over {', '.join(names)} did not settle. Fix them at chosen values.")
+
+
+def _refuse_runaway(model: Model, names: list[str], moves: Array, patience: float, answer: str) -> None:
+    for name, moved in zip(names, moves.tolist(), strict=True):
+        if abs(moved) > patience * _RUNAWAY[moved > 0]:
+            where = "infinity" if moved > 0 else "zero"
+            raise NoAnswerError(f"{answer}: {name} runs to {where}. {model.likelihood.unbounded(name, moved > 0)}")

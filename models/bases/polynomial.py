@@ -52,9 +52,7 @@ class Polynomial(Basis):
         return np.array(self.feature_columns(list(x.T))).T if self.windows else x
 
     def raw_terms(self, x: Array) -> Array:
-        return np.hstack(
-            [x[:, :0], *(x[:, [at]] ** np.arange(1, w[0] + 1) for at, w in enumerate(self.windows))]
-        )
+        return np.hstack([x[:, :0], *(x[:, [at]] ** np.arange(1, w[0] + 1) for at, w in enumerate(self.windows))])
 
     def feature_columns(self, columns: Sequence[Any]) -> list[Any]:
         pairs = zip(columns, self.windows, strict=True)
@@ -90,20 +88,17 @@ class Polynomial(Basis):
                 for run, degree, _, _ in self._runs()
                 for k in range(1, degree + 1)
             ]
-            meaning = (
-                f"Chebyshev polynomials to degree {self.degree}, which a flat prior cannot tell from powers"
-            )
+            meaning = f"Chebyshev polynomials to degree {self.degree}, which a flat prior cannot tell from powers"
         else:
             names, meaning = terms, f"powers to degree {self.degree} of the predictors, {scaling(scatter)}"
         return Axes(names, to_features, to_terms, to_weights, meaning)
 
     @staticmethod
-    def _axes_of_one(
-        scatter: Scatter, run: slice, degree: int, middle: float, gain: float
-    ) -> tuple[Array, ...]:
+    def _axes_of_one(scatter: Scatter, run: slice, degree: int, middle: float, gain: float) -> tuple[Array, ...]:
         def powers(zero: float, unit: float) -> tuple[Array, Array]:
             """The powers of (t - zero) / unit on the features, and the sd of each."""
-            matrix, series = np.zeros((degree + 1, degree)), np.ones(1)
+            matrix = np.zeros((degree + 1, degree))
+            series: Array = np.ones(1)
             for k in range(degree):
                 series = chebyshev_series.chebmul(series, [-zero / unit, 1 / unit])
                 matrix[: len(series), k] = series

@@ -28,9 +28,7 @@ class PrincipalComponents(Basis):
         if isinstance(self.components, Integral):
             whole_number("components", self.components)
         elif not 0 < finite_number("components", self.components) <= 1:
-            raise ModelError(
-                f"components must be a whole number or a share up to 1.0, not {self.components}."
-            )
+            raise ModelError(f"components must be a whole number or a share up to 1.0, not {self.components}.")
 
     def axes(self, terms: list[str], scatter: Scatter) -> Axes:
         scale = 1 / scatter.sd if scatter.standardize else np.ones_like(scatter.sd)

@@ -26,9 +26,7 @@ class Dropped:
 
     def __str__(self) -> str:
         counts = [f"{name}: {count:,}" for name, count in self.by_column.items()]
-        columns = ", ".join(counts[:12]) + (
-            f" and {len(counts) - 12:,} more columns" if len(counts) > 12 else ""
-        )
+        columns = ", ".join(counts[:12]) + (f" and {len(counts) - 12:,} more columns" if len(counts) > 12 else "")
         return f"{self.rows:,} {'row' if self.rows == 1 else 'rows'} with missing values ({columns})"
 
 
@@ -47,8 +45,10 @@ class Block:
         return len(self.x)
 
     def __getitem__(self, rows: slice | Array) -> "Block":
-        parts: list[Any] = [self.x, self.y, self.weights, self.offset, self.trials]
-        return Block(*(None if part is None else part[rows] for part in parts))
+        def cut(part: Array | None) -> Array | None:
+            return None if part is None else part[rows]
+
+        return Block(self.x[rows], self.y[rows], cut(self.weights), cut(self.offset), cut(self.trials))
 
     @property
     def response(self) -> Array:
@@ -66,6 +66,10 @@ class Block:
         batches = slices(len(tiles), max(-(-len(tiles) // _BATCHES), 4))
         return reduce(merge, thread_map(run, batches))
 
+    def collect[T](self, function: Callable[["Block"], T], rows: int) -> list[T]:
+        """The result for each tile, in order."""
+        return self.fold(lambda tile: [function(tile)], add, rows)
+
 
 # Fixed, not taken from the number of cores, so that rounding is the same on every machine.
 _BATCHES = 16
@@ -77,5 +81,5 @@ def tile_rows(columns: int) -> int:
 
 
 def add(left: Any, right: Any) -> Any:
-    """Add two summaries, or two tuples of them."""
+    """Add two summaries, or two tuples of them. Lists are joined."""
     return tuple(map(operator.add, left, right)) if isinstance(left, tuple) else left + right

@@ -60,30 +60,18 @@ def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
     import formulaic
     from formulaic.parser.types import Factor, Term
 
-    stand_ins = {
-        factor: f"f{at}" for at, factor in enumerate(dict.fromkeys(f for term in mixed for f in term))
-    }
+    stand_ins = {factor: f"f{at}" for at, factor in enumerate(dict.fromkeys(f for term in mixed for f in term))}
     related = [term for term in formula.terms if all(factor in stand_ins for factor in term)]
-    toy = {
-        name: ["a", "b"] if factor.text in survey.counts else [1.0, 2.0] for factor, name in stand_ins.items()
-    }
+    toy = {name: ["a", "b"] if factor.text in survey.counts else [1.0, 2.0] for factor, name in stand_ins.items()}
     terms = [Term([Factor(stand_ins[factor], eval_method="lookup") for factor in term]) for term in related]
     constant = [Term([Factor("1", eval_method="literal")])] * formula.intercept
-    matrix = formulaic.Formula(constant + terms, _ordering="none").get_model_matrix(
-        pd.DataFrame(toy), output="numpy"
-    )
+    matrix = formulaic.Formula(constant + terms, _ordering="none").get_model_matrix(pd.DataFrame(toy), output="numpy")
     variables = {name: factor for factor, name in stand_ins.items()}
     answers = {
-        term: [
-            [(variables[f.factor.expr], f.reduced) for f in scoped.factors] for scoped in found.scoped_terms
-        ]
+        term: [[(variables[f.factor.expr], f.reduced) for f in scoped.factors] for scoped in found.scoped_terms]
         for term, found in zip(related, matrix.model_spec.structure[len(constant) :], strict=True)
     }
-    return [
-        scoped
-        for term in formula.terms
-        for scoped in answers.get(term, [[(factor, False) for factor in term]])
-    ]
+    return [scoped for term in formula.terms for scoped in answers.get(term, [[(factor, False) for factor in term]])]
 
 
 def _part(variable: Variable, reduced: bool, survey: Survey) -> Part:

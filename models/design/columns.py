@@ -18,6 +18,9 @@ type Column = Array | pd.Categorical
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)")
 # A number in a dress: 1,5 or 1 200 or $3.50 or 12% or <0.1.
 _DRESSED_NUMBER = re.compile(r"[-+\u2212<>(]?\s*[$€£¥]?\s*-?\d[\d.,' \xa0\u202f]*\s*[%$€£)]?")
+# 39.1 mm is a measurement if the column has many such values, while 5 mg and 10 mg may be levels.
+_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]*\s*[^\d\s.,-]{1,8}\d?\.?")
+_MOST_DOSES = 10
 _DATE = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ t].*)?")
 
 
@@ -41,7 +44,8 @@ def read_column(name: str, values: pd.Series, *, label: bool = False, number: bo
     present = counts[words].sum() + counts[~np.isnan(parsed)].sum()
     if 2 * sum(counts[at] for at in words if _DATE.fullmatch(text[at])) > present:
         raise _not_a_predictor(name, "dates")
-    if number or 2 * sum(counts[at] for at in words if not _DRESSED_NUMBER.fullmatch(text[at])) <= present:
+    dressed = [_DRESSED_NUMBER, _WITH_UNIT][: 1 + (len(words) > _MOST_DOSES)]
+    if number or 2 * sum(counts[at] for at in words if not any(p.fullmatch(text[at]) for p in dressed)) <= present:
         row = values.index[np.argmax(codes == words[0])]
         raise DataError(
             f"Column {name!r} {'must be' if number else 'is mostly'} numbers, but also holds "

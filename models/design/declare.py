@@ -43,12 +43,8 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     data = second if by_formula else first
     source = as_frame(data) if is_dask(data) else as_source(data, "data" if by_formula else "X")
     columns = column_names(source)
-    extras = {
-        name: _extra(name, value, columns) for name, value in request.extras.items() if value is not None
-    }
-    beside = {
-        f"({name})": request.extras[name] for name in extras if not isinstance(request.extras[name], str)
-    }
+    extras = {name: _extra(name, value, columns) for name, value in request.extras.items() if value is not None}
+    beside = {f"({name})": request.extras[name] for name in extras if not isinstance(request.extras[name], str)}
 
     if by_formula:
         if isinstance(source, np.ndarray):
@@ -71,9 +67,7 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     survey, make_rows = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
     survey.review(formula.swept, remedy)
     encoder = Encoder.fit(reader, survey, request.success)
-    if repeated := [
-        name for name, n in Counter([*["Intercept"] * formula.intercept, *encoder.names]).items() if n > 1
-    ]:
+    if repeated := [name for name, n in Counter([*["Intercept"] * formula.intercept, *encoder.names]).items() if n > 1]:
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
     return encoder, make_rows(encoder), survey.spans
 
@@ -107,9 +101,7 @@ def _targets(y: Any, predictors: list[str]) -> dict[str, Any]:
         stem = "response" if {"y", "y0", "y1"}.intersection(predictors) else "y"
         targets = {f"{stem}{at if len(columns) > 1 else ''}": column for at, column in enumerate(columns)}
     if shared := [name for name in targets if name in predictors]:
-        raise DataError(
-            f"The response {listing(shared)} is also a column of X. Drop it from X, or rename it."
-        )
+        raise DataError(f"The response {listing(shared)} is also a column of X. Drop it from X, or rename it.")
     return targets
 
 
@@ -144,9 +136,7 @@ def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], req
         return Survey.of(reader, *reader.complete_rows(partition, {}), with_spans)
 
     all_numbers = all(dtype.kind in "biuf" for dtype in frame[used].dtypes)
-    if all_numbers and not (
-        reader.binary or with_spans or any(variable.learns for variable in reader.variables)
-    ):
+    if all_numbers and not (reader.binary or with_spans or any(variable.learns for variable in reader.variables)):
         survey = Survey(kinds=dict.fromkeys(used, False))
     else:
         survey = reduce_partitions(partitions, survey_partition, add)

@@ -49,9 +49,7 @@ class Encoder:
     @property
     def owners(self) -> list[str]:
         """For each column, the term of the formula that it belongs to."""
-        return [
-            ":".join(part.variable.text for part in term) for term in self.terms for _ in term_names(term)
-        ]
+        return [":".join(part.variable.text for part in term) for term in self.terms for _ in term_names(term)]
 
     def _evaluate(self, variable: Variable, table: Table) -> Any:
         return variable.evaluate(table, {} if variable.is_column else deepcopy(self.states))
@@ -65,9 +63,7 @@ class Encoder:
         for first, *rest in self.terms:
             columns = self._columns(first, table)
             for part in rest:
-                columns = (self._columns(part, table)[:, :, None] * columns[:, None, :]).reshape(
-                    len(table), -1
-                )
+                columns = (self._columns(part, table)[:, :, None] * columns[:, None, :]).reshape(len(table), -1)
             matrix[:, start : start + columns.shape[1]] = columns
             start += columns.shape[1]
         return matrix
@@ -86,18 +82,14 @@ class Encoder:
         if len(table):
             for at, response in enumerate(formula.responses):
                 value = self._evaluate(response, table)
-                y[:, at] = (
-                    value if self.outcomes is None else _codes(response.text, value, self.outcomes, table)
-                )
+                y[:, at] = value if self.outcomes is None else _codes(response.text, value, self.outcomes, table)
             extras = self._extras(formula.extras, table)
         return Block(self.predictors(table), y, **extras, dropped=dropped)
 
     def _extras(self, variables: Mapping[str, Variable], table: Table) -> dict[str, Any]:
         extras = {name: self._evaluate(variable, table) for name, variable in variables.items()}
         if (trials := extras.get("trials")) is not None:
-            table.refuse(
-                (trials < 0) | (trials % 1 != 0), "trials is not a whole number", "It counts attempts."
-            )
+            table.refuse((trials < 0) | (trials % 1 != 0), "trials is not a whole number", "It counts attempts.")
         return extras
 
     def new_rows(self, data: Any, given: Mapping[str, Any]) -> tuple[Block, pd.Index, Array]:

@@ -27,9 +27,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }  # fmt: skip
 _CONSTANTS = {"np.pi": math.pi, "np.e": math.e}
 _CALLABLE = FUNCTIONS | STATEFUL | CONTRASTS
-_QUOTED = re.compile(
-    r"""`([^`]*)`|\bQ\((?:'([^']*)'|"([^"]*)")\)|'[^']*'|"[^"]*"|([\w.]*(?![\x00-\x7f])\w[\w.]*)"""
-)
+_QUOTED = re.compile(r"""`([^`]*)`|\bQ\((?:'([^']*)'|"([^"]*)")\)|'[^']*'|"[^"]*"|([\w.]*(?![\x00-\x7f])\w[\w.]*)""")
 _ALIAS = re.compile(r"_quoted_([0-9a-f]*)_")
 
 
@@ -69,9 +67,7 @@ class Variable:
         try:
             tree = ast.parse(hide_quoted(self.text).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError) as error:
-            raise FormulaError(
-                f"Cannot read {self.text!r}. Put an awkward column name in `backticks`."
-            ) from error
+            raise FormulaError(f"Cannot read {self.text!r}. Put an awkward column name in `backticks`.") from error
         return tree
 
     @cached_property
@@ -82,9 +78,7 @@ class Variable:
     @property
     def calls(self) -> list[str]:
         """The functions that it calls, outermost first."""
-        return (
-            [] if self.is_column else [_function(n) for n in ast.walk(self._tree) if isinstance(n, ast.Call)]
-        )
+        return [] if self.is_column else [_function(n) for n in ast.walk(self._tree) if isinstance(n, ast.Call)]
 
     @property
     def learns(self) -> bool:
@@ -100,6 +94,7 @@ class Variable:
         return None
 
     def _columns(self, node: ast.expr) -> Iterator[str]:
+        children: list[ast.expr]
         match node:
             case ast.Constant(value=bool() | int() | float() | str() | None):
                 children = []
@@ -109,19 +104,16 @@ class Variable:
                     yield name
             case ast.BinOp(op=ast.BitXor()):
                 raise FormulaError(f"In {self.text!r}, write ** for a power.")
-            case (
-                ast.BinOp(left=left, op=op, right=right)
-                | ast.Compare(left=left, ops=[op], comparators=[right])
-            ) if type(op) in _OPERATORS:
+            case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]) if (
+                type(op) in _OPERATORS
+            ):
                 children = [left, right]
             case ast.UnaryOp(operand=operand):
                 children = [operand]
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 children = items
             case ast.Call() if _function(node) in _CALLABLE:
-                if any(
-                    not word.arg or word.arg.startswith("_") or word.arg == "state" for word in node.keywords
-                ):
+                if any(not word.arg or word.arg.startswith("_") or word.arg == "state" for word in node.keywords):
                     raise FormulaError(f"{self.text!r} passes an argument that formulas may not.")
                 children = [*node.args, *(word.value for word in node.keywords)]
             case ast.Call(func=ast.Attribute(attr="mean" | "std" | "var" | "median" | "min" | "max" | "sum")):
@@ -131,9 +123,7 @@ class Variable:
                 )
             case ast.Call():
                 name = _function(node)
-                raise FormulaError(
-                    f"Formulas cannot call {name!r}. {suggestion(name, [*FUNCTIONS, *STATEFUL])}"
-                )
+                raise FormulaError(f"Formulas cannot call {name!r}. {suggestion(name, [*FUNCTIONS, *STATEFUL])}")
             case _:
                 raise FormulaError(
                     f"{self.text!r} is not allowed: formulas hold columns, numbers, arithmetic, comparisons and "
@@ -164,9 +154,7 @@ class Variable:
             cause = f"column {text[0]!r} holds labels, not numbers" if text else str(error).rstrip(".")
             raise FormulaError(f"Cannot compute {self.text!r}: {cause}.") from error
         broken = ~np.isfinite(value if value.ndim == 1 else value.sum(axis=1))
-        table.refuse(
-            broken, f"{self.text!r} is infinite or undefined", "Drop such rows, or change the transform."
-        )
+        table.refuse(broken, f"{self.text!r} is infinite or undefined", "Drop such rows, or change the transform.")
         return value
 
 

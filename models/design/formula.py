@@ -52,9 +52,7 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
             raise FormulaError(f"The formula {text!r} has no response. Write it as 'y ~ x1 + x2'.")
         responses = [_term(term) for term in named.lhs]
         offsets = [term[0] for term in map(_term, named.rhs) if _is_offset(term)]
-        taken = set(
-            columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values()])
-        )
+        taken = set(columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values()]))
         available = [alias(name) for name in columns if name not in taken]
         parsed = parser.get_terms(hidden, context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError, RecursionError) as error:
@@ -70,9 +68,7 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
     terms = sorted((term for term in map(_term, parsed.rhs) if not _is_offset(term)), key=len)
     for (response,) in responses:
         if (response,) in terms:
-            raise FormulaError(
-                f"The response {response.text!r} is also a predictor. Remove it from the right side."
-            )
+            raise FormulaError(f"The response {response.text!r} is also a predictor. Remove it from the right side.")
     spelled = {factor for term in named.rhs for factor in _term(term)}
     return Formula(
         responses=tuple(term[0] for term in responses),
@@ -112,14 +108,10 @@ def _check_algebra(root: Any, columns: set[str], text: str) -> None:
         """A bound on the number of terms."""
         if not hasattr(node, "operator"):
             if node.kind.value in ("name", "python"):
-                variable = Variable(
-                    reveal(node.token, "`" * (node.kind.value == "python")), node.kind.value == "name"
-                )
+                variable = Variable(reveal(node.token, "`" * (node.kind.value == "python")), node.kind.value == "name")
                 for name in variable.columns:
                     if name not in columns:
-                        raise DataError(
-                            f"The data have no column {name!r}. {suggestion(name, sorted(columns))}"
-                        )
+                        raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
             return 1
         symbol, sizes = node.operator.symbol, []
         # A long sum is a deep tree, so walk down its left side in a loop.
@@ -136,7 +128,7 @@ def _check_algebra(root: Any, columns: set[str], text: str) -> None:
                     f"which is just {name}. For a power, write I({name}**{power}) or use polynomial()."
                 )
             if symbol in ("**", "^"):
-                return sizes[0] ** min(int(right), 20) * int(right) if str(right).isdigit() else 1
+                return sizes[0] ** min(int(str(right)), 20) * int(str(right)) if str(right).isdigit() else 1
         if symbol in ("*", ":", "/", "in"):
             return (sizes[0] + 1) * (sizes[1] + 1)
         return len(columns) if symbol == "." else sum(sizes)

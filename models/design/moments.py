@@ -84,9 +84,7 @@ def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> 
     rows = tile_rows(width)
     factor = _cholesky_if_accurate(block.fold(gram, add, rows))
     if factor is None:
-        factor = block.fold(
-            lambda tile: triangle(shifted(tile)), lambda a, b: triangle(np.vstack([a, b])), rows
-        )
+        factor = block.fold(lambda tile: triangle(shifted(tile)), lambda a, b: triangle(np.vstack([a, b])), rows)
     # Eliminating the column of ones is what centres the others.
     return Moments(len(block), weight, log_weight, shift + factor[0, 1:] / factor[0, 0], factor[1:, 1:])
 

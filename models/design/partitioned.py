@@ -30,11 +30,7 @@ def as_frame(data: Any, prefix: str = "x") -> Any:
         return data.to_frame(prefix if data.name is None else str(data.name))
     if isinstance(data, dd.DataFrame):
         names = list(as_source(data._meta).columns)  # type: ignore[union-attr]
-        return (
-            data
-            if names == list(data.columns)
-            else data.rename(columns=dict(zip(data.columns, names, strict=True)))
-        )
+        return data if names == list(data.columns) else data.rename(columns=dict(zip(data.columns, names, strict=True)))
     matrix = data[:, None] if data.ndim == 1 else data.rechunk({1: -1})
     return dd.from_dask_array(matrix, columns=[f"{prefix}{at}" for at in range(matrix.shape[1])])
 
@@ -51,9 +47,7 @@ def joined(predictors: Any, beside: Mapping[str, Any]) -> Any:
             )
         if isinstance(values, da.Array):
             if values.shape[0] < predictors.shape[0] or values.shape[0] > predictors.shape[0]:
-                raise DataError(
-                    f"{name} has {values.shape[0]:,} rows and the predictors have {predictors.shape[0]:,}."
-                )
+                raise DataError(f"{name} has {values.shape[0]:,} rows and the predictors have {predictors.shape[0]:,}.")
             same = str(values.chunks[0]) == str(predictors.chunks[0])
             column = as_frame(values if same else values.rechunk({0: predictors.chunks[0]}))
             meta = frame._meta.assign(**{name: column._meta.iloc[:, 0]})

@@ -45,13 +45,9 @@ class Reader:
         otherwise = columns_of(
             [v for v in self.variables if not v.label_column and not (v.is_column and v in responses)]
         )
-        return {str(name) for name in as_labels - set(otherwise)} | {
-            name for name in self.kinds if self.kinds[name]
-        }
+        return {str(name) for name in as_labels - set(otherwise)} | {name for name in self.kinds if self.kinds[name]}
 
-    def table(
-        self, source: pd.DataFrame | Array, variables: list[Variable], beside: Mapping[str, Any]
-    ) -> Table:
+    def table(self, source: pd.DataFrame | Array, variables: list[Variable], beside: Mapping[str, Any]) -> Table:
         """The columns that `variables` use, from `source` or from the separate columns `beside` it."""
         labels = self.label_columns
         targets = [] if self.binary else list(self.formula.responses)
@@ -59,9 +55,7 @@ class Reader:
         numbers |= {name for name, is_label in self.kinds.items() if not is_label}
         # Responses stay apart, so that the predictors are one matrix that needs no second copy.
         apart = {v.text for v in (*self.formula.responses, *self.formula.extras.values()) if v.is_column}
-        table = select(
-            source, [name for name in columns_of(variables) if name not in beside], labels, numbers, apart
-        )
+        table = select(source, [name for name in columns_of(variables) if name not in beside], labels, numbers, apart)
         others, index = dict(table.others), table.index
         for name, values in beside.items():
             column = attached(name.strip("()"), values, source)
@@ -77,9 +71,7 @@ class Reader:
         dropped = Dropped(int(incomplete.sum()), {name: int(mask.sum()) for name, mask in gaps.items()})
         if gaps and self.missing == "raise":
             first = table.index[incomplete.argmax()]
-            raise DataError(
-                f"There are {dropped}, the first in row {first}. Fill them in, or pass missing='drop'."
-            )
+            raise DataError(f"There are {dropped}, the first in row {first}. Fill them in, or pass missing='drop'.")
         table = table.take(~incomplete) if gaps else table
 
         if (variable := self.formula.extras.get("weights")) is not None:

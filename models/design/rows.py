@@ -54,9 +54,7 @@ class MemoryRows(Rows):
             return part
 
         block = self.block
-        x, y, weights, offset, trials = map(
-            own, (block.x, block.y, block.weights, block.offset, block.trials)
-        )
+        x, y, weights, offset, trials = map(own, (block.x, block.y, block.weights, block.offset, block.trials))
         object.__setattr__(self, "block", Block(x, y, weights, offset, trials, block.dropped))
         object.__setattr__(self, "_witness", self._sample().copy())
 

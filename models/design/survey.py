@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -66,9 +67,7 @@ class Survey:
         if value.levels is not None or value.labels.ordered:
             self.declared[name] = list(value.levels or levels)
         if value.levels and (stray := set(self.counts[name]) - set(value.levels)):
-            raise DataError(
-                f"{name} has the values {listing(sorted(stray))}, which are not among its levels."
-            )
+            raise DataError(f"{name} has the values {listing(sorted(stray))}, which are not among its levels.")
 
     def __add__(self, other: "Survey") -> "Survey":
         for name in self.kinds.keys() & other.kinds.keys():
@@ -80,9 +79,7 @@ class Survey:
 
         def joined(name: str, merge: Any) -> dict[str, Any]:
             left, right = getattr(self, name), getattr(other, name)
-            return (
-                left | right | {key: merge(key, left[key], right[key]) for key in left.keys() & right.keys()}
-            )
+            return left | right | {key: merge(key, left[key], right[key]) for key in left.keys() & right.keys()}
 
         return Survey(
             self.rows + other.rows,
@@ -114,16 +111,14 @@ class Survey:
                 )
             if not count and _IDENTIFIER.search(name):
                 warn(
-                    f"Column {name!r} is named like an identifier, and is used as a number. {remedy.format(quoted(name))}"
+                    f"Column {name!r} is named like an identifier, but used as a number. {remedy.format(quoted(name))}"
                 )
         for name, counts in self.counts.items():
             spellings = defaultdict(list)
             for level in counts:
-                spellings[" ".join(level.casefold().split())].append(level)
+                spellings[" ".join(normalize("NFKC", level).casefold().split()).rstrip(".")].append(level)
             if alike := [listing(sorted(group)) for group in spellings.values() if len(group) > 1]:
-                warn(
-                    f"Levels of {name!r} differ only by case or spaces, and are kept apart: {'; '.join(alike[:5])}."
-                )
+                warn(f"Levels of {name!r} differ only by case or spaces, and are kept apart: {'; '.join(alike[:5])}.")
 
 
 def span(values: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listing, suggestion
+from ..threads import serial_blas, slices, thread_map
 from ..types import Array
 from .columns import Column, read_column
 
@@ -37,10 +38,16 @@ class Table:
 
     def gaps(self) -> dict[str, Array]:
         """For each column with missing values, a mask of them. Infinite values are refused."""
-        with np.errstate(all="ignore"):
-            totals = np.ones(len(self)) @ self.numbers
+
+        def total(rows: slice) -> Array:
+            with np.errstate(all="ignore"):
+                return np.ones(rows.stop - rows.start) @ self.numbers[rows]
+
+        # A sum is finite only if all its terms are. BLAS's own threads would go on spinning afterwards.
+        with serial_blas():
+            totals = np.array(thread_map(total, slices(len(self), 2**22 // max(len(self.positions), 1))))
         names = list(self.positions)
-        suspects = [names[at] for at in np.flatnonzero(~np.isfinite(totals))]
+        suspects = [names[at] for at in np.flatnonzero(~np.isfinite(totals).all(axis=0))]
         found = {}
         for name in [*suspects, *self.others]:
             column = self[name]
@@ -70,33 +77,29 @@ def as_source(data: Any, name: str = "data") -> pd.DataFrame | Array:
     if isinstance(data, pd.DataFrame):
         if isinstance(data.columns, pd.RangeIndex):
             return data.set_axis([f"x{at}" for at in data.columns], axis=1)
-        return (
-            data if data.columns.inferred_type == "string" else data.set_axis(map(str, data.columns), axis=1)
-        )
+        return data if data.columns.inferred_type == "string" else data.set_axis(map(str, data.columns), axis=1)
     if hasattr(data, "toarray"):
         raise DataError(f"{name} is a sparse matrix. Pass {name}.toarray().")
     try:
-        matrix = data.astype(float).filled(np.nan) if np.ma.isMaskedArray(data) else np.asarray(data)
+        matrix = _unmasked(data)
     except ValueError as error:
         raise DataError(f"The rows of {name} differ in length.") from error
     if matrix.dtype.names:
         return pd.DataFrame(matrix)
     if matrix.ndim not in (1, 2):
-        raise DataError(
-            f"{name} must be a table or a matrix, not {type(data).__name__} of shape {matrix.shape}."
-        )
+        raise DataError(f"{name} must be a table or a matrix, not {type(data).__name__} of shape {matrix.shape}.")
     matrix = matrix[:, None] if matrix.ndim == 1 else matrix
     if matrix.dtype.kind in "biuf":
         return matrix.astype(float, copy=False)
     return as_source(pd.DataFrame(matrix).infer_objects())
 
 
+def _unmasked(values: Any) -> Array:
+    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+
+
 def column_names(source: Any) -> list[str]:
-    return (
-        [f"x{at}" for at in range(source.shape[1])]
-        if isinstance(source, np.ndarray)
-        else list(source.columns)
-    )
+    return [f"x{at}" for at in range(source.shape[1])] if isinstance(source, np.ndarray) else list(source.columns)
 
 
 def select(
@@ -125,9 +128,7 @@ def select(
         counts = Counter(source.columns)
         if repeated := [name for name in names if counts[name] > 1]:
             raise DataError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
-    numeric = [
-        name for name in names if dtypes[name].kind in "biuf" and name not in labels and name not in apart
-    ]
+    numeric = [name for name in names if dtypes[name].kind in "biuf" and name not in labels and name not in apart]
     bulk = {name: at for at, name in enumerate(numeric)}
     others = {
         name: read_column(name, source[name], label=name in labels, number=name in numbers)
@@ -147,7 +148,7 @@ def attached(name: str, values: Any, source: pd.DataFrame | Array) -> pd.Series:
     if np.isscalar(values):
         values = np.full(len(source), values)
     if not isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):
-        values = values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+        values = _unmasked(values)
         values = values[:, 0] if values.ndim == 2 and values.shape[1] == 1 else values
         if values.ndim != 1:
             raise DataError(f"{name} must have one value for each row, not the shape {values.shape}.")

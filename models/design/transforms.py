@@ -92,11 +92,7 @@ def _spline(name: str) -> Callable[..., Array]:
     def evaluate(x: Array, *args: Any, state: State, **options: Any) -> Array:
         from formulaic.transforms import TRANSFORMS
 
-        sizes = [
-            size
-            for size in (*args, options.get("df"), options.get("degree"))
-            if isinstance(size, int | float)
-        ]
+        sizes = [size for size in (*args, options.get("df"), options.get("degree")) if isinstance(size, int | float)]
         if max(sizes, default=0) > MOST_SPLINE_COLUMNS:
             raise FormulaError(f"The df and degree of {name} are limited to {MOST_SPLINE_COLUMNS:,}.")
         check_design(len(x), int(max(sizes, default=0)))

@@ -35,9 +35,7 @@ class Bernoulli(Discrete, Augmented):
 
         if block.trials is None:
             return self.observe_repeated(pm.Bernoulli, block, {"logit_p": eta}, **shape)
-        return self.observe_repeated(
-            pm.Binomial, block, {"n": block.trials.astype(int), "logit_p": eta}, **shape
-        )
+        return self.observe_repeated(pm.Binomial, block, {"n": block.trials.astype(int), "logit_p": eta}, **shape)
 
     def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
         y, trials = block.response, self._trials(block)
@@ -58,10 +56,10 @@ class Bernoulli(Discrete, Augmented):
         return total - sum(np.log(work[..., rows].prod(axis=-1)) for rows in slices(len(block), 1000))
 
     def score(self, eta: Array, block: Block, given: Parameters) -> Array:
-        success = 0.5 + 0.5 * np.tanh(0.5 * eta)
-        return self.repeated(
-            block.response - (success if block.trials is None else block.trials * success), block
-        )
+        success = np.tanh(0.5 * eta)
+        success += 1
+        success *= 0.5
+        return self.repeated(block.response - (success if block.trials is None else block.trials * success), block)
 
     def information(self, eta: Array, block: Block, given: Parameters) -> Array:
         odds = np.exp(-np.abs(eta))

@@ -85,9 +85,7 @@ class MvNormal(Gaussian):
 
     def __post_init__(self) -> None:
         if self.covariance not in ("full", "diagonal", "isotropic"):
-            raise ModelError(
-                f"covariance must be 'full', 'diagonal' or 'isotropic', not {self.covariance!r}."
-            )
+            raise ModelError(f"covariance must be 'full', 'diagonal' or 'isotropic', not {self.covariance!r}.")
 
     @property
     def parameters(self) -> dict[str, float | PositivePrior]:

@@ -52,10 +52,8 @@ def draw_polya_gamma(eta: Array, size: Array, rng: np.random.Generator) -> Array
             left = math.erfc((1 - _CUT * z) / root) / growth + math.erfc((1 + _CUT * z) / root) * growth
         remaining = size[row]
         while remaining > 0:
-            if rng.random() * (left + right) < right:
-                x = _CUT + rng.standard_exponential() / rate
-            else:
-                x = left_proposal(z)
+            to_the_right = rng.random() * (left + right) < right
+            x = _CUT + rng.standard_exponential() / rate if to_the_right else left_proposal(z)
             if accepted(x):
                 precision[row] += x / 4
                 remaining -= 1

@@ -75,7 +75,5 @@ class ScaleMixture(Prior):
 
     @staticmethod
     @abstractmethod
-    def latent_kernel(
-        coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
-    ) -> Array:
+    def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
         """A Markov step for the latent variables, given the coefficients in the same units."""

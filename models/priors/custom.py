@@ -48,7 +48,7 @@ class Custom(CoefficientPrior, PositivePrior):
         object.__setattr__(self, "args", args)
         object.__setattr__(self, "kwargs", kwargs)
         try:
-            trial = self._call(family.dist)
+            trial = self._call(self._class.dist)
         except (TypeError, ValueError) as error:
             raise ModelError(f"{self!r} is not a valid distribution: {error}") from error
         if trial.ndim or not trial.dtype.startswith("float"):

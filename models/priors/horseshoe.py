@@ -38,7 +38,7 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
 
     has_mode = False
     # A coefficient moves between "zero" and "real" only now and then.
-    single_rounds = 8
+    single_rounds = 12
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -95,9 +95,7 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
         return 1 / (latent[:-1] / (scale * scale) + latent[-1])
 
     @staticmethod
-    def latent_kernel(
-        coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
-    ) -> Array:
+    def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
         new, slab, squares = latent.copy(), latent[-1], scale * scale
         floor = math.sqrt(slab * squares)
         for j in range(coef.size):

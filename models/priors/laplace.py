@@ -28,9 +28,7 @@ class _Kinked(CoefficientPrior, Penalty, ScaleMixture):
         return -constants[0] * np.abs(x) - 0.5 * constants[1] * x * x - constants[2]
 
     @staticmethod
-    def latent_kernel(
-        coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
-    ) -> Array:
+    def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
         # The precision that stands for the kink is inverse Gaussian. Its reciprocal is drawn
         # directly, as one of two roots, since that stays accurate for a coefficient near zero.
         l1, l2 = constants[0], constants[1]

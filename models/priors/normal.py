@@ -40,7 +40,5 @@ class Normal(CoefficientPrior, Penalty, ScaleMixture):
         return -0.5 * (x * x + math.log(2 * math.pi))
 
     @staticmethod
-    def latent_kernel(
-        coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
-    ) -> Array:
+    def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
         return latent

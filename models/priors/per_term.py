@@ -33,9 +33,7 @@ class PerTerm:
                 remedy = "Use intercept_prior=." if name == "Intercept" else suggestion(str(name), known)
                 raise ModelError(f"A prior was given for {name!r}, which is not a term. {remedy}")
         return [
-            coefficient_prior(
-                f"The prior of {column!r}", self.terms.get(column, self.terms.get(owner, self.default))
-            )
+            coefficient_prior(f"The prior of {column!r}", self.terms.get(column, self.terms.get(owner, self.default)))
             for column, owner in zip(columns, owners, strict=True)
         ]
 

@@ -54,8 +54,6 @@ class StudentT(CoefficientPrior, Differentiable, ScaleMixture):
         return normaliser - (nu + 1) / 2 * np.log1p(x * x / nu)
 
     @staticmethod
-    def latent_kernel(
-        coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator
-    ) -> Array:
+    def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
         nu = constants[0]
         return (nu + (coef / scale) ** 2) / rng.chisquare(nu + 1, coef.size)

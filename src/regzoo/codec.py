@@ -92,9 +92,7 @@ class Writer:
             value = AbsentRows()
         if type(value) not in _NAMES:
             name = value.__name__ if isinstance(value, type) else type(value).__name__
-            raise ModelError(
-                f"{name} is your own class, and a saved fit holds no code. Save posterior.idata instead."
-            )
+            raise ModelError(f"{name} is your own class, and a saved fit holds no code. Save posterior.idata instead.")
         own = {name: self.write(getattr(value, name)) for name in saved_fields(type(value))}
         self.objects.append({"class": _NAMES[type(value)], "fields": own})
         return {"object": len(self.objects) - 1}
@@ -150,7 +148,5 @@ def read(objects: list[dict[str, Any]], arrays: list[Array]) -> Any:
 
     for entry in objects:
         kind, own = CLASSES[entry["class"]], {name: value(node) for name, node in entry["fields"].items()}
-        built.append(
-            kind(own["family"], *own["args"], **own["kwargs"]) if kind is priors.Custom else kind(**own)
-        )
+        built.append(kind(own["family"], *own["args"], **own["kwargs"]) if kind is priors.Custom else kind(**own))
     return built[-1]

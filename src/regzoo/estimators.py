@@ -10,9 +10,7 @@ try:
     from sklearn.utils.multiclass import check_classification_targets, type_of_target
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError(
-        "regzoo.estimators needs scikit-learn. Install regzoo with its sklearn extra."
-    ) from error
+    raise ImportError("regzoo.estimators needs scikit-learn. Install regzoo with its sklearn extra.") from error
 
 from regzoo.inference import conjugate
 from regzoo.inference.predictive_moments import predictive_moments
@@ -98,8 +96,7 @@ class BayesianRegressor(RegressorMixin, _Bayesian):
         if self.model not in PRESETS:
             raise ModelError(f"There is no model {self.model!r}. {suggestion(str(self.model), PRESETS)}")
         options = {
-            name: getattr(self, name)
-            for name in ("prior", "scale", "degree", "components", "sigma", "standardize")
+            name: getattr(self, name) for name in ("prior", "scale", "degree", "components", "sigma", "standardize")
         }
         options["intercept"] = self.fit_intercept
         try:
@@ -153,9 +150,7 @@ class BayesianClassifier(ClassifierMixin, _Bayesian):
         x, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         if type_of_target(y) != "binary":
-            raise ModelError(
-                "Only binary classification is supported. For more classes, use OneVsRestClassifier."
-            )
+            raise ModelError("Only binary classification is supported. For more classes, use OneVsRestClassifier.")
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ModelError(f"y holds only one class, {self.classes_[0]!r}, and a classifier needs two.")

@@ -59,7 +59,7 @@ def _model(comparison: Comparison) -> Iterator[Part]:
 
 
 def _answers(comparison: Comparison) -> Iterator[Part]:
-    model, (_, (answers,), notes) = comparison.model, comparison._display()
+    model, (_, (answers,), notes) = comparison.model, comparison.contents()
     yield text(
         "The MLE uses the data alone. The MAP is the peak of the posterior, which adds the prior. "
         "The posterior column is the mean of the draws. Coefficients are in the data's units."
@@ -113,9 +113,7 @@ def _predictive(comparison: Comparison) -> Iterator[Part]:
     tree = replicated(posterior)
     observed = np.asarray(tree["observed_data"]["y"]).reshape(model.n, -1)
     made = np.asarray(tree["posterior_predictive"]["y"]).reshape(-1, *observed.shape)
-    yield text(
-        f"The fitted model made {len(made):,} new responses for each row. They should resemble the real ones."
-    )
+    yield text(f"The fitted model made {len(made):,} new responses for each row. They should resemble the real ones.")
     for at, (target, which) in enumerate(_each_target(comparison)):
         real, copies = _statistics(observed[:, at]), _statistics(made[:, :, at])
         if model.success:
@@ -148,9 +146,7 @@ def _leave_one_out(comparison: Comparison) -> Iterator[Part]:
     if draws < 100:
         raise NoAnswerError(f"Leave-one-out needs at least 100 draws, and there are {draws}.")
     if model.n * draws > MOST_LOO_VALUES:
-        raise LimitError(
-            f"Left out, since {model.n:,} rows by {draws:,} draws is slow. Run loo(posterior) for it."
-        )
+        raise LimitError(f"Left out, since {model.n:,} rows by {draws:,} draws is slow. Run loo(posterior) for it.")
     # The page gives the same warning in its own words.
     with warnings.catch_warnings(action="ignore"):
         found = loo(posterior)

@@ -46,9 +46,7 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
 
     posterior = result.posterior if isinstance(result, Comparison) else result
     tree = posterior.idata.copy() if isinstance(posterior, Posterior) else xr.DataTree()
-    tree["regzoo"] = xr.Dataset(
-        stored, attrs={"checksum": _checksum({name: v for name, (_, v) in stored.items()})}
-    )
+    tree["regzoo"] = xr.Dataset(stored, attrs={"checksum": _checksum({name: v for name, (_, v) in stored.items()})})
     tree.attrs["regzoo_format"] = FORMAT_VERSION
     # In memory first: HDF5 can crash the process when a disk fills up under it.
     content = tree.to_netcdf(engine="h5netcdf")
@@ -87,9 +85,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         with xr.open_datatree(io.BytesIO(content), engine="h5netcdf", decode_cf=False) as tree:
             version = tree.attrs.get("regzoo_format")
             if version is None:
-                raise DataError(
-                    f"{name!r} is not a saved regzoo fit. If it holds draws, try arviz.from_netcdf."
-                )
+                raise DataError(f"{name!r} is not a saved regzoo fit. If it holds draws, try arviz.from_netcdf.")
             if version > FORMAT_VERSION:
                 raise DataError(
                     f"{name!r} has format version {version}, and this regzoo reads up to version {FORMAT_VERSION}. "
@@ -109,7 +105,5 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise
     except Exception as error:
         # HDF5 and the constructors each report damage in their own way.
-        raise DataError(
-            f"{name!r} is truncated or damaged ({error}). Restore it from a copy, or fit again."
-        ) from error
+        raise DataError(f"{name!r} is truncated or damaged ({error}). Restore it from a copy, or fit again.") from error
     return result

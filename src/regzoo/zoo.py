@@ -7,7 +7,7 @@ from regzoo.models import presets
 from regzoo.models.model import Model
 
 PRESETS: dict[str, Callable[..., Model]] = {
-    preset.__name__: preset  # type: ignore[misc]
+    preset.__name__: preset
     for preset in (
         presets.linear, presets.multivariate, polynomial, pcr, presets.logistic, presets.ridge, presets.lasso,
         presets.elastic_net, presets.horseshoe, presets.robust, presets.poisson, presets.negative_binomial,

@@ -113,9 +113,7 @@ def demo(
     names = [look_up("model", name, EXHIBITS) for name in models or EXHIBITS]
     terminal.show(terminal.wrapped(_KEY, hanging=0))
     for at, name in enumerate(names, 1):
-        with terminal.status(
-            f"Fitting {at} of {len(names)}. The first run compiles a sampler for about 20 s."
-        ):
+        with terminal.status(f"Fitting {at} of {len(names)}. The first run compiles a sampler for about 20 s."):
             comparison = _fitted(name)
         _show(name, comparison)
 
@@ -148,9 +146,7 @@ def _show(name: str, comparison: Comparison) -> None:
     screen.show_statements(screen.model_paragraphs(model)[1])
     screen.show_answers(comparison)
     # The key explains a missing closed form once for all.
-    notes = [
-        comparison.reasons[answer] for answer in ("mle", "map", "posterior") if answer in comparison.reasons
-    ]
+    notes = [comparison.reasons[answer] for answer in ("mle", "map", "posterior") if answer in comparison.reasons]
     if model.success:
         notes.append(f"y is 1 where {model.targets[0]} is {model.success}.")
     if model.dropped.rows:

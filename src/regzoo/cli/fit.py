@@ -27,9 +27,7 @@ def fit(
     data: flags.Data,
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help="Such as 'y ~ x1 + x2', or 'y ~ .'.")],
     model: Annotated[str, option("NAME", f"One of {_MODELS}. The first is the default.")] = "linear",
-    prior: Annotated[
-        Text, option("PRIOR", "On the slopes: flat, jeffreys, laplace, 'normal(2.5)'...")
-    ] = None,
+    prior: Annotated[Text, option("PRIOR", "On the slopes: flat, jeffreys, laplace, 'normal(2.5)'...")] = None,
     term_prior: Annotated[list[str] | None, option("TERM=PRIOR", "On one term. May be repeated.")] = None,
     intercept_prior: Annotated[Text, option("PRIOR", "On the intercept; flat by default.")] = None,
     scale: Annotated[Text, option("X|PRIOR", "The prior's scale. A prior on it learns it.")] = None,

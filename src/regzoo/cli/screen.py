@@ -39,7 +39,7 @@ def show_statements(statements: str) -> None:
 
 
 def show_answers(comparison: Comparison) -> None:
-    for table in comparison._display()[1]:
+    for table in comparison.contents()[1]:
         show_table(table)
 
 
@@ -88,8 +88,6 @@ def _groups(columns: list[Column], room: int) -> Iterator[list[Column]]:
 
 
 def _line(label: str, margin: int, cells: list[str], widths: list[int]) -> str:
-    numbers = "".join(
-        " " * (width - cell_len(cell)) + cell for cell, width in zip(cells, widths, strict=True)
-    )
+    numbers = "".join(" " * (width - cell_len(cell)) + cell for cell, width in zip(cells, widths, strict=True))
     spare = margin - cell_len(label)
     return (label + (" " * spare if spare >= 0 else "\n" + " " * margin) + numbers).rstrip()

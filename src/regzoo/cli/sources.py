@@ -59,9 +59,7 @@ def _not_found(data: str) -> str:
 def _check_reader_options(data: str, reader: Mapping[str, Any]) -> None:
     usable: set[str] = set()
     for suffix in {file.suffix.lower() for file in files_of(data)}:
-        usable.update(
-            _ABOUT_NUMBERS if suffix in PARQUET else _FOR_WORKBOOKS if suffix in WORKBOOKS else _FOR_TEXT
-        )
+        usable.update(_ABOUT_NUMBERS if suffix in PARQUET else _FOR_WORKBOOKS if suffix in WORKBOOKS else _FOR_TEXT)
     for name in reader:
         if name not in usable:
             raise ModelError(f"{flag(name)} does not apply to the kind of file that {data!r} is.")

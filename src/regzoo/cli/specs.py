@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any
 
 from regzoo.models import likelihoods, priors
@@ -12,27 +12,14 @@ from regzoo.models.errors import ModelError, listing, suggestion
 
 type Catalogue = Mapping[str, Callable[..., Any]]
 
-PRIORS: Catalogue = {
-    "flat": priors.Flat,
-    "jeffreys": priors.Jeffreys,
-    "normal": priors.Normal,
-    "laplace": priors.Laplace,
-    "student_t": priors.StudentT,
-    "elastic_net": priors.ElasticNet,
-    "horseshoe": priors.Horseshoe,
-    "half_normal": priors.HalfNormal,
-    "half_cauchy": priors.HalfCauchy,
-    "gamma": priors.Gamma,
-    "custom": priors.Custom,
-}
-LIKELIHOODS: Catalogue = {
-    "normal": likelihoods.Normal,
-    "mv_normal": likelihoods.MvNormal,
-    "student_t": likelihoods.StudentT,
-    "bernoulli": likelihoods.Bernoulli,
-    "poisson": likelihoods.Poisson,
-    "negative_binomial": likelihoods.NegativeBinomial,
-}
+
+def _catalogue(module: Any) -> Catalogue:
+    """The classes that a module exports and that can be made, by their names in snake case."""
+    kinds = {re.sub("(?<!^)(?=[A-Z])", "_", name).lower(): getattr(module, name) for name in module.__all__}
+    return {name: kinds[name] for name, kind in kinds.items() if is_dataclass(kind) and kind is not priors.PerTerm}
+
+
+PRIORS, LIKELIHOODS = _catalogue(priors), _catalogue(likelihoods)
 _WORDS = {"true": True, "false": False, "none": None}
 _LONGEST = 500  # Python's parser can run out of stack on deep nesting
 
@@ -110,8 +97,7 @@ def _spec(node: ast.expr, what: str, catalogue: Catalogue) -> Spec:
     family = [_word(first) for first in call.args[:1] if kind is priors.Custom]
     args = (*family, *map(_value, call.args[len(family) :]))
     kwargs = {
-        str(keyword.arg): (_word if keyword.arg == "covariance" else _value)(keyword.value)
-        for keyword in call.keywords
+        str(keyword.arg): (_word if keyword.arg == "covariance" else _value)(keyword.value) for keyword in call.keywords
     }
     if len(kwargs) < len(call.keywords):
         raise SyntaxError

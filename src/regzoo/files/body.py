@@ -41,9 +41,7 @@ def _may_be_note(row: Row, width: int) -> bool:
     if width == 1 or is_number(cells[0]):
         return False
     labelled = cells[0].startswith("#") or cells[0].endswith(":") or ": " in cells[0]
-    return (len(cells) == 1 and bool(row[0])) or (
-        labelled and len(cells) < width and not _has_values(row, width)
-    )
+    return (len(cells) == 1 and bool(row[0])) or (labelled and len(cells) < width and not _has_values(row, width))
 
 
 def _has_values(row: Row, width: int) -> bool:
@@ -172,9 +170,7 @@ def _without_totals(table: pa.Table) -> pa.Table:
         if isinstance(cell, str) and cell and not is_number(cell):
             # A label that other rows have too is a level, not a summary.
             if _TOTAL.fullmatch(cell) and pc.sum(pc.equal(column, cell)).as_py() == 1:
-                warn(
-                    f"Left out the last row, {cell!r}, as a summary of the others. Relabel it if it is data."
-                )
+                warn(f"Left out the last row, {cell!r}, as a summary of the others. Relabel it if it is data.")
                 return _without_totals(table.slice(0, table.num_rows - 1))
             break
     return table

@@ -134,8 +134,6 @@ def _parse(content: pa.Buffer, layout: Layout, numbers: Collection[int], decimal
 
 def _after_lines(content: pa.Buffer, count: int) -> int:
     size = _SAMPLE_BYTES
-    while (
-        len(lines := content[:size].to_pybytes().splitlines(keepends=True)) <= count and size < content.size
-    ):
+    while len(lines := content[:size].to_pybytes().splitlines(keepends=True)) <= count and size < content.size:
         size *= 4
     return sum(map(len, lines[:count]))

@@ -85,22 +85,13 @@ def _are_plain_labels(cells: Column) -> bool:
 
 
 def _column(cells: Column, decimal: str, numeric: bool | None) -> Column:
-    if (
-        numeric is not False
-        and decimal == "."
-        and len(cells)
-        and (numbers := _without_gaps(cells)) is not None
-    ):
+    if numeric is not False and decimal == "." and len(cells) and (numbers := _without_gaps(cells)) is not None:
         return numbers
     if numeric is not False:
         present = without_missing(cells)
         if numeric and present.null_count == len(present):
             return present.cast(pa.float64())
-        if (
-            decimal == "."
-            and present.null_count < len(present)
-            and (numbers := _numbers(present)) is not None
-        ):
+        if decimal == "." and present.null_count < len(present) and (numbers := _numbers(present)) is not None:
             return numbers
     if numeric or mostly_numbers(cells):
         # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.

@@ -68,9 +68,7 @@ def split_rows(text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, 
 def find_layout(text: str, options: Options) -> Layout:
     """Work out the layout from the first lines of `text`."""
     if "\0" in text[:4096]:
-        raise DataError(
-            f"there are NUL bytes in it. If it is text at all, try {option('encoding', 'utf-16-le')}."
-        )
+        raise DataError(f"there are NUL bytes in it. If it is text at all, try {option('encoding', 'utf-16-le')}.")
     skip = options.skip or 0
     sep = options.sep
     if hint := re.match(r"sep=(.)\n", text):  # Excel's way to name the separator

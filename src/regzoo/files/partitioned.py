@@ -46,17 +46,13 @@ def open_files(path: Path, options: Options, partition_bytes: int) -> dd.DataFra
     _check_same_columns(first_pieces, root)
     plan, meta = _plan(first_pieces, root, options)
     # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
-    return dd.from_map(
-        _read, pieces, args=[plan], meta=meta, enforce_metadata=False, label="read-partitioned"
-    )
+    return dd.from_map(_read, pieces, args=[plan], meta=meta, enforce_metadata=False, label="read-partitioned")
 
 
 def _folder_columns(file: Path, root: Path) -> dict[str, str]:
     """Columns that are stored in the names of folders, as in year=2024/part-0.parquet."""
     folders = [part.split("=", 1) for part in file.parent.parts if "=" in part and part not in root.parts]
-    return {
-        unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in folders
-    }
+    return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in folders}
 
 
 def _check_same_columns(pieces: list[Piece], root: Path) -> None:

@@ -52,9 +52,7 @@ class Lines:
     def _as_text(self) -> Cells:
         at_end = self.stop is None
         try:
-            columns = delimited.split_columns(
-                self._text(), self.layout, at_start=not self.start, at_end=at_end
-            )
+            columns = delimited.split_columns(self._text(), self.layout, at_start=not self.start, at_end=at_end)
         except DataError as error:
             if at_end and not self.start:
                 raise
@@ -69,9 +67,7 @@ class Lines:
         if len(head) < SAMPLE_BYTES // 2:
             return self._as_text()
         try:
-            return self._cells(
-                delimited.split_columns(head, self.layout, at_start=True, at_end=False), False, {}
-            )
+            return self._cells(delimited.split_columns(head, self.layout, at_start=True, at_end=False), False, {})
         except DataError:  # perhaps only the cut was at fault
             return self._as_text()
 
@@ -135,11 +131,7 @@ def _cut_text(file: Path, options: Options, size: int) -> list[Lines]:
     whole = Lines(file, column_names(layout.header, used), layout, options.encoding)
     lines = head.split("\n")
     cells_span_lines = '"' in head and any(line.count('"') % 2 for line in lines[layout.lines_above_data :])
-    if (
-        file.suffix.lower() == ".gz"
-        or not "a\n".encode(options.encoding).endswith(b"a\n")
-        or cells_span_lines
-    ):
+    if file.suffix.lower() == ".gz" or not "a\n".encode(options.encoding).endswith(b"a\n") or cells_span_lines:
         return [whole]
     # The first piece must hold the whole header, and the last the whole footer.
     above = len("\r\n".join(lines[: layout.lines_above_data]).encode(options.encoding))

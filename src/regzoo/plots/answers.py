@@ -114,5 +114,5 @@ def _density(ax: Axes, model: Model, answers: dict[str, Any], term: int, target:
 
 
 def _draws(posterior: Posterior, term: int, target: int) -> Array:
-    coef = posterior._variables["coef"]
+    coef = posterior.variables["coef"]
     return coef.reshape(len(posterior.flat_theta), len(posterior.model.terms), -1)[:, term, target]

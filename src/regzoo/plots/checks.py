@@ -71,9 +71,7 @@ def predictive(
         label(ax, plain(names[at], 60), "share of rows", title, note)
     else:
         _densities(ax, y, copies[:: -(-len(copies) // MOST_CURVES)], color)
-        label(
-            ax, plain(names[at], 60), "density", title, "The dark curve should look like one of the others."
-        )
+        label(ax, plain(names[at], 60), "density", title, "The dark curve should look like one of the others.")
     legend(ax, loc="best")
     return ax
 
@@ -90,14 +88,10 @@ def _densities(ax: Axes, y: Array, copies: Array, color: str) -> None:
         # Silverman's bandwidth, in bins.
         spread = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34 or np.inf)
         bandwidth = np.clip(0.9 * spread * len(values) ** -0.2 / step, 1, 60)
-        return gaussian_filter1d(
-            np.histogram(values, edges)[0] / (len(values) * step), bandwidth, mode="constant"
-        )
+        return gaussian_filter1d(np.histogram(values, edges)[0] / (len(values) * step), bandwidth, mode="constant")
 
     curves = [np.column_stack([centres, density(copy)]) for copy in copies]
-    ax.add_collection(
-        LineCollection(curves, color=color, alpha=0.25, lw=0.8, label=f"{len(curves)} replicates")
-    )
+    ax.add_collection(LineCollection(curves, color=color, alpha=0.25, lw=0.8, label=f"{len(curves)} replicates"))
     ax.plot(centres, density(y), color=COLORS["data"], lw=2.2, label="Observed")
     ax.set(xlim=edges[[0, -1]], ylim=(0, None))
 
@@ -143,7 +137,7 @@ def trace(posterior: Posterior | Comparison, terms: str | Iterable[str] | None =
         terms: Rows of `posterior.summary()`; by default the six with the fewest effective draws.
     """
     posterior = posterior_of(posterior)
-    (labels, values), table = posterior._scalars, posterior.diagnostics.table
+    (labels, values), table = posterior.scalars, posterior.diagnostics.table
     worst = np.sort(np.argsort(table["ess_bulk"].to_numpy(), kind="stable")[:MOST_TRACES])
     shown = list(worst) if terms is None else positions("parameter", terms, labels)
     axes = panels(len(shown), 2, 4.6, 1.7)

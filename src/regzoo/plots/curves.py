@@ -86,17 +86,13 @@ def fit(
         else:
             ax.fill_between(across, table[lower], table[upper], **look)
     curves = {
-        name: model.likelihood.mean(
-            linear_predictor(mode, encoded(model, grid, extras.get("offset", 0.0)), at)
-        )
+        name: model.likelihood.mean(linear_predictor(mode, encoded(model, grid, extras.get("offset", 0.0)), at))
         for name, mode in answers_of(result).items()
         if name in ("mle", "map")
     }
     for name, curve in (dict(reversed(curves.items())) | {kind: table["mean"]}).items():
         shape: Look = {"ls": "", "marker": MARKERS[name], "mec": "white"} if levels else {"ls": LINES[name]}
-        ax.plot(
-            across, curve, color=COLORS[name], lw=2 if name == kind else 1.4, label=ANSWERS[name], **shape
-        )
+        ax.plot(across, curve, color=COLORS[name], lw=2 if name == kind else 1.4, label=ANSWERS[name], **shape)
     if levels:
         ax.use_sticky_edges = False
         slant: Look = {"rotation": 40, "ha": "right"} if sum(map(len, values)) > 60 else {}
@@ -131,17 +127,13 @@ def boundary(
     block, frame = model.rows.loaded("This plot").block[rows], raw_predictors(model, rows, data)
     numeric = [name for name in by_influence(best, frame, 0) if frame[name].nunique() > 1]
     numeric = [name for name in numeric if not is_label(frame[name])]
-    pair = (
-        numeric[:2] if terms is None else [numeric[i] for i in positions("numeric predictor", terms, numeric)]
-    )
+    pair = numeric[:2] if terms is None else [numeric[i] for i in positions("numeric predictor", terms, numeric)]
     if len(pair) != 2:
         raise ModelError("A boundary needs exactly two numeric predictors. For one, use fit().")
     mesh = np.meshgrid(*(np.linspace(frame[name].min(), frame[name].max(), 50) for name in pair))
     grid = holding_others(frame, {name: values.ravel() for name, values in zip(pair, mesh, strict=True)})
     table = best.predict(grid, prob, **_typical_extras(model, block))
-    mean, lower, upper = (
-        table[name].to_numpy().reshape(50, 50) for name in ("mean", "mean_lower", "mean_upper")
-    )
+    mean, lower, upper = (table[name].to_numpy().reshape(50, 50) for name in ("mean", "mean_lower", "mean_upper"))
 
     ax, ends = panel(ax, 6.8, 5.0), (SERIES[3], SERIES[0])
     shades = LinearSegmentedColormap.from_list("probability", [ends[0], "white", ends[1]])
@@ -177,11 +169,7 @@ def _typical_extras(model: Model, block: Block) -> dict[str, float]:
 
 
 def _share(block: Block) -> Array:
-    return (
-        block.response
-        if block.trials is None
-        else block.response / np.where(block.trials, block.trials, np.nan)
-    )
+    return block.response if block.trials is None else block.response / np.where(block.trials, block.trials, np.nan)
 
 
 def _moved_response(best: Fit, block: Block, at_typical: Block, target: int) -> Array:

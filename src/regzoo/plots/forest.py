@@ -52,9 +52,7 @@ def weights(
     return ax
 
 
-def forest(
-    model: Model, answers: dict[str, Any], slopes: list[int], targets: list[int], ax: Axes | None
-) -> Figure:
+def forest(model: Model, answers: dict[str, Any], slopes: list[int], targets: list[int], ax: Axes | None) -> Figure:
     if not slopes:
         raise ModelError(_NO_SLOPES)
     values = {kind: _standardized(fit, 0.89) for kind, fit in answers.items()}
@@ -98,12 +96,12 @@ def _draw_answer(ax: Axes, kind: str, numbers: Array, alone: bool) -> None:
 def _standardized(fit: Fit, prob: float) -> Array:
     """The centre, lower and upper bounds, each as target by term."""
     to_weights, levels = fit.model.coordinates.to_weights, tails(prob)
-    centre = np.atleast_2d(to_weights(fit._centre))
+    centre = np.atleast_2d(to_weights(fit.theta_centre))
     if isinstance(fit, Posterior):
         bounds = np.quantile(to_weights(fit.flat_theta), levels, axis=0)
     elif isinstance(fit, Estimate):
         # A coefficient that the penalty holds at zero has no interval.
-        bounds = np.where(fit._pinned, np.nan, [fit._marginals(to_weights).quantile(p) for p in levels])
+        bounds = np.where(fit.pinned, np.nan, [fit.marginals(to_weights).quantile(p) for p in levels])
     else:
         bounds = np.array([conjugate(fit.model).marginals(to_weights).quantile(p) for p in levels])
     return np.array([centre, *bounds.reshape(2, *centre.shape)])

@@ -154,8 +154,7 @@ def _window(plane: Plane, marks: dict[str, Array]) -> list[Array]:
     half = np.full(2, half.max()) if half.max() < 4 * half.min() else half
     grids = (low + high)[:, None] / 2 + half[:, None] * np.linspace(-1, 1, 161)
     return [
-        np.union1d(grid, [mode, np.clip(0, grid[0], grid[-1])])
-        for grid, mode in zip(grids, plane.mode, strict=True)
+        np.union1d(grid, [mode, np.clip(0, grid[0], grid[-1])]) for grid, mode in zip(grids, plane.mode, strict=True)
     ]
 
 
@@ -178,8 +177,7 @@ def _mark(ax: Axes, marks: dict[str, Array]) -> None:
 def _note(plane: Plane) -> str:
     model = plane.estimate.model
     held = ["the other coefficients"] * (model.size * len(model.targets) > 2) + [
-        "the noise covariance" if name == "cov" else f"{name} = {value:.3g}"
-        for name, value in plane.given.items()
+        "the noise covariance" if name == "cov" else f"{name} = {value:.3g}" for name, value in plane.given.items()
     ]
     held += [f"penalty = {plane.estimate.penalty:.4g}"] if plane.penalised else []
     axes = f"Coefficients of {model.coordinates.axes.meaning}."

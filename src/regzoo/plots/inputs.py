@@ -76,5 +76,5 @@ def target_at(model: Model, target: str | None) -> int:
 
 def linear_predictor(fit: Fit, block: Block, target: int = 0) -> Array:
     """At the estimate or the posterior mean, offset included."""
-    eta = fit.model.coordinates.design(block.x) @ np.atleast_2d(fit._centre)[target]
+    eta = fit.model.coordinates.design(block.x) @ np.atleast_2d(fit.theta_centre)[target]
     return eta if block.offset is None else eta + block.offset

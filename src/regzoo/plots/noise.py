@@ -77,9 +77,7 @@ def _quantile_residuals(fit: Fit, likelihood: Discrete, block: Block, eta: Array
     y = block.response
     below = np.where(y > 0, likelihood.cdf(np.maximum(y - 1, 0), eta, block, given), 0.0)
     # Seed 0 may well have made the data, and the same uniforms would show as a pattern.
-    level = below + np.random.default_rng([1, len(y)]).random(len(y)) * (
-        likelihood.cdf(y, eta, block, given) - below
-    )
+    level = below + np.random.default_rng([1, len(y)]).random(len(y)) * (likelihood.cdf(y, eta, block, given) - below)
     return ndtri(level.clip(1e-12, 1 - 1e-12))
 
 

@@ -8,7 +8,7 @@ from scipy.interpolate import RectBivariateSpline
 from scipy.optimize import minimize
 
 from regzoo.inference.density import spread_of
-from regzoo.inference.estimates import _medians
+from regzoo.inference.estimates import posterior_medians
 from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.row_sums import RowSums, sums_for
 from regzoo.inference.solvers.penalty import tuned_group
@@ -42,7 +42,7 @@ class Plane:
     def given(self) -> Parameters:
         model, given = self.estimate.model, dict(self.estimate.mode.given)
         if model.learned and not self.penalised:
-            given["scale"] = float(_medians(model)["scale"])
+            given["scale"] = float(posterior_medians(model)["scale"])
         return given
 
     @property
@@ -69,9 +69,7 @@ class Plane:
     def sd(self) -> Array:
         """The likelihood's rough width along each axis, kept finite for a collinear or constant pair."""
         diagonal = np.diagonal(self.information)
-        return np.sqrt(
-            np.diagonal(np.linalg.inv(self.information + np.diag(0.01 * diagonal + (diagonal == 0))))
-        )
+        return np.sqrt(np.diagonal(np.linalg.inv(self.information + np.diag(0.01 * diagonal + (diagonal == 0)))))
 
     def _over_rows(self, name: str, points: Array) -> Array:
         values = []
@@ -88,9 +86,7 @@ class Plane:
             return self._over_rows("value", points)
         residual = self._noise_precision[self.target] @ model.factor.residual(self.estimate.mode.theta)
         step = points - self.mode
-        return (
-            step @ (residual @ model.factor.root[:, self.pair]) - (step @ self.information * step).sum(1) / 2
-        )
+        return step @ (residual @ model.factor.root[:, self.pair]) - (step @ self.information * step).sum(1) / 2
 
     def log_prior(self, points: Array) -> Array:
         """Without the volume of a Jeffreys prior, which `surfaces` adds."""

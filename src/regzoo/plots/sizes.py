@@ -17,9 +17,7 @@ from .style import COLORS, FAINT, INK, MUTED, SERIES, Look, figure_of, label, le
 MOST_COMPONENTS = 40
 
 
-def path(
-    source: Model | Result, *, mark: bool = True, target: str | None = None, ax: Axes | None = None
-) -> Axes:
+def path(source: Model | Result, *, mark: bool = True, target: str | None = None, ax: Axes | None = None) -> Axes:
     """The MAP's standardized slopes against the penalty, with the equivalent prior scale along the top.
 
     Args:
@@ -115,9 +113,7 @@ def loadings(model: Model | Result, top: int = 40, *, ax: Axes | None = None) ->
     (rows, columns), values = table.shape, table.to_numpy()
     ax, largest = panel(ax, min(4.6 + 0.4 * columns, 10), 1.5 + 0.24 * rows), np.abs(values).max()
     shades = LinearSegmentedColormap.from_list("loading", [SERIES[2], "white", SERIES[0]])
-    image = ax.imshow(
-        values, cmap=shades, vmin=-largest, vmax=largest, aspect="auto", interpolation="nearest"
-    )
+    image = ax.imshow(values, cmap=shades, vmin=-largest, vmax=largest, aspect="auto", interpolation="nearest")
     if columns <= 12:
         for (row, column), value in np.ndenumerate(values):
             color = "white" if abs(value) > 0.6 * largest else INK
@@ -149,7 +145,5 @@ def selection(model: Model | Result, *, ax: Axes | None = None) -> Axes:
     ax.plot(best, elpd[best], "o", ms=12, mfc="none", mec=INK, mew=1.5, gid="chosen")
     ax.locator_params(axis="x", integer=True)
     note = "Higher is better. Lines are one standard error of each total; differences are known more closely."
-    label(
-        ax, table.index.name, "leave-one-out elpd", f"Leave-one-out chose {table.index.name} = {best}", note
-    )
+    label(ax, table.index.name, "leave-one-out elpd", f"Leave-one-out chose {table.index.name} = {best}", note)
     return ax

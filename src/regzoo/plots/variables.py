@@ -75,9 +75,7 @@ def _from_data(model: Model, rows: Array, data: Any, needed: list[str]) -> pd.Da
     if len(table) != model.n:
         raise mismatch
     labels = model.encoder.reader.label_columns
-    frame = pd.DataFrame(
-        {name: read_column(name, table[name].iloc[rows], label=name in labels) for name in needed}
-    )
+    frame = pd.DataFrame({name: read_column(name, table[name].iloc[rows], label=name in labels) for name in needed})
     again = encoded(model, frame)
     if len(again) != len(rows) or not np.allclose(again.x, kept.block.x[rows]):
         raise mismatch
@@ -107,14 +105,10 @@ def holding_others(frame: pd.DataFrame, varied: dict[str, Any]) -> pd.DataFrame:
 def by_influence(fit: Fit, frame: pd.DataFrame, target: int) -> list[str]:
     """The numeric predictors and then the labels, each by the size of the weights that they enter."""
     model = fit.model
-    size = np.abs(np.atleast_2d(model.coordinates.to_weights(fit._centre))[target, int(model.intercept) :])
-    owners = model.basis.spread(
-        [str(at) for at, term in enumerate(model.encoder.terms) for _ in term_names(term)]
-    )
+    size = np.abs(np.atleast_2d(model.coordinates.to_weights(fit.theta_centre))[target, int(model.intercept) :])
+    owners = model.basis.spread([str(at) for at, term in enumerate(model.encoder.terms) for _ in term_names(term)])
     influence = dict.fromkeys(frame.columns, 0.0)
     for owner, weight in zip(owners, size, strict=True):
         for name in columns_of([part.variable for part in model.encoder.terms[int(owner)]]):
             influence[name] += weight
-    return sorted(
-        influence, key=lambda name: (is_label(frame[name]), frame[name].nunique() < 3, -influence[name])
-    )
+    return sorted(influence, key=lambda name: (is_label(frame[name]), frame[name].nunique() < 3, -influence[name]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from ..linear_algebra import backward, cholesky, dot, forward, kernel, log_diagonal, subtract
+from ...linear_algebra import backward, cholesky, dot, forward, kernel, log_diagonal, subtract
 
 type Factored = tuple[Array, Array, Array, float]
 

@@ -8,11 +8,11 @@ from regzoo.models.model import Group, Model
 from regzoo.models.priors import Density
 from regzoo.models.types import Array
 
-from ..existence import covariance_of, prior_loc
-from ..noise import draw_chol, sigma_and_corr
-from ..solvers.smooth import least_squares_start
-from .run import Draws, Run, Struggling
-from .whitened import has_funnel
+from ...existence import covariance_of, prior_loc
+from ...noise import draw_chol, sigma_and_corr
+from ...solvers.smooth import least_squares_start
+from ..run import Draws, Run, Struggling
+from ..whitened import has_funnel
 
 # All coefficients are drawn together, from a square matrix of this size at most.
 MOST_COEFFICIENTS = 400
@@ -59,9 +59,7 @@ class _Chains:
         self.chol = np.exp(run.rng.uniform(-0.5, 0.5, (run.chains, 1, 1))) * np.diag(sigma)
         self.gap, self.scale = np.tile(theta - self.loc, (run.chains, 1, 1)), np.ones(run.chains)
         if group := model.learned:
-            self.scale = (
-                np.sqrt(np.mean(self._standard(group, self.chol, self.scale) ** 2, axis=(1, 2))) + 1e-6
-            )
+            self.scale = np.sqrt(np.mean(self._standard(group, self.chol, self.scale) ** 2, axis=(1, 2))) + 1e-6
 
     def _spread(self, group: Group, chol: Array, scale: Array) -> Array:
         own = scale[:, None, None] if group.learned else np.full((self.count, 1, 1), group.prior.scale)
@@ -110,12 +108,8 @@ class _Chains:
         gain = np.zeros(self.count)
         for group in self.proper:
             if group.prior.relative and group not in self.shared:
-                gain += self._log_prior(group, proposal, self.scale) - self._log_prior(
-                    group, self.chol, self.scale
-                )
-        self.chol = np.where(
-            (gain > -self.rng.standard_exponential(self.count))[:, None, None], proposal, self.chol
-        )
+                gain += self._log_prior(group, proposal, self.scale) - self._log_prior(group, self.chol, self.scale)
+        self.chol = np.where((gain > -self.rng.standard_exponential(self.count))[:, None, None], proposal, self.chol)
 
     def _log_prior(self, group: Group, chol: Array, scale: Array) -> Array:
         spread = self._spread(group, chol, scale)
@@ -129,10 +123,6 @@ class _Chains:
             u = self._standard(group, self.chol, np.ones(self.count)).reshape(self.count, 1, -1)
         rungs = np.arange(12) - self.rng.integers(12, size=(self.count, 1))
         ladder = self.scale[:, None] * np.exp(rungs * self.rng.uniform(0.4, 1.0) / np.sqrt(u.shape[2]))
-        height = group.prior.log_density(u / ladder[:, :, None]).sum(axis=2) - (u.shape[2] - 1) * np.log(
-            ladder
-        )
-        height += self.model.positives["scale"].positive_log_density(ladder) + self.rng.gumbel(
-            size=ladder.shape
-        )
+        height = group.prior.log_density(u / ladder[:, :, None]).sum(axis=2) - (u.shape[2] - 1) * np.log(ladder)
+        height += self.model.positives["scale"].positive_log_density(ladder) + self.rng.gumbel(size=ladder.shape)
         self.scale = ladder[np.arange(self.count), height.argmax(axis=1)]
