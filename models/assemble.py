@@ -36,8 +36,8 @@ def measure(rows: Rows, basis: Basis, likelihood: Likelihood) -> tuple[Moments, 
     require_rows(moments.count, dropped)
     with np.errstate(over="ignore"):
         sd = moments.sd
-    if not np.isfinite(sd).all():
-        raise DataError("Some values are too large to square in floating point. Change their units.")
+    if not np.isfinite(sd).all() or moments.root[:, sd < 1e-140].any():
+        raise DataError("Some values are too large or too small to square in floating point. Change their units.")
     noise = (sd > 0) & (sd <= _ROUNDING * np.abs(moments.mean))
     return (replace(moments, root=moments.root * ~noise) if noise.any() else moments), dropped
 

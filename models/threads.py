@@ -37,7 +37,7 @@ def serial_blas() -> Iterator[None]:
 
 def blas_for(size: int) -> AbstractContextManager[None]:
     """Threads slow down the many small factorisations of a fit, and help only with matrices of a large `size`."""
-    return serial_blas() if size < 1000 else nullcontext()
+    return serial_blas() if size < 2500 else nullcontext()
 
 
 def thread_map[A, B](function: Callable[[A], B], items: Sequence[A]) -> list[B]:

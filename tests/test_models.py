@@ -90,6 +90,18 @@ def test_polars_gives_the_pandas_answer():
         assert_allclose(rz.mle(model).predict(table), truth.predict(DATA))
 
 
+def test_categories_from_other_readers():
+    table = pl.from_pandas(DATA.sort_values("g", ascending=False)).cast({"g": pl.Categorical})
+    assert list(rz.linear("y ~ g", table).terms) == ["Intercept", "g[T.q]", "g[T.r]"]
+    with pytest.warns(rz.DataWarning, match="Dropped 1 row"):
+        assert rz.linear("y ~ x", DATA.assign(x=pd.Categorical(["?", *DATA.x[1:].astype(str)]))).size == 2
+
+
+def test_one_row_can_be_a_series():
+    fit = rz.mle(rz.linear("y ~ x + g", DATA))
+    assert fit.predict(DATA.iloc[3]).equals(fit.predict(DATA.iloc[[3]]))
+
+
 def test_term_names():
     assert list(rz.polynomial("y ~ x + h", DATA, degree=3).terms) == [
         "Intercept",

@@ -31,7 +31,7 @@ def read_column(name: str, values: pd.Series, *, label: bool = False, number: bo
     if not label and (values.dtype.kind in "mMc" or isinstance(values.dtype, pd.PeriodDtype)):
         raise _not_a_predictor(name, str(values.dtype))
     declared = isinstance(values.dtype, pd.CategoricalDtype)
-    if label or (declared and not number):
+    if label or (declared and not number and not _misread_numbers(values.cat.categories)):
         return as_labels(name, values)
     codes, distinct = _factorize(name, values)
     text = [str(value).strip().casefold() for value in distinct]
@@ -53,6 +53,12 @@ def read_column(name: str, values: pd.Series, *, label: bool = False, number: bo
             f"set them to NaN. If the column is really labels, write C({name}) or make it categorical."
         )
     return as_labels(name, values)
+
+
+def _misread_numbers(categories: pd.Index) -> bool:
+    """Many numbers and a mark for "missing", which is how a reader turns a numeric column into categories."""
+    words = {cell for value in categories if not _NUMBER.fullmatch(cell := str(value).strip().casefold())}
+    return len(categories) > _MOST_DOSES and bool(words) and words <= MISSING_NUMBER
 
 
 def as_labels(name: str, values: Any) -> pd.Categorical:

@@ -97,7 +97,14 @@ class Encoder:
 
         An offset is required if the model has one. Weights and trials are 1 unless their columns are there.
         """
-        source, formula = as_source(data, "new"), self.reader.formula
+        formula = self.reader.formula
+        if (
+            isinstance(data, pd.Series)
+            and data.index.inferred_type == "string"
+            and data.name not in columns_of(formula.factors)
+        ):
+            data = data.to_frame().T.infer_objects() if set(columns_of(formula.factors)) <= set(data.index) else data
+        source = as_source(data, "new")
         beside = {f"({name})": values for name, values in given.items() if values is not None}
         present = set(column_names(source)) if isinstance(source, pd.DataFrame) else set()
         extras = {name: Variable(f"({name})") for name in given if f"({name})" in beside}

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import DataError, FormulaError, LimitError, suggestion
-from ..limits import MAX_COLUMNS, memory
+from ..errors import FormulaError
+from .algebra import check_algebra
 from .expressions import Variable, alias, hide_quoted, reveal
 
 _ANSI = re.compile(r"\x1b\[[0-9;]*m")
@@ -46,7 +46,7 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
     try:
         if any(token.token == "|" for token in parser.get_tokens(hidden)):
             raise FormulaError(f"The formula {text!r} has a |, but regzoo has no group-level terms.")
-        _check_algebra(parser.get_ast(hidden), set(columns), text)
+        check_algebra(parser.get_ast(hidden), set(columns), text)
         named = parser.get_terms(hidden, context={"__formulaic_variables_available__": []})
         if not hasattr(named, "lhs"):
             raise FormulaError(f"The formula {text!r} has no response. Write it as 'y ~ x1 + x2'.")
@@ -88,53 +88,8 @@ def _term(term: Any) -> tuple[Variable, ...]:
             variables.append(Variable(reveal(factor.expr)))
         elif factor.eval_method.value == "python":
             variables.append(Variable(reveal(factor.expr, "`"), is_column=False))
-        elif len(term.factors) > 1:
-            raise FormulaError(f"To multiply a column by {factor.expr}, write I({factor.expr} * x).")
     return tuple(dict.fromkeys(variables))
 
 
 def _is_offset(term: tuple[Variable, ...]) -> bool:
     return len(term) == 1 and term[0].calls[:1] == ["offset"]
-
-
-def _is_sum(node: Any) -> bool:
-    return hasattr(node, "operator") and node.operator.symbol in ("+", "-")
-
-
-def _check_algebra(root: Any, columns: set[str], text: str) -> None:
-    """Refuse what the algebra would drop in silence or take too long to expand."""
-
-    def size(node: Any) -> float:
-        """A bound on the number of terms."""
-        if not hasattr(node, "operator"):
-            if node.kind.value in ("name", "python"):
-                variable = Variable(reveal(node.token, "`" * (node.kind.value == "python")), node.kind.value == "name")
-                for name in variable.columns:
-                    if name not in columns:
-                        raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
-            return 1
-        symbol, sizes = node.operator.symbol, []
-        # A long sum is a deep tree, so walk down its left side in a loop.
-        while symbol in ("+", "-") and len(node.args) == 2 and _is_sum(node.args[0]):
-            sizes.append(size(node.args[1]))
-            node = node.args[0]
-        sizes += [size(argument) for argument in node.args]
-        if symbol in ("**", "^", "*", ":"):
-            left, right = (getattr(argument, "token", None) for argument in node.args)
-            if left is not None and (symbol in ("**", "^") or left == right):
-                name, power = reveal(left, "`"), right if symbol in ("**", "^") else 2
-                raise FormulaError(
-                    f"In a formula, {name}{symbol}{reveal(str(right), '`')} means {name} crossed with itself, "
-                    f"which is just {name}. For a power, write I({name}**{power}) or use polynomial()."
-                )
-            if symbol in ("**", "^"):
-                return sizes[0] ** min(int(str(right)), 20) * int(str(right)) if str(right).isdigit() else 1
-        if symbol in ("*", ":", "/", "in"):
-            return (sizes[0] + 1) * (sizes[1] + 1)
-        return len(columns) if symbol == "." else sum(sizes)
-
-    if root is not None and (terms := size(root)) > 30 * MAX_COLUMNS:
-        raise LimitError(
-            f"The formula {text!r} expands to some {float(terms):.2g} terms, and each thousand rows would need "
-            f"{memory(1000 * terms)}. The limit is {MAX_COLUMNS:,} columns. Use fewer interactions."
-        )

@@ -44,12 +44,14 @@ def triangle(matrix: Array, always: bool = False) -> Array:
     rows, columns = matrix.shape
     if not matrix.size or (rows < columns and not always):
         return matrix
+    if not matrix[1:, 0].any() and not np.tril(matrix, -1).any():
+        return matrix[:columns]
     return np.triu(lapack.dgeqrt(min(rows, columns, 16), matrix)[0][:columns])
 
 
 def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> Moments:
     """The moments of the features and targets that `columns` makes of each tile."""
-    first = np.hstack(columns(block[:: max(len(block) // 16, 1)]))
+    first = np.hstack(columns(block[:: max(len(block) // 256, 8)]))
     width = first.shape[1]
     if not len(block):
         return Moments(0, 0.0, 0.0, np.zeros(width), np.zeros((0, width)))

@@ -67,6 +67,11 @@ def as_source(data: Any, name: str = "data") -> pd.DataFrame | Array:
     """A pandas frame with string column names, or a matrix of floats."""
     if type(data).__module__.startswith(("polars", "pyarrow")):
         data = (data.collect() if hasattr(data, "collect") else data).to_pandas()
+        data = data.to_frame(data.name or "x0") if isinstance(data, pd.Series) else data
+        # These libraries list unordered categories as they first appear, which would make the baseline arbitrary.
+        for column, dtype in data.dtypes.items():
+            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
+                data[column] = data[column].cat.reorder_categories(dtype.categories.sort_values())
     if isinstance(data, pd.Series):
         data = data.to_frame("x0" if data.name is None else data.name)
     elif isinstance(data, Mapping):

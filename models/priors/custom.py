@@ -49,8 +49,10 @@ class Custom(CoefficientPrior, PositivePrior):
         object.__setattr__(self, "kwargs", kwargs)
         try:
             trial = self._call(self._class.dist)
+            if not trial.ndim:
+                pm.logp(trial, 1).eval(mode="FAST_COMPILE")
         except (TypeError, ValueError) as error:
-            raise ModelError(f"{self!r} is not a valid distribution: {error}") from error
+            raise ModelError(f"{self!r} is not a valid distribution: {str(error).splitlines()[0]}") from error
         if trial.ndim or not trial.dtype.startswith("float"):
             raise ModelError(f"{self!r} is not a continuous distribution of one number, as a prior must be.")
 

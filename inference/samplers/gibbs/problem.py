@@ -63,10 +63,7 @@ def problem_for(model: Model, fixed: list[Group], mixture: Group | None, order: 
     conjugate = isinstance(sigma, PowerLaw) and not absolute.any()
     centred = learned is not None and isinstance(learned.prior, Density)
     # Integrating the coefficients out costs a factorisation for each move, so do it only where it pays.
-    if learned is None or (centred and model.well_informed(learned)):
-        collapsed = 0
-    else:
-        collapsed = 3 if centred else 1
+    pays = learned is not None and not (centred and model.well_informed(learned))
     problem = Problem(
         columns=np.ascontiguousarray(root[:, order].T),
         response=np.ascontiguousarray(response),
@@ -76,7 +73,7 @@ def problem_for(model: Model, fixed: list[Group], mixture: Group | None, order: 
         free_rows=free_rows,
         sigma_dof=free_rows - 1 - sigma.power if conjugate and isinstance(sigma, PowerLaw) else 0.0,
         sigma_moves=2 if sigma is not None and not conjugate else 0,
-        collapsed_moves=collapsed,
+        collapsed_moves=pays * (3 if centred else 1),
         centred_moves=3 * centred,
         single_rounds=getattr(mixture and mixture.prior, "single_rounds", 0),
         pull=pull,

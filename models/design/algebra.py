@@ -1,0 +1,78 @@
+"""Checks on a formula's syntax tree, before formulaic expands it."""
+
+from typing import Any
+
+from ..errors import DataError, FormulaError, LimitError, suggestion
+from ..limits import MAX_COLUMNS, memory
+from .expressions import Variable, reveal
+
+
+def check_algebra(root: Any, columns: set[str], text: str) -> None:
+    """Refuse what the algebra would drop in silence or take too long to expand."""
+    if root is not None and (terms := _size(root, columns)) > 30 * MAX_COLUMNS:
+        raise LimitError(
+            f"The formula {text!r} expands to some {float(terms):.2g} terms, and each thousand rows would need "
+            f"{memory(1000 * terms)}. The limit is {MAX_COLUMNS:,} columns. Use fewer interactions."
+        )
+
+
+def _symbol(node: Any) -> str | None:
+    return node.operator.symbol if hasattr(node, "operator") else None
+
+
+def _leaves(node: Any) -> list[Any]:
+    return [leaf for argument in node.args for leaf in _leaves(argument)] if _symbol(node) else [node]
+
+
+def _has_dot(node: Any) -> bool:
+    return _symbol(node) == "." or any(map(_has_dot, getattr(node, "args", ())))
+
+
+def _size(node: Any, columns: set[str]) -> float:
+    """A bound on the number of terms, checking each node on the way."""
+    symbol, sizes = _symbol(node), []
+    if symbol is None:
+        _check_token(node, columns)
+        return 1
+    if symbol in ("**", "^", "*", ":"):
+        _check_crossing(symbol, *node.args)
+    if symbol in ("**", "^"):
+        power = int(node.args[1].token) if str(getattr(node.args[1], "token", "")).isdigit() else 1
+        return _size(node.args[0], columns) ** min(power, 20) * power
+    if symbol == "~" and len(node.args) == 2 and _symbol(node.args[0]) == "-":
+        raise FormulaError("In a formula, - removes a term. For a difference as the response, write I(a - b).")
+    # A long sum is a deep tree, so walk down its left side in a loop.
+    while symbol in ("+", "-") and len(node.args) == 2 and _symbol(node.args[0]) in ("+", "-"):
+        sizes.append(_size(node.args[1], columns))
+        node = node.args[0]
+    sizes += [_size(argument, columns) for argument in node.args]
+    if symbol in ("*", ":", "/", "in"):
+        return (sizes[0] + 1) * (sizes[1] + 1)
+    return len(columns) if symbol == "." else sum(sizes)
+
+
+def _check_token(token: Any, columns: set[str]) -> None:
+    kind = token.kind.value
+    if kind == "value" and token.token not in ("0", "1"):
+        raise FormulaError(
+            f"A formula does no arithmetic with {token.token}, except inside I(): write I(x - 3) or I(2 * x)."
+        )
+    if kind in ("name", "python"):
+        for name in Variable(reveal(token.token, "`" * (kind == "python")), kind == "name").columns:
+            if name not in columns:
+                raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
+
+
+def _check_crossing(symbol: str, left: Any, right: Any) -> None:
+    """A term crossed with itself is just that term, so the algebra would lose the power that was meant."""
+    names = [leaf.token for leaf in _leaves(left) if leaf.kind.value != "value"]
+    if symbol in ("**", "^"):
+        repeated, power = names if len(names) == 1 and not _has_dot(left) else [], getattr(right, "token", 2)
+    else:
+        repeated, power = [name for name in names if _symbol(left) != "+" and name == getattr(right, "token", None)], 2
+    if repeated:
+        name = reveal(repeated[0], "`")
+        raise FormulaError(
+            f"In a formula, {symbol} makes interactions, and {name} crossed with itself is just {name}. "
+            f"For a power, write I({name}**{power}) or use polynomial()."
+        )
