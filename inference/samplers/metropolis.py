@@ -7,11 +7,14 @@ import numpy as np
 from scipy.special import softmax
 
 from regzoo.models.errors import NoAnswerError
+from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.threads import slices
 from regzoo.models.types import Array
 
+from .. import conjugate
 from ..solvers.rough import rough_fits
+from . import gibbs
 from .proposal import WIDTH, Proposal
 from .run import Draws, Run, Struggling
 from .whitened import Whitened, has_funnel, obstacle
@@ -22,6 +25,7 @@ _PILOT = 256
 _BURN_IN = 16
 # Below this share of effective proposals, HMC does better for the same work.
 _LEAST_EFFICIENCY = 0.4
+_CLOSE_FIT = 0.6
 # In this few dimensions a wide proposal and many steps for each draw can follow any skew.
 _FEW_DIMENSIONS = 10
 _WIDE_SHARE = 0.8
@@ -71,6 +75,9 @@ def draw(model: Model, run: Run) -> Draws:
         return _chains(sources, _LEAST_EFFICIENCY / 8, replace(run, picky=False))
 
     (target,) = targets
+    if run.picky and isinstance(model.likelihood, Gaussian) and conjugate.obstacle(model) and not gibbs.obstacle(model):
+        # Gibbs is at home with these priors, so give way to it unless the proposal fits closely.
+        return _chains([_Source(target, Proposal.guarding(target, share))], _CLOSE_FIT, run)
     try:
         source = _Source(target, Proposal.guarding(target, share))
         return _chains([source], _LEAST_EFFICIENCY, replace(run, picky=run.picky or few))
@@ -112,7 +119,7 @@ def _chains(sources: list[_Source], least_efficiency: float, run: Run) -> Draws:
 
     moved, efficiency = np.diff(kept, axis=1, prepend=-1) != 0, _efficiency(np.concatenate(log_weights))
     longest_stay = np.diff(np.flatnonzero(np.append(moved, True))).max()
-    if run.picky and (longest_stay > _LONGEST_STAY or efficiency < least_efficiency / 2):
+    if run.picky and (longest_stay > _LONGEST_STAY or efficiency < 0.7 * least_efficiency):
         raise Struggling
     if not posterior.model.rows.in_memory and efficiency < 0.02:
         raise NoAnswerError(

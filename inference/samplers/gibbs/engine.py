@@ -8,7 +8,7 @@ import numpy as np
 
 from regzoo.models.likelihoods import Augmented, Gaussian
 from regzoo.models.model import Group, Model
-from regzoo.models.priors import Density, Normal, ScaleMixture
+from regzoo.models.priors import Density, Normal, Penalty, ScaleMixture
 from regzoo.models.threads import CORES, serial_blas, slices
 from regzoo.models.types import Array
 
@@ -74,7 +74,8 @@ def _run_chains(model: Model, problem: Problem, mixture: Group | None, run: Run)
     kernels, (size, rows), starts = kernels_for(model, prior), problem.columns.shape, _starts(model, mixture)
     # A learned scale on wide data halves the pace of mixing, as do latent variables for the rows.
     slow = not model.learned if len(problem.size) else problem.collapsed_moves > 1 and size > rows
-    sweeps = 2 if slow else 1
+    # So do heavy tails, which let a coefficient rest near zero or far from it.
+    sweeps = 2 if slow or not (isinstance(prior, Penalty) or problem.single_rounds) else 1
     warm_up = 200 if problem.collapsed_moves or len(problem.size) or size > rows else 100
     factorisations = 1 + problem.collapsed_moves + problem.sigma_moves
     per_call = int(_WORK_PER_CALL / (sweeps * (factorisations * size * rows * min(size, rows) + 4e3 * (size + rows))))
