@@ -181,6 +181,20 @@ def test_glm_mle_is_statsmodels_with_weights_and_offset(kind):
     assert_allclose(fit.predict(x, offset=offset)["mean"], truth.predict(), rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("preset", "kind", "family"), [(rz.logistic, "binary", "Binomial"), (rz.poisson, "count", "Poisson")]
+)
+def test_the_shortcuts_for_many_rows_lose_no_accuracy(preset, kind, family):
+    x, y = make(40_000, 25, kind=kind)
+    # A level that the sample behind the first guess does not hold.
+    x[:, -1] = np.isin(np.arange(40_000), np.arange(1, 400, 13))
+    fit, truth = rz.mle(preset(x, y)), sm.GLM(y, sm.add_constant(x), getattr(sm.families, family)()).fit(tol=1e-13)
+    assert_allclose(fit.coef, truth.params, rtol=1e-6, atol=1e-9)
+    assert_allclose(fit.stderr, truth.bse, rtol=1e-6)
+    with pytest.raises(rz.SeparationError, match="'x24'"):
+        rz.mle(preset(x, y * (1 - x[:, -1])))
+
+
 def test_frequency_weights_are_repeated_rows_even_under_a_prior():
     x, y = make(30, 2, kind="binary")
     counts = np.random.default_rng(0).integers(0, 4, 30)
