@@ -1,8 +1,7 @@
 """How much the posterior leans on its prior, by power-scaling (Kallioinen et al. 2024)."""
 
+import logging
 import warnings
-from contextlib import redirect_stdout
-from io import StringIO
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,6 +75,12 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     if not np.ptp(sum(values.to_numpy() for values in data["log_prior"].data_vars.values())):
         # ArviZ cannot smooth equal weights. A flat prior is the same at every power.
         data["log_prior"] = _by_chain(posterior, {"flat": 1e-9 * total})
-    # ArviZ prints a pointer to its manual, and trips a deprecation in xarray that users cannot act on.
-    with redirect_stdout(StringIO()), warnings.catch_warnings(action="ignore", category=FutureWarning):
-        return arviz_stats.psense_summary(data)
+    # ArviZ logs a pointer to its manual, and trips a deprecation in xarray that users cannot act on.
+    logger = logging.getLogger("arviz_stats.psense")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return arviz_stats.psense_summary(data)
+    finally:
+        logger.setLevel(level)

@@ -293,6 +293,15 @@ def test_cross_validated_map_predicts_as_well_as_scikit_learn(shape):
     assert np.mean(ratios) < 1.06
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_cross_validated_ridge_does_not_interpolate_when_rows_equal_columns(seed):
+    rng = np.random.default_rng(seed)
+    truth, x = rng.choice([-0.3, 0.3], 100), rng.standard_normal((100, 100))
+    model = rz.ridge(x, x @ truth + rng.standard_normal(100))
+    errors = [np.linalg.norm(coef[1:] - truth) for coef in (rz.map_estimate(model).coef, rz.closed_form(model).mean)]
+    assert errors[0] < 1.4 * errors[1]
+
+
 def test_posterior_penalty_uses_the_medians():
     model = rz.lasso(*make(40, 5))
     drawn = rz.sample(model, seed=0).parameters

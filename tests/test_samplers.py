@@ -69,6 +69,27 @@ def test_a_prior_in_conflict_with_the_data_can_give_two_modes(scale):
     assert_agrees(draws_of(posterior, "coef")[1:], *truth)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_firth_with_a_narrow_gap_has_a_tail_far_beyond_its_mode(seed):
+    x, y = np.array([-0.55, -0.5, -0.4, -0.2, 0.2, 0.25, 0.6, 0.7]), np.arange(8) > 3
+
+    def height(u, b):
+        # The posterior is a cone, so the intercept is gridded in proportion to the slope.
+        eta = (u * (8 + np.abs(b)))[..., None] + b[..., None] * x
+        w = np.exp(special.log_expit(eta) + special.log_expit(-eta)) + 1e-300
+        spread = (w * (x - (w @ x / w.sum(-1))[..., None]) ** 2).sum(-1) + 1e-300
+        return (
+            special.log_expit(eta * (2 * y - 1)).sum(-1)
+            + (np.log(w.sum(-1)) + np.log(spread)) / 2
+            + np.log(8 + np.abs(b))
+        )
+
+    truth = on_grid(height, u=np.linspace(-1, 1, 301), b=np.linspace(-10, 400, 821))(lambda u, b: b)
+    posterior = rz.sample(rz.logistic(x, y, prior=priors.Jeffreys()), seed=seed)
+    assert posterior.method == "metropolis"
+    assert_agrees(draws_of(posterior, "coef")[1:], *truth)
+
+
 def test_a_rare_level_among_many_columns_keeps_its_long_tail():
     x, y = make(1500, 15, kind="binary")
     rare = np.isin(np.arange(1500), np.flatnonzero(y)[:3])

@@ -60,7 +60,7 @@ def test_files_of_every_released_format_still_open(file):
     comparison = rz.load(file)
     for name, values in expected["predictions"].items():
         assert_allclose(getattr(comparison, name).predict(expected["new"]), values, rtol=1e-6)
-    assert_allclose(rz.map_estimate(comparison.model).coef, comparison.map.coef, rtol=1e-5)
+    assert_allclose(rz.map_estimate(comparison.model, comparison.map.penalty).coef, comparison.map.coef, rtol=1e-5)
 
 
 def test_the_saved_fields_are_those_of_the_present_format():

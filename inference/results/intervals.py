@@ -1,5 +1,6 @@
 """Predictions from draws of the linear predictor, or from its mean and sd."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -22,13 +23,16 @@ def normal_nodes(count: int = 2000) -> Array:
     return ndtri((np.arange(count) + 0.5) / count)
 
 
-def quantiles(ordered: Array, levels: tuple[float, float]) -> Array:
-    """Along the last axis, which is sorted."""
-    count = ordered.shape[-1]
-    positions = np.clip(np.array(levels) * count - 0.5, 0, count - 1)
-    below = np.minimum(positions.astype(int), max(count - 2, 0))
-    low, high = ordered[..., below], ordered[..., np.minimum(below + 1, count - 1)]
-    return np.moveaxis(low + (positions - below) * (high - low), -1, 0)
+def quantiles(values: Array, levels: tuple[float, float]) -> Array:
+    """Of each row, which is reordered in place. Selecting one rank at a time is several times faster than sorting."""
+    found = []
+    for level in levels:
+        position = min(max(level * values.shape[1] - 0.5, 0), values.shape[1] - 1)
+        above = math.ceil(position)
+        values.partition(above, axis=1)
+        high, low = values[:, above], values[:, : max(above, 1)].max(axis=1)
+        found.append(high - (above - position) * (high - low))
+    return np.array(found)
 
 
 def observation_bounds(
@@ -44,7 +48,6 @@ def observation_bounds(
     if isinstance(likelihood, Location):
         assert noise is not None
         values = eta + (noise if tile.weights is None else noise / np.sqrt(tile.weights)[:, None])
-        values.sort(axis=-1)
         return quantiles(values, levels)
     assert isinstance(likelihood, Discrete)
     if likelihood.binary and tile.trials is None:

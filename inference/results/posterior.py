@@ -143,7 +143,6 @@ class Posterior(Fit, Displayed):
                 eta += tile.offset[:, None]
             mean = likelihood.mean(eta).mean(axis=1)
             bounds = observation_bounds(likelihood, eta, tile, given, noise, levels, mean)
-            eta.sort(axis=1)
             by_target.append(np.vstack([mean, likelihood.mean(quantiles(eta, levels)), bounds]))
         return np.stack(by_target, axis=1)
 

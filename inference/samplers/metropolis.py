@@ -84,15 +84,20 @@ def draw(model: Model, run: Run) -> Draws:
     except Struggling:
         if not few:
             raise
-    for _ in range(3):
-        target = _moment_matched(target, run)
-    return _chains([_Source(target, Proposal.guarding(target, _WIDE_SHARE))], _LEAST_EFFICIENCY / 4, run)
+    # Each round can reach only so far into a long tail, so go on until the proposal has twice stood still.
+    still = 0
+    for _ in range(12):
+        before, target = target, _moment_matched(target, run)
+        growth = np.linalg.svd(np.linalg.solve(before.axes.T, target.axes.T), compute_uv=False)
+        if (still := still + (np.abs(np.log(growth)).max() < 0.15)) == 2:
+            break
+    return _chains([_Source(target, Proposal.guarding(target, _WIDE_SHARE))], _LEAST_EFFICIENCY / 6, run)
 
 
 def _moment_matched(target: Whitened, run: Run) -> Whitened:
-    z, log_weights = _Source(target, Proposal(_WIDE_SHARE, target.axes[:0])).propose(8 * _PILOT, run)
+    z, log_weights = _Source(target, Proposal(_WIDE_SHARE, target.axes[:0])).propose(16 * _PILOT, run)
     # Capped, so that one lucky proposal cannot collapse the covariance.
-    weights = softmax(np.minimum(log_weights, np.sort(log_weights)[-10]))
+    weights = softmax(np.minimum(log_weights, np.sort(log_weights)[-4]))
     z = z if target.bends is None else target.bends(z)[0]
     cov = np.atleast_2d(np.cov(z.T, aweights=weights, bias=True)) + 0.01 * np.eye(z.shape[1])
     axes = np.linalg.cholesky(cov).T @ target.axes / WIDTH
@@ -101,7 +106,9 @@ def _moment_matched(target: Whitened, run: Run) -> Whitened:
 
 def _chains(sources: list[_Source], least_efficiency: float, run: Run) -> Draws:
     posterior = sources[0].target.posterior
-    efficiency = _efficiency(np.concatenate([source.propose(_PILOT, run)[1] for source in sources]))
+    # The more uneven the weights may be, the longer the pilot that it takes to tell.
+    pilot = round(_PILOT * max(_LEAST_EFFICIENCY / least_efficiency, 1) ** 2)
+    efficiency = _efficiency(np.concatenate([source.propose(pilot, run)[1] for source in sources]))
     if run.picky and efficiency < least_efficiency:
         raise Struggling
     # The worse the proposal, the more steps to take for each kept draw.

@@ -25,7 +25,7 @@ from .paths import (
 )
 from .smooth import initial_values, smooth_mode
 
-# With this many rows for each coefficient, generalised cross-validation serves the lasso as well.
+# With fewer rows for each coefficient, generalised cross-validation can collapse onto an exact fit.
 _TALL = 10
 # The search stops once the loss has failed to improve for this many penalties in a row.
 _PATIENCE = 20
@@ -38,15 +38,14 @@ def cross_validated(model: Model) -> tuple[Array, str]:
         raise NoAnswerError(f"{model.n} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=.")
     if not isinstance(model.likelihood, Gaussian):
         return np.array([_by_row_folds(model)]), "5-fold cross-validation"
-    if is_ridge(model):
-        return np.full(len(model.targets), _ridge_gcv(model)), "generalised cross-validation"
+    ridge, targets = is_ridge(model), model.factor.by_target()
     if model.n >= _TALL * model.size:
-        return np.array(
-            [_lasso_gcv(model, factor) for factor in model.factor.by_target()]
-        ), "generalised cross-validation"
-    return np.array(
-        [_by_rotated_folds(model, factor) for factor in model.factor.by_target()]
-    ), "10-fold cross-validation"
+        penalties = [_ridge_gcv(model)] if ridge else [_lasso_gcv(model, factor) for factor in targets]
+        method = "generalised cross-validation"
+    else:
+        penalties, method = [_by_rotated_folds(model, factor) for factor in targets], "10-fold cross-validation"
+    # A ridge penalty has no units, and all targets share it.
+    return np.full(len(targets), np.exp(np.log(penalties).mean())) if ridge else np.array(penalties), method
 
 
 def _first_minimum(penalties: Array, losses: Iterable[float]) -> float:
@@ -104,7 +103,7 @@ def _by_rotated_folds(model: Model, factor: Factor) -> float:
     rows = np.linalg.qr(np.random.default_rng(0).standard_normal((count, len(canonical))))[0] @ canonical
 
     # Further down than a path goes, since strong signals want little shrinkage even on wide data.
-    penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-4, 100)
+    penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-9 if is_ridge(model) else 1e-4, 100)
     folds = np.arange(count) % 10
     anchors = np.zeros((len(flat), joint.shape[1]))
     anchors[np.arange(len(flat)), flat] = 1

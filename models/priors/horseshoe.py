@@ -110,7 +110,8 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
                 proposal = rng.standard_normal() ** 2 / (2 * rate)
             # Both sides of the Metropolis test, squared and cleared of fractions.
             old_fit = (local + floor * floor) * (math.sqrt(proposal) + floor) ** 2
-            if rng.random() ** 2 * old_fit < (proposal + floor * floor) * (math.sqrt(local) + floor) ** 2:
+            new_fit = (proposal + floor * floor) * (math.sqrt(local) + floor) ** 2
+            if new_fit >= old_fit or rng.random() ** 2 * old_fit < new_fit:
                 new[j] = proposal
 
         step = rng.standard_normal()

@@ -77,6 +77,7 @@ def _run_chains(model: Model, problem: Problem, mixture: Group | None, run: Run)
     # So do heavy tails, which let a coefficient rest near zero or far from it.
     sweeps = 2 if slow or not (isinstance(prior, Penalty) or problem.single_rounds) else 1
     warm_up = 200 if problem.collapsed_moves or len(problem.size) or size > rows else 100
+    warm_up = 100 if problem.single_rounds else warm_up
     factorisations = 1 + problem.collapsed_moves + problem.sigma_moves
     per_call = int(_WORK_PER_CALL / (sweeps * (factorisations * size * rows * min(size, rows) + 4e3 * (size + rows))))
     out = np.empty((run.chains, warm_up + run.draws, size + 2))

@@ -65,7 +65,9 @@ def coefficients(
     for own, (term, at) in zip(axes, cells, strict=True):
         _density(own, model, answers, term, at, spreads[term * len(model.targets) + at])
     if ax is None:
-        caption(figure_of(axes[0]), "Coefficients are in the data's units. A grey line marks zero.")
+        caption(
+            figure_of(axes[0]), "Coefficients are in the data's units. A grey line marks zero, where it is in view."
+        )
     legend(figure_of(axes[0]) if ax is None else ax)
     return figure_of(axes[0])
 
