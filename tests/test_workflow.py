@@ -133,6 +133,16 @@ def test_a_rows_prediction_is_its_own_and_changes_nothing():
     assert posterior.predict(x[:0]).shape == (0, 5)
 
 
+@pytest.mark.parametrize("prob", [0.2, 0.89, 0.999])
+@pytest.mark.parametrize("rows", [5, 200])
+def test_intervals_of_the_mean_are_quantiles_of_the_draws(prob, rows):
+    x, y = make(rows, 2)
+    posterior = rz.sample(rz.linear(x, y), seed=0)
+    means = posterior.idata.posterior["coef"].to_numpy().reshape(-1, 3) @ sm.add_constant(x).T
+    truth = np.quantile(means, [(1 - prob) / 2, (1 + prob) / 2], axis=0, method="hazen")
+    assert_allclose(posterior.predict(prob=prob)[["mean_lower", "mean_upper"]].T, truth)
+
+
 def test_simulate_makes_data_that_a_fit_recovers():
     data = pd.DataFrame({"x": np.linspace(0, 3, 4000), "y": np.arange(4000)})
     y = rz.simulate(rz.polynomial("y ~ x", data, degree=2), {"x^2": 0.5, "Intercept": 1, "x": -2}, sigma=0.3, seed=0)

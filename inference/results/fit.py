@@ -105,7 +105,7 @@ class Fit(ABC):
 
         table = np.full((len(index), len(columns)), np.nan)
         if len(block):
-            table[complete] = np.vstack(block.collect(predict_tile, 2**18 // self._numbers_per_row + 1))
+            table[complete] = np.vstack(block.collect(predict_tile, 2**17 // self._numbers_per_row + 1))
         return pd.DataFrame(table, index, columns)
 
     def _portable(self) -> "Fit":

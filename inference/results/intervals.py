@@ -24,15 +24,23 @@ def normal_nodes(count: int = 2000) -> Array:
 
 
 def quantiles(values: Array, levels: tuple[float, float]) -> Array:
-    """Of each row, which is reordered in place. Selecting one rank at a time is several times faster than sorting."""
-    found = []
-    for level in levels:
-        position = min(max(level * values.shape[1] - 0.5, 0), values.shape[1] - 1)
-        above = math.ceil(position)
-        values.partition(above, axis=1)
-        high, low = values[:, above], values[:, : max(above, 1)].max(axis=1)
-        found.append(high - (above - position) * (high - low))
-    return np.array(found)
+    """A low and a high quantile of each row."""
+    return np.array([_low_quantile(values, levels[0]), -_low_quantile(-values, 1 - levels[1])])
+
+
+def _low_quantile(values: Array, level: float) -> Array:
+    """Exact. A Normal guess only narrows down which values are worth ordering, and is dropped if it misses."""
+    position = max(level * values.shape[1] - 0.5, 0)
+    above, sample = math.ceil(position), values[:, :: values.shape[1] // 500 + 1]
+    in_tail = values <= (sample.mean(axis=1) + (ndtri(level) + 0.4) * sample.std(axis=1))[:, None]
+    counts = np.count_nonzero(in_tail, axis=1)
+    if counts.min() > above:
+        tail = np.full((len(values), counts.max()), np.inf)
+        tail[np.arange(counts.max()) < counts[:, None]] = values[in_tail]
+        values = tail
+    values = np.partition(values, above, axis=1)
+    high, low = values[:, above], values[:, : max(above, 1)].max(axis=1)
+    return high - (above - position) * (high - low)
 
 
 def observation_bounds(
