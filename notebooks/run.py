@@ -16,7 +16,7 @@ from traitlets.config import Config
 
 FOLDER = Path(__file__).resolve().parent
 SIZE_LIMIT = 1_000_000
-CELL_SECONDS = 600
+CELL_SECONDS = 240
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 WITHOUT_A_KERNEL = "Run this notebook to get the sliders."
@@ -81,7 +81,7 @@ def tidy(notebook: NotebookNode) -> None:
                 output.data = {"text/plain": WITHOUT_A_KERNEL}
 
 
-def run(path: Path, *, write: bool) -> list[str]:
+def run(path: Path, *, write: bool, retry: bool = True) -> list[str]:
     """Execute one notebook and return its problems. It is rewritten only if there are none."""
     notebook = nbformat.read(path, as_version=4)
     notebook.metadata.pop("widgets", None)
@@ -97,7 +97,8 @@ def run(path: Path, *, write: bool) -> list[str]:
     try:
         client.execute()
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-        return [str(error)]
+        # A lost message between the kernel and its client looks like a slow cell, and does not recur.
+        return run(path, write=write, retry=False) if retry and isinstance(error, CellTimeoutError) else [str(error)]
 
     problems = [f"{where}: {fault}" for where, output in outputs(notebook) for fault in faults(output)]
     del notebook.cells[own_cells:]
