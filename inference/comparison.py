@@ -86,10 +86,12 @@ def compare(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Displayed):
-    """Attributes:
-    model: The model.
-    mle: The MLE, or None if there is none; and likewise `map`, `closed_form`, `laplace` and `posterior`.
-    reasons: Why, for each answer that is None.
+    """The result of `compare`.
+
+    Attributes:
+        model: The model.
+        mle: The MLE, or None if there is none; and likewise `map`, `closed_form`, `laplace` and `posterior`.
+        reasons: Why, for each answer that is None.
     """
 
     model: Model

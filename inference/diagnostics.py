@@ -12,9 +12,11 @@ LEAST_ESS = 400
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Diagnostics:
-    """Attributes:
-    table: For each parameter, `mcse_mean`, `ess_bulk`, `ess_tail` and `r_hat`.
-    divergences: How many trajectories diverged.
+    """The checks on a run. Print it to read them in words.
+
+    Attributes:
+        table: For each parameter, `mcse_mean`, `ess_bulk`, `ess_tail` and `r_hat`.
+        divergences: How many trajectories diverged.
     """
 
     table: pd.DataFrame

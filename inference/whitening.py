@@ -33,9 +33,11 @@ def whiten(model: Model) -> "Whitening":
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
-    """Attributes:
-    rotation: The principal axes of the residual covariance, target by component.
-    variances: The residual variance along each.
+    """The result of `whiten`.
+
+    Attributes:
+        rotation: The principal axes of the residual covariance, target by component.
+        variances: The residual variance along each.
     """
 
     rotation: pd.DataFrame

@@ -11,20 +11,20 @@ def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Mo
     """Declare any basis x prior x likelihood, from `(formula, data)` or `(X, y)`.
 
     Keyword Args:
-        basis: From `regzoo.bases`; the identity by default.
-        prior: The prior on the slopes, from `regzoo.priors`, or a dict of priors by term.
-        likelihood: From `regzoo.likelihoods`; Normal by default.
-        intercept_prior: Flat by default. It acts on the intercept at the predictors' means,
+        basis (Basis): From `regzoo.bases`; the identity by default.
+        prior (CoefficientPrior | dict): The prior on the slopes, from `regzoo.priors`, or a dict of priors by term.
+        likelihood (Likelihood): From `regzoo.likelihoods`; Normal by default.
+        intercept_prior (CoefficientPrior): Flat by default. It acts on the intercept at the predictors' means,
             or at zero if `standardize` is false.
-        sigma: A number fixes the noise, and a prior learns it. Jeffreys by default.
-        standardize: Whether priors act on the coefficients of standardized predictors. True by default.
-        intercept: True by default.
-        missing: "drop" rows with a missing value (the default), or "raise".
-        weights: A column, an expression or an array. Precisions under Normal, MvNormal and Student-t
+        sigma (float | PositivePrior): A number fixes the noise, and a prior learns it. Jeffreys by default.
+        standardize (bool): Whether priors act on the coefficients of standardized predictors. True by default.
+        intercept (bool): True by default.
+        missing (str): "drop" rows with a missing value (the default), or "raise".
+        weights (Any): A column, an expression or an array. Precisions under Normal, MvNormal and Student-t
             likelihoods, and frequencies under the others.
-        offset: The same, added to the linear predictor.
-        trials: The same, making a Bernoulli response a count of successes.
-        success: The label of a Bernoulli response that counts as 1.
+        offset (Any): The same, added to the linear predictor.
+        trials (Any): The same, making a Bernoulli response a count of successes.
+        success (Any): The label of a Bernoulli response that counts as 1.
     """
     return build("regression", formula, data, options, priors.Jeffreys())
 

@@ -17,9 +17,11 @@ from .estimate import Estimate
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Path(Displayed):
-    """Attributes:
-    model: The model.
-    penalties: One for each row of `coef`.
+    """The result of `path`.
+
+    Attributes:
+        model: The model.
+        penalties: One for each row of `coef`.
     """
 
     model: Model

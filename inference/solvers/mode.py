@@ -8,11 +8,13 @@ from regzoo.models.types import Array, Parameters
 
 @dataclass(frozen=True, eq=False)
 class Mode:
-    """Attributes:
-    theta: Target by coefficient, even for one target.
-    given: The likelihood's parameters; for several targets, `cov`.
-    curvature: The prior's, in the units of `information` and the shape of theta.
-    information: The root of Z'WZ at the mode, or None if the model can give it when it is wanted.
+    """A mode, and the curvature there.
+
+    Attributes:
+        theta: Target by coefficient, even for one target.
+        given: The likelihood's parameters; for several targets, `cov`.
+        curvature: The prior's, in the units of `information` and the shape of theta.
+        information: The root of Z'WZ at the mode, or None if the model can give it when it is wanted.
     """
 
     theta: Array

@@ -19,10 +19,12 @@ from .table import Table, attached, select
 
 @dataclass(frozen=True)
 class Reader:
-    """Attributes:
-    binary: Whether the response is a pair of labels.
-    missing: "drop" or "raise".
-    kinds: Whether each text column held labels in training. New data must follow suit.
+    """How a formula's columns are read.
+
+    Attributes:
+        binary: Whether the response is a pair of labels.
+        missing: "drop" or "raise".
+        kinds: Whether each text column held labels in training. New data must follow suit.
     """
 
     formula: Formula
