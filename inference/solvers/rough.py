@@ -44,9 +44,7 @@ def rough_fits(model: Model) -> list[Rough]:
     theta, given = initial_values(model)
     if not may_conflict(model):
         return [_settle(model, theta, given, from_theta=False)]
-    empty = Spectrum.at(
-        model.factor, np.where(_stand_in(model, None, given | {"scale": 1.0}) > 0, np.inf, 0), prior_loc(model)
-    )
+    empty = Spectrum.at(model.factor, np.where(_stand_in(model, None, given) > 0, np.inf, 0), prior_loc(model))
     noise = float(np.sqrt(empty.scatter(np.ones(()))[0, 0] / model.n))
     fits = [_settle(model, theta, given, from_theta=True)]
     if noise > _DISTINCT * fits[0].given["sigma"]:
@@ -67,11 +65,11 @@ def _settle(model: Model, theta: Array, given: Parameters, *, from_theta: bool) 
     """Each proper prior is stood in for by a Normal that has the same slope near the present point."""
     sums, volume = sums_for(model), model.has_volume_prior
     posterior, tolerance = LogPosterior(model, sums), 0.05 / np.sqrt(model.n)
-    given = given | {"scale": _scale(model, theta, given) if from_theta else 10.0} if model.learned else given
+    given = given | {"scale": 10.0} if model.learned else given
     precision = _stand_in(model, theta if from_theta else None, given)
     for count in range(40 if isinstance(model.likelihood, Gaussian) else 6):
         weights = Weights(np.zeros(model.size), precision, prior_loc(model))
-        theta = theta if count or isinstance(model.likelihood, Gaussian) else warm_start(model, weights, theta, given)
+        theta = theta if count else warm_start(model, weights, theta, given)
         theta, information = newton(sums, weights, theta, given, answer=IMPROPER, volume=volume, tolerance=tolerance)
         before = posterior.join(theta, given)[model.size :]
         given = given | {"scale": _scale(model, theta, given)} if model.learned else given
