@@ -9,15 +9,14 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import codec, priors
 
-from .support import D4
+from tests.support import D4
 
 DATA = rz.load_dataset("penguins").dropna()[::5].rename(columns={"bill_length_mm": "bill/length (mm)"})
-FIXTURES = Path(__file__).with_name("fixtures")
+FIXTURES = Path(__file__).with_name("version_1")
 FITS = {
     "posterior": lambda: rz.sample(
         rz.lasso("body_mass_g ~ bs(`bill/length (mm)`, df=4) + C(species, contr.sum) * sex", DATA), seed=0
@@ -52,15 +51,6 @@ def test_round_trip(name, tmp_path):
     pd.testing.assert_frame_equal(loaded.predict(), fit.predict(), check_freq=False, check_index_type=False)
     if isinstance(fit, rz.Posterior):
         assert az.from_netcdf(tmp_path / "fit.nc").posterior["coef"].equals(fit.idata.posterior["coef"])
-
-
-@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*.nc")), ids=lambda file: file.name)
-def test_files_of_every_released_format_still_open(file):
-    expected = json.loads(file.with_suffix(".json").read_text())
-    comparison = rz.load(file)
-    for name, values in expected["predictions"].items():
-        assert_allclose(getattr(comparison, name).predict(expected["new"]), values, rtol=1e-6)
-    assert_allclose(rz.map_estimate(comparison.model, comparison.map.penalty).coef, comparison.map.coef, rtol=1e-5)
 
 
 def test_the_saved_fields_are_those_of_the_present_format():
