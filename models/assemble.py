@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from .bases.base import Basis, Scatter
-from .coordinates import Coordinates
-from .design.block import Block, Dropped
-from .design.declare import require_rows
-from .design.encoder import Encoder
-from .design.moments import Moments, summarise
-from .design.rows import Rows
+from .data.block import Block, Dropped
+from .data.moments import Moments, summarise
+from .data.rows import Rows
 from .errors import DataError, ModelError, listing
+from .formula.declare import require_rows
+from .formula.encoder import Encoder
 from .likelihoods import Discrete, Likelihood, Location
 from .model import Group, Model
 from .priors import CoefficientPrior, Flat, Jeffreys, PerTerm, PositivePrior
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
+from .terms.bases.base import Basis, Scatter
+from .terms.coordinates import Coordinates
 from .types import Array
 
 # A column whose sd is this small beside its mean varies only by rounding.

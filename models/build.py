@@ -3,15 +3,16 @@
 from dataclasses import replace
 from typing import Any, TypedDict
 
-from . import bases, likelihoods, priors
+from . import likelihoods, priors
 from .assemble import assemble, measure, resolve_prior
-from .bases import Basis
-from .design.declare import Request, declare
 from .errors import ModelError, suggestion, warn
+from .formula.declare import Request, declare
 from .likelihoods import Likelihood
 from .limits import check_design
 from .model import Model
 from .priors import CoefficientPrior, PositivePrior
+from .terms import bases
+from .terms.bases import Basis
 from .threads import blas_for
 
 type Positive = float | PositivePrior

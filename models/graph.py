@@ -7,10 +7,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from .coordinates import LinearMap
 from .likelihoods import Discrete, Gaussian
 from .model import Group, Model
 from .priors import PositivePrior
+from .terms.coordinates import LinearMap
 from .types import Parameters, Tensor
 
 

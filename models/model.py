@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .bases.base import Basis, Components
-from .coordinates import Coordinates, Factor
-from .design.block import Dropped
-from .design.encoder import Encoder
-from .design.moments import Moments
-from .design.rows import Rows
+from .data.block import Dropped
+from .data.moments import Moments
+from .data.rows import Rows
 from .errors import ModelError
+from .formula.encoder import Encoder
 from .likelihoods import Discrete, Likelihood
 from .priors import CoefficientPrior, Penalty, PerTerm, PositivePrior
+from .terms.bases.base import Basis, Components
+from .terms.coordinates import Coordinates, Factor
 from .types import Array
 
 if TYPE_CHECKING:
@@ -148,12 +148,12 @@ class Model:
         return self.__dict__ | {"_memo": {}}
 
     def __repr__(self) -> str:
-        from .story import as_text
+        from .describe import as_text
 
         return as_text(self)
 
     def _repr_latex_(self) -> str:
-        from .story import as_latex
+        from .describe import as_latex
 
         return as_latex(self)
 

@@ -2,9 +2,10 @@
 
 from typing import Any, Unpack
 
-from . import bases, likelihoods, priors
+from . import likelihoods, priors
 from .build import Options, Positive, build
 from .model import Model
+from .terms import bases
 
 
 def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:

@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import priors
-
-from .support import D4, assert_agrees, draws_of, make
+from tests.support import D4, assert_agrees, draws_of, make
 
 RAW = {"standardize": False}
 YEARS = pd.DataFrame({"x": np.arange(2000, 2011), "y": (np.arange(11) - 5) ** 3})

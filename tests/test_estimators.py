@@ -11,8 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import regzoo as rz
 from regzoo.estimators import BayesianClassifier, BayesianRegressor
-
-from .support import make
+from tests.support import make
 
 
 @pytest.mark.filterwarnings("ignore::regzoo.ConvergenceWarning", "ignore::sklearn.exceptions.SkipTestWarning")

@@ -17,8 +17,7 @@ from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import priors
-
-from .support import assert_agrees, draws_of, make, summaries
+from tests.support import assert_agrees, draws_of, make, summaries
 
 pytestmark = pytest.mark.filterwarnings("ignore::regzoo.DataWarning")
 

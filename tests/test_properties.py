@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import priors
-
-from .support import make
+from tests.support import make
 
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 10**6)

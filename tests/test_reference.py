@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import priors
-
-from .support import assert_agrees, draws_of, reference, standardized
+from tests.support import assert_agrees, draws_of, reference, standardized
 
 
 def column(rows, key):

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import priors
-
-from .support import make
+from tests.support import make
 
 ORTHOGONAL = {"intercept": False, "standardize": False}
 

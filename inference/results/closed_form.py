@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regzoo.models.design.block import Block
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError, require, suggestion
 from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
 from regzoo.models.types import Array
 
-from ..conjugate import conjugate
-from ..mixture import Mixture
+from ..exact.conjugate import conjugate
+from ..exact.mixture import Mixture
 from .display import Displayed
 from .estimate import gaussian_prediction
 from .fit import ByTerm, Fit, by_term, stacked, tails

@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from regzoo.models.coordinates import LinearMap
-from regzoo.models.design.block import Block
+from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import Gaussian, Location
 from regzoo.models.model import Model
+from regzoo.models.terms.coordinates import LinearMap
 from regzoo.models.types import Array
 
-from ..mixture import Mixture
-from ..row_sums import RowSums
-from ..solvers.mode import Mode
-from ..spectrum import Spectrum
+from ..density.row_sums import RowSums
+from ..exact.mixture import Mixture
+from ..linalg.spectrum import Spectrum
+from ..optimize.mode import Mode
 from .display import Displayed
 from .fit import ByTerm, Fit, by_term, stacked, tails
 from .intervals import even_levels, normal_nodes, observation_bounds

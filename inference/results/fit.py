@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regzoo.models.design.block import Block
-from regzoo.models.design.partitioned import as_frame, is_dask
-from regzoo.models.design.rows import AbsentRows
+from regzoo.models.data.block import Block
+from regzoo.models.data.partitioned import as_frame, is_dask
+from regzoo.models.data.rows import AbsentRows
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import probability
 from regzoo.models.model import Model

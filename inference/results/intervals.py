@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from regzoo.models.design.block import Block
+from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import Discrete, Likelihood, Location
 from regzoo.models.types import Array, Parameters
 
@@ -47,12 +47,12 @@ def observation_bounds(
     likelihood: Likelihood,
     eta: Array,
     tile: Block,
-    given: Parameters,
+    parameters: Parameters,
     noise: Array | None,
     levels: tuple[float, float],
     mean: Array,
 ) -> Array:
-    """`eta` is row by draw, each of `given` has a value for each draw, and `noise` is sigma times unit noise."""
+    """`eta` is row by draw, each of `parameters` has a value for each draw, and `noise` is sigma times unit noise."""
     if isinstance(likelihood, Location):
         assert noise is not None
         values = eta + (noise if tile.weights is None else noise / np.sqrt(tile.weights)[:, None])
@@ -64,7 +64,9 @@ def observation_bounds(
     count = min(max(64, int(4 / levels[0])), eta.shape[1])
     picked = np.argsort(eta, axis=1)[:, ((np.arange(count) + 0.5) / count * eta.shape[1]).astype(int)].T
     nodes = np.take_along_axis(eta.T, picked, axis=0)
-    own = {name: value[picked] if np.ndim(value) else np.full(picked.shape, value) for name, value in given.items()}
+    own = {
+        name: value[picked] if np.ndim(value) else np.full(picked.shape, value) for name, value in parameters.items()
+    }
     middle = {name: np.median(value, axis=0, keepdims=True) for name, value in own.items()}
     bounds = []
     for level in levels:
@@ -74,13 +76,13 @@ def observation_bounds(
 
 
 def _least_count(
-    likelihood: Discrete, nodes: Array, tile: Block, given: Parameters, level: float, guess: Array
+    likelihood: Discrete, nodes: Array, tile: Block, parameters: Parameters, level: float, guess: Array
 ) -> Array:
     """The least count whose average CDF reaches `level`: gallop away from the guess, then bisect."""
     low, high = np.full(len(guess), -1.0), np.full(len(guess), np.inf)
     trial, stride, rows = guess.copy(), 1.0, np.arange(len(guess))
     while len(rows):
-        own = {name: value[:, rows] for name, value in given.items()}
+        own = {name: value[:, rows] for name, value in parameters.items()}
         reached = likelihood.cdf(trial[rows], nodes[:, rows], replace(tile, x=tile.y)[rows], own).mean(axis=0) >= level
         high[rows], low[rows] = (
             np.where(reached, trial[rows], high[rows]),

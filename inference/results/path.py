@@ -10,7 +10,7 @@ from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from ..solvers.penalty import l1_l2, tuned_group
+from ..optimize.penalty import l1_l2, tuned_group
 from .display import Displayed
 from .estimate import Estimate
 
@@ -63,7 +63,7 @@ class Path(Displayed):
 
     def at(self, penalty: float | str | None = None) -> Estimate:
         """The MAP at one penalty; by default the model's own."""
-        from ..estimates import map_estimate
+        from ..answers.estimates import map_estimate
 
         return map_estimate(self.model, penalty)
 

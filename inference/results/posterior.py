@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from regzoo.models.design.block import Block
+from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import Location
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
-from ..convergence import convergence_table
-from ..diagnostics import Diagnostics
-from ..noise import chol_from
-from ..trees import labelled_draws, tree
+from ..linalg.covariance import chol_from
+from .convergence import convergence_table
+from .diagnostics import Diagnostics
 from .display import Displayed
 from .fit import ByTerm, Fit, by_term, tails
 from .intervals import even_levels, observation_bounds, quantiles
+from .trees import labelled_draws, tree
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..design.block import Block
+from ..data.block import Block
 from ..priors.base import PositivePrior, check_positive
 from ..types import Array, Parameters, Tensor
 
@@ -40,23 +40,23 @@ class Likelihood(ABC):
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
     @abstractmethod
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         """The observed PyMC variable, named y."""
 
     @abstractmethod
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The log likelihood of each row."""
 
     @abstractmethod
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         """A new response for each row."""
 
     @abstractmethod
-    def variance(self, eta: Array, given: Parameters) -> Any:
+    def variance(self, eta: Array, parameters: Parameters) -> Any:
         """Of one observation, of weight 1."""
 
-    def total_log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
-        return self.log_density(eta, block, given).sum(axis=-1)
+    def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return self.log_density(eta, block, parameters).sum(axis=-1)
 
     def mean(self, eta: Any) -> Any:
         """The inverse link."""
@@ -86,11 +86,11 @@ class Smooth(Likelihood):
     """Derivatives in eta. Unlocks Newton's method, Metropolis and HMC."""
 
     @abstractmethod
-    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The slope of each row's log likelihood."""
 
     @abstractmethod
-    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The Fisher information of each row: the W of X'WX."""
 
 
@@ -100,11 +100,11 @@ class Location(Smooth):
     weights_meaning = "precisions: a row of weight w has noise of scale sigma / sqrt(w)"
 
     @abstractmethod
-    def noise_quantile(self, level: Array, given: Parameters) -> Array: ...
+    def noise_quantile(self, level: Array, parameters: Parameters) -> Array: ...
 
     @staticmethod
-    def spread(block: Block, given: Parameters) -> Any:
-        return given["sigma"] if block.weights is None else given["sigma"] / np.sqrt(block.weights)
+    def spread(block: Block, parameters: Parameters) -> Any:
+        return parameters["sigma"] if block.weights is None else parameters["sigma"] / np.sqrt(block.weights)
 
 
 class Discrete(Smooth):
@@ -113,14 +113,14 @@ class Discrete(Smooth):
     weights_meaning = "frequencies: a row of weight w counts as w identical rows"
 
     @abstractmethod
-    def cdf(self, count: Array, eta: Array, block: Block, given: Parameters) -> Array: ...
+    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array: ...
 
     @abstractmethod
     def escape(self, block: Block) -> Array:
         """+1 or -1 for a row whose likelihood only rises as eta runs that way, and 0 for the rest."""
 
     @abstractmethod
-    def information_graph(self, eta: Tensor, block: Block, given: Parameters) -> Tensor:
+    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         """`information` in PyTensor, for the Jeffreys prior."""
 
     @staticmethod

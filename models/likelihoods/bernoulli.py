@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import bdtr, expit, gammaln, logit
 
-from ..design.block import Block
+from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
 from .base import Augmented, Discrete
@@ -30,23 +30,23 @@ class Bernoulli(Discrete, Augmented):
     def _trials(block: Block) -> Any:
         return 1.0 if block.trials is None else block.trials
 
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
         if block.trials is None:
             return self.observe_repeated(pm.Bernoulli, block, {"logit_p": eta}, **shape)
         return self.observe_repeated(pm.Binomial, block, {"n": block.trials.astype(int), "logit_p": eta}, **shape)
 
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         y, trials = block.response, self._trials(block)
         density = y * eta - trials * (np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))))
         if block.trials is not None:
             density += gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
         return self.repeated(density, block)
 
-    def total_log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         if block.trials is not None or block.weights is not None:
-            return super().total_log_density(eta, block, given)
+            return super().total_log_density(eta, block, parameters)
         # The sum of log(1 + exp(-|eta|)) is the log of a product of numbers between 1 and 2, of which
         # a thousand cannot overflow. That spares a logarithm for each row.
         work = np.abs(eta)
@@ -55,17 +55,17 @@ class Bernoulli(Discrete, Augmented):
         work += 1
         return total - sum(np.log(work[..., rows].prod(axis=-1)) for rows in slices(len(block), 1000))
 
-    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         success = np.tanh(0.5 * eta)
         success += 1
         success *= 0.5
         return self.repeated(block.response - (success if block.trials is None else block.trials * success), block)
 
-    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         odds = np.exp(-np.abs(eta))
         return self.repeated(self._trials(block) * odds / (1 + odds) ** 2, block)
 
-    def information_graph(self, eta: Tensor, block: Block, given: Parameters) -> Tensor:
+    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         import pymc as pm
 
         return self.repeated(self._trials(block) * pm.math.sigmoid(eta) * pm.math.sigmoid(-eta), block)
@@ -73,7 +73,7 @@ class Bernoulli(Discrete, Augmented):
     def mean(self, eta: Any) -> Any:
         return expit(eta)
 
-    def variance(self, eta: Array, given: Parameters) -> Any:
+    def variance(self, eta: Array, parameters: Parameters) -> Any:
         success = expit(eta)
         return success * (1 - success)
 
@@ -83,11 +83,11 @@ class Bernoulli(Discrete, Augmented):
     def unit_noise(self, mean: float) -> float:
         return 1 / math.sqrt(0.5 * 0.5)
 
-    def cdf(self, count: Array, eta: Array, block: Block, given: Parameters) -> Array:
+    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         trials = np.asarray(self._trials(block), dtype=int)
         return bdtr(np.minimum(count, trials), trials, expit(eta))
 
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return rng.binomial(np.asarray(self._trials(block), dtype=int), expit(eta))
 
     def escape(self, block: Block) -> Array:

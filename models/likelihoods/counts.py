@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, gammaln, pdtr
 
-from ..design.block import Block
+from ..data.block import Block
 from ..priors import Gamma, PositivePrior
 from ..types import Array, Parameters, Tensor
 from .base import Discrete
@@ -20,9 +20,9 @@ class _LogLinear(Discrete):
     def mean(self, eta: Any) -> Any:
         return np.exp(eta)
 
-    def variance(self, eta: Array, given: Parameters) -> Any:
+    def variance(self, eta: Array, parameters: Parameters) -> Any:
         mean = np.exp(eta)
-        return mean + given.get("dispersion", 0.0) * mean**2
+        return mean + parameters.get("dispersion", 0.0) * mean**2
 
     def link(self, mean: float) -> float:
         return math.log(mean) if mean > 0 else -math.inf
@@ -33,9 +33,9 @@ class _LogLinear(Discrete):
     def escape(self, block: Block) -> Array:
         return -(block.response == 0).astype(float)
 
-    def information_graph(self, eta: Tensor, block: Block, given: Parameters) -> Tensor:
+    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         # np.exp of a tensor is a tensor, so one formula serves both.
-        return self.information(eta, block, given)
+        return self.information(eta, block, parameters)
 
 
 @dataclass(frozen=True)
@@ -44,24 +44,24 @@ class Poisson(_LogLinear):
 
     statement = "Poisson(exp(eta))"
 
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
         return self.observe_repeated(pm.Poisson, block, {"mu": pm.math.exp(eta)}, **shape)
 
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(block.response * eta - np.exp(eta) - gammaln(block.response + 1), block)
 
-    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(block.response - np.exp(eta), block)
 
-    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(np.exp(eta), block)
 
-    def cdf(self, count: Array, eta: Array, block: Block, given: Parameters) -> Array:
+    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return pdtr(count, np.exp(eta))
 
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return rng.poisson(np.minimum(np.exp(eta), _LARGEST_MEAN))
 
 
@@ -78,14 +78,14 @@ class NegativeBinomial(_LogLinear):
 
     statement = "NegativeBinomial(exp(eta), dispersion)"
 
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
-        arguments = {"mu": pm.math.exp(eta), "alpha": 1 / given["dispersion"]}
+        arguments = {"mu": pm.math.exp(eta), "alpha": 1 / parameters["dispersion"]}
         return self.observe_repeated(pm.NegativeBinomial, block, arguments, **shape)
 
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
-        y, dispersion = block.response, given["dispersion"]
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        y, dispersion = block.response, parameters["dispersion"]
         size = 1 / dispersion
         # Counts repeat, and the beta function is the costly part.
         counts, where = np.unique(y, return_inverse=True)
@@ -93,18 +93,18 @@ class NegativeBinomial(_LogLinear):
         density = y * eta - (y + size) * np.log1p(dispersion * np.exp(eta)) + choose[..., where]
         return self.repeated(density, block)
 
-    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         mean = np.exp(eta)
-        return self.repeated((block.response - mean) / (1 + given["dispersion"] * mean), block)
+        return self.repeated((block.response - mean) / (1 + parameters["dispersion"] * mean), block)
 
-    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
-        return self.repeated(1 / (np.exp(-eta) + given["dispersion"]), block)
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return self.repeated(1 / (np.exp(-eta) + parameters["dispersion"]), block)
 
-    def cdf(self, count: Array, eta: Array, block: Block, given: Parameters) -> Array:
-        return betainc(1 / given["dispersion"], count + 1, 1 / (1 + given["dispersion"] * np.exp(eta)))
+    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return betainc(1 / parameters["dispersion"], count + 1, 1 / (1 + parameters["dispersion"] * np.exp(eta)))
 
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
-        rate = rng.gamma(1 / given["dispersion"], given["dispersion"] * np.exp(eta))
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
+        rate = rng.gamma(1 / parameters["dispersion"], parameters["dispersion"] * np.exp(eta))
         return rng.poisson(np.minimum(rate, _LARGEST_MEAN))
 
     def unbounded(self, name: str, upward: bool) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from ..design.block import Block
+from ..data.block import Block
 from ..errors import ModelError
 from ..priors import Jeffreys, PositivePrior
 from ..types import Array, Parameters, Tensor
@@ -29,17 +29,17 @@ class Gaussian(Location):
             return scatter * identity
         return np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] / len(identity) * identity
 
-    def noise_quantile(self, level: Array, given: Parameters) -> Array:
+    def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
         return ndtri(level)
 
-    def variance(self, eta: Array, given: Parameters) -> Any:
-        return given["sigma"] ** 2
+    def variance(self, eta: Array, parameters: Parameters) -> Any:
+        return parameters["sigma"] ** 2
 
-    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
-        return (block.response - eta) / self.spread(block, given) ** 2
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return (block.response - eta) / self.spread(block, parameters) ** 2
 
-    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
-        return np.ones_like(eta) / self.spread(block, given) ** 2
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return np.ones_like(eta) / self.spread(block, parameters) ** 2
 
 
 @dataclass(frozen=True)
@@ -54,17 +54,17 @@ class Normal(Gaussian):
 
     statement = "Normal(eta, sigma)"
 
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
-        return pm.Normal("y", mu=eta, sigma=self.spread(block, given), observed=block.response, **shape)
+        return pm.Normal("y", mu=eta, sigma=self.spread(block, parameters), observed=block.response, **shape)
 
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
-        spread = self.spread(block, given)
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        spread = self.spread(block, parameters)
         return -0.5 * ((block.response - eta) / spread) ** 2 - np.log(math.sqrt(2 * math.pi) * spread)
 
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
-        return eta + self.spread(block, given) * rng.standard_normal(eta.shape)
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
+        return eta + self.spread(block, parameters) * rng.standard_normal(eta.shape)
 
 
 @dataclass(frozen=True)
@@ -91,19 +91,19 @@ class MvNormal(Gaussian):
     def parameters(self) -> dict[str, float | PositivePrior]:
         return {"sigma": self.sigma}
 
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
         if block.weights is None:
-            return pm.MvNormal("y", mu=eta, chol=given["chol"], observed=block.y, **shape)
-        chol = given["chol"] / np.sqrt(block.weights)[:, None, None]
+            return pm.MvNormal("y", mu=eta, chol=parameters["chol"], observed=block.y, **shape)
+        chol = parameters["chol"] / np.sqrt(block.weights)[:, None, None]
         return pm.MvNormal("y", mu=eta, chol=chol, observed=block.y, **shape)
 
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
-        chol, weights = given["chol"], 1.0 if block.weights is None else block.weights
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        chol, weights = parameters["chol"], 1.0 if block.weights is None else block.weights
         distance = weights * ((np.linalg.inv(chol) @ (block.y.T - eta)) ** 2).sum(axis=-2)
         log_volume = np.log(np.diagonal(chol, axis1=-2, axis2=-1)).sum(axis=-1, keepdims=True)
         return -0.5 * (distance + chol.shape[-1] * np.log(2 * math.pi / weights)) - log_volume
 
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
-        return eta + given["chol"] @ rng.standard_normal(eta.shape) * self.spread(block, {"sigma": 1.0})
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
+        return eta + parameters["chol"] @ rng.standard_normal(eta.shape) * self.spread(block, {"sigma": 1.0})

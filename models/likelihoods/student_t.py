@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaln, stdtrit
 
-from ..design.block import Block
+from ..data.block import Block
 from ..priors import Gamma, Jeffreys, PositivePrior
 from ..types import Array, Parameters, Tensor
 from .base import Location
@@ -26,34 +26,36 @@ class StudentT(Location):
 
     statement = "StudentT(nu, eta, sigma)"
 
-    def observe(self, eta: Tensor, block: Block, given: Parameters, **shape: Any) -> Tensor:
+    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
-        spread = self.spread(block, given)
-        return pm.StudentT("y", nu=given["nu"], mu=eta, sigma=spread, observed=block.response, **shape)
+        spread = self.spread(block, parameters)
+        return pm.StudentT("y", nu=parameters["nu"], mu=eta, sigma=spread, observed=block.response, **shape)
 
-    def log_density(self, eta: Array, block: Block, given: Parameters) -> Array:
-        nu, width = given["nu"], self.spread(block, given) * np.sqrt(given["nu"])
+    def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        nu, width = parameters["nu"], self.spread(block, parameters) * np.sqrt(parameters["nu"])
         normaliser = betaln(nu / 2, 0.5) + np.log(width)
         return -(nu + 1) / 2 * np.log1p(((block.response - eta) / width) ** 2) - normaliser
 
-    def variance(self, eta: Array, given: Parameters) -> Any:
+    def variance(self, eta: Array, parameters: Parameters) -> Any:
         return np.where(
-            given["nu"] > 2, given["sigma"] ** 2 * given["nu"] / np.maximum(given["nu"] - 2, 1e-300), np.inf
+            parameters["nu"] > 2,
+            parameters["sigma"] ** 2 * parameters["nu"] / np.maximum(parameters["nu"] - 2, 1e-300),
+            np.inf,
         )
 
-    def score(self, eta: Array, block: Block, given: Parameters) -> Array:
-        nu, residual = given["nu"], block.response - eta
-        return (nu + 1) * residual / (nu * self.spread(block, given) ** 2 + residual**2)
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        nu, residual = parameters["nu"], block.response - eta
+        return (nu + 1) * residual / (nu * self.spread(block, parameters) ** 2 + residual**2)
 
-    def information(self, eta: Array, block: Block, given: Parameters) -> Array:
-        return np.ones_like(eta) * (given["nu"] + 1) / (given["nu"] + 3) / self.spread(block, given) ** 2
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return np.ones_like(eta) * (parameters["nu"] + 1) / (parameters["nu"] + 3) / self.spread(block, parameters) ** 2
 
-    def draw(self, eta: Array, block: Block, given: Parameters, rng: np.random.Generator) -> Array:
-        return eta + self.spread(block, given) * rng.standard_t(given["nu"], eta.shape)
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
+        return eta + self.spread(block, parameters) * rng.standard_t(parameters["nu"], eta.shape)
 
-    def noise_quantile(self, level: Array, given: Parameters) -> Array:
-        return stdtrit(given["nu"], level)
+    def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
+        return stdtrit(parameters["nu"], level)
 
     def initial(self, name: str, response_sd: float) -> float:
         return 5.0 if name == "nu" else super().initial(name, response_sd)

@@ -5,21 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from regzoo.datasets import load_dataset
 from regzoo.files import read_table
-from regzoo.inference.comparison import Comparison, compare
-from regzoo.inference.diagnostics import Diagnostics
-from regzoo.inference.estimates import laplace_approximation, map_estimate, mle, path
-from regzoo.inference.pointwise import log_likelihood
-from regzoo.inference.predictive import posterior_predictive, prior_predictive, simulate
-from regzoo.inference.ranking import bayes_factor, log_bayes_factor, loo, rank
+from regzoo.inference.answers.estimates import laplace_approximation, map_estimate, mle, path
+from regzoo.inference.answers.sampling import sample
 from regzoo.inference.results.closed_form import ClosedForm, closed_form
+from regzoo.inference.results.diagnostics import Diagnostics
 from regzoo.inference.results.estimate import Approximation, Estimate
 from regzoo.inference.results.path import Path
 from regzoo.inference.results.posterior import Posterior
-from regzoo.inference.sampling import sample
-from regzoo.inference.selection import pcr, polynomial
-from regzoo.inference.sensitivity import log_prior, sensitivity
-from regzoo.inference.whitening import Whitening, whiten
-from regzoo.models import bases, likelihoods, priors
+from regzoo.inference.workflow.comparison import Comparison, compare
+from regzoo.inference.workflow.loo import bayes_factor, log_bayes_factor, loo, rank
+from regzoo.inference.workflow.pointwise import log_likelihood
+from regzoo.inference.workflow.predictive import posterior_predictive, prior_predictive, simulate
+from regzoo.inference.workflow.selection import pcr, polynomial
+from regzoo.inference.workflow.sensitivity import log_prior, sensitivity
+from regzoo.inference.workflow.whitening import Whitening, whiten
+from regzoo.models import likelihoods, priors
 from regzoo.models.errors import (
     ConvergenceWarning,
     DataError,
@@ -46,8 +46,9 @@ from regzoo.models.presets import (
     ridge,
     robust,
 )
-from regzoo.reporting import report
-from regzoo.storage import load, save
+from regzoo.models.terms import bases
+from regzoo.reporting.page import report
+from regzoo.storage.netcdf import load, save
 
 if TYPE_CHECKING:
     from regzoo import plots

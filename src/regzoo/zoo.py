@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from regzoo.inference.selection import pcr, polynomial
+from regzoo.inference.workflow.selection import pcr, polynomial
 from regzoo.models import presets
 from regzoo.models.model import Model
 

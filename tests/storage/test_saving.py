@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import regzoo as rz
-from regzoo import codec, priors
-
+from regzoo import priors
+from regzoo.storage import codec
 from tests.support import D4
 
 DATA = rz.load_dataset("penguins").dropna()[::5].rename(columns={"bill_length_mm": "bill/length (mm)"})

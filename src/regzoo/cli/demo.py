@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from regzoo.datasets import load_dataset
-from regzoo.inference.comparison import Comparison, compare
+from regzoo.inference.workflow.comparison import Comparison, compare
 from regzoo.models.errors import DataWarning
 
 from . import screen, terminal

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from regzoo.inference.comparison import ANSWERS, Comparison, compare
-from regzoo.inference.sampling import ENGINES
+from regzoo.inference.answers.sampling import ENGINES
+from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
-from regzoo.storage import save as save_fit
+from regzoo.storage.netcdf import save as save_fit
 from regzoo.zoo import PRESETS
 
 from . import flags, formats, screen, sources, terminal
@@ -99,7 +99,7 @@ def _write_files(comparison: Comparison, fit_path: str | None, report_path: str 
         terminal.tell(f"Saved the fit to {fit_path}.")
     if report_path is not None:
         with terminal.status("Writing the report"):
-            from regzoo.reporting import report
+            from regzoo.reporting.page import report
 
             report(comparison, report_path)
         terminal.tell(f"Wrote the report to {report_path}.")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from regzoo.inference.comparison import Comparison
+from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import printable
 
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
-from regzoo.inference.comparison import Comparison
 from regzoo.inference.results.fit import Fit
+from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import ModelError
-from regzoo.storage import load
+from regzoo.storage.netcdf import load
 
 from . import flags, formats, screen, sources, terminal
 from .flags import Format

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 from rich.cells import cell_len
 
-from regzoo.inference.comparison import Comparison
 from regzoo.inference.results.display import as_text
+from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.model import Model
 
 from . import terminal

@@ -8,7 +8,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regzoo.models.design.tokens import MISSING_NUMBER
+from regzoo.models.data.tokens import MISSING_NUMBER
 from regzoo.models.errors import DataError, listing, warn
 
 from .frames import ROW_NAMES

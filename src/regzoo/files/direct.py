@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from regzoo.models.design.tokens import MISSING_NUMBER
+from regzoo.models.data.tokens import MISSING_NUMBER
 from regzoo.models.errors import DataError
 
 from .layout import Layout, quotes_are_tidy

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regzoo.models.design.tokens import MISSING_LABEL
+from regzoo.models.data.tokens import MISSING_LABEL
 from regzoo.models.errors import DataError
 
 from .notation import (

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from regzoo.models.design.tokens import MISSING_NUMBER
+from regzoo.models.data.tokens import MISSING_NUMBER
 from regzoo.models.errors import DataError, listing
 
 from .notation import is_number

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regzoo.models.design.tokens import MISSING_NUMBER
+from regzoo.models.data.tokens import MISSING_NUMBER
 from regzoo.models.errors import DataError
 
 from .options import SPACERS, Options, option

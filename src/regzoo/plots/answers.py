@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import norm
 
-from regzoo.inference.comparison import ANSWERS, compare
 from regzoo.inference.results.fit import stacked
 from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.workflow.comparison import ANSWERS, compare
 from regzoo.models.errors import ModelError
 from regzoo.models.model import Model
 from regzoo.models.types import Array

@@ -9,9 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
-from regzoo.inference.comparison import Comparison
-from regzoo.inference.predictive import posterior_predictive
 from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.workflow.comparison import Comparison
+from regzoo.inference.workflow.predictive import posterior_predictive
 from regzoo.models.errors import ModelError
 from regzoo.models.types import Array
 

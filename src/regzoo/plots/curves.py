@@ -8,9 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from regzoo.inference.comparison import ANSWERS
 from regzoo.inference.results.fit import Fit
-from regzoo.models.design.block import Block
+from regzoo.inference.workflow.comparison import ANSWERS
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
 from regzoo.models.likelihoods import Discrete
 from regzoo.models.model import Model

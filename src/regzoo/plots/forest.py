@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regzoo.inference.comparison import ANSWERS
-from regzoo.inference.conjugate import conjugate
+from regzoo.inference.exact.conjugate import conjugate
 from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.results.fit import Fit, tails
 from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.workflow.comparison import ANSWERS
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import whole_number
 from regzoo.models.model import Model

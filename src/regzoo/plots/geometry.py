@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
-from regzoo.inference.comparison import Comparison
-from regzoo.inference.estimates import map_estimate, mle
+from regzoo.inference.answers.estimates import map_estimate, mle
 from regzoo.inference.results.estimate import Estimate
+from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import ModelError, NoAnswerError, SeparationError
 from regzoo.models.model import Model
 from regzoo.models.types import Array

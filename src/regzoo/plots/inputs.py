@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from regzoo.inference.comparison import ANSWERS, Comparison
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
 from regzoo.inference.results.fit import Fit
 from regzoo.inference.results.path import Path
 from regzoo.inference.results.posterior import Posterior
-from regzoo.models.design.block import Block
+from regzoo.inference.workflow.comparison import ANSWERS, Comparison
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError, require, suggestion
 from regzoo.models.model import Model
 from regzoo.models.types import Array

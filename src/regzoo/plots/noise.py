@@ -7,10 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from regzoo.inference.estimates import mle
+from regzoo.inference.answers.estimates import mle
 from regzoo.inference.results.fit import Fit
-from regzoo.inference.whitening import whiten
-from regzoo.models.design.block import Block
+from regzoo.inference.workflow.whitening import whiten
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
 from regzoo.models.likelihoods import Discrete
 from regzoo.models.model import Model

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.interpolate import RectBivariateSpline
 from scipy.optimize import minimize
 
-from regzoo.inference.density import spread_of
-from regzoo.inference.estimates import posterior_medians
+from regzoo.inference.answers.estimates import posterior_medians
+from regzoo.inference.density.joint import spread_of
+from regzoo.inference.density.row_sums import RowSums, sums_for
+from regzoo.inference.optimize.penalty import tuned_group
 from regzoo.inference.results.estimate import Estimate
-from regzoo.inference.row_sums import RowSums, sums_for
-from regzoo.inference.solvers.penalty import tuned_group
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from regzoo.inference import estimates
+from regzoo.inference.answers import estimates
 from regzoo.inference.results.path import Path
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import whole_number

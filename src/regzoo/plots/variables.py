@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from regzoo.inference.results.fit import Fit
-from regzoo.models.design.coding import Part, term_names
-from regzoo.models.design.columns import read_column
-from regzoo.models.design.formula import columns_of
-from regzoo.models.design.table import as_source
+from regzoo.models.data.table import as_source
+from regzoo.models.data.values import read_column
 from regzoo.models.errors import DataError, NoAnswerError, listing
+from regzoo.models.formula.coding import Part, term_names
+from regzoo.models.formula.parsing import columns_of
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 

@@ -1,0 +1,195 @@
+"""The posterior of a Gaussian likelihood under flat and Normal priors, for closed forms and exact draws."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import gammaln, multigammaln
+
+from regzoo.models.errors import NoAnswerError
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model, remembered
+from regzoo.models.priors import Density, PositivePrior, PowerLaw
+from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.types import Array
+
+from ..existence.proper import require_proper
+from ..linalg.covariance import draw_chol
+from ..linalg.spectrum import Spectrum
+from .mixture import Mixture
+from .quadrature import Grid
+
+
+def obstacle(model: Model) -> str | None:
+    """Why there is no closed form, if there is none."""
+    likelihood = model.likelihood
+    if not isinstance(likelihood, Gaussian):
+        return f"no prior is conjugate to a {type(likelihood).__name__} likelihood"
+    for group in model.groups:
+        if not group.gaussian:
+            return f"the {type(group.prior).__name__} prior is not conjugate to a Gaussian likelihood"
+    if not all(isinstance(prior, Density) for prior in model.positives.values()):
+        return "a Custom prior is known only through PyMC"
+    if _sigma_needs_quadrature(model):
+        if likelihood.covariance != "isotropic":
+            return "an absolute prior is not conjugate to an unknown covariance, as relative=True is"
+        if model.learned:
+            return "neither the scale nor sigma is conjugate, which would take a double integral"
+    return None
+
+
+def _sigma_needs_quadrature(model: Model) -> bool:
+    sigma = model.positives.get("sigma")
+    absolute = any(group.prior.proper and not group.prior.relative for group in model.groups)
+    return sigma is not None and (absolute or not isinstance(sigma, PowerLaw))
+
+
+@remembered
+def conjugate(model: Model) -> "Conjugate":
+    if reason := obstacle(model):
+        raise NoAnswerError(
+            f"There is no closed form: {reason}. Use sample() for the posterior, or map_estimate() for its mode."
+        )
+    require_proper(model)
+    likelihood = model.likelihood
+    assert isinstance(likelihood, Gaussian)
+    over = "sigma" if _sigma_needs_quadrature(model) else "scale" if model.learned else None
+    fixed, varying, loc = np.zeros((3, model.size))
+    for group in model.groups:
+        prior = group.prior
+        if prior.proper:
+            precision = 1.0 if group.learned else float(prior.scale) ** -2  # type: ignore[arg-type]
+            if not prior.relative and not isinstance(likelihood.sigma, PositivePrior):
+                precision *= likelihood.sigma**2
+            varies = group.learned or (over == "sigma" and not prior.relative)
+            (varying if varies else fixed)[group.index], loc[group.index] = precision, prior.loc
+    spectrum = (
+        Spectrum.of(model.factor, fixed, varying, loc) if varying.any() else Spectrum.at(model.factor, fixed, loc)
+    )
+    return Conjugate(
+        spectrum,
+        likelihood,
+        over,
+        model.positives[over] if over else None,
+        varies=bool(varying.any()),
+        free_rows=model.n - len(model.index(lambda group: not group.prior.proper)),
+        log_weight=model.moments.log_weight,
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Conjugate:
+    """A mixture, over u, of Normal or Student-t posteriors.
+
+    u is the log of the one parameter that is not conjugate, named by `over`; with none, u is just 0.
+    `free_rows` is the number of rows less the number of flat coefficients.
+    """
+
+    spectrum: Spectrum
+    likelihood: Gaussian
+    over: str | None
+    hyperprior: PositivePrior | None
+    varies: bool
+    free_rows: int
+    log_weight: float
+
+    @property
+    def _targets(self) -> int:
+        return len(self.spectrum.signal)
+
+    @property
+    def _integrates_sigma(self) -> bool:
+        return self.over != "sigma" and isinstance(self.likelihood.sigma, PositivePrior)
+
+    @property
+    def dof(self) -> float:
+        """Of each coefficient's Student-t, given u."""
+        if not self._integrates_sigma:
+            return math.inf
+        if self.likelihood.covariance == "isotropic":
+            assert isinstance(self.likelihood.sigma, PowerLaw)
+            return self.free_rows * self._targets - 1 - self.likelihood.sigma.power
+        return self.free_rows - (self._targets - 1) * (self.likelihood.covariance == "full")
+
+    @property
+    def _scatter_dof(self) -> float:
+        """The dof behind each target's entry of the restricted scatter."""
+        return self.dof / (self._targets if self.likelihood.covariance == "isotropic" else 1)
+
+    def strength(self, u: Array) -> Array:
+        """The t of the spectrum."""
+        return np.exp((2 if self.over == "sigma" else -2) * u * self.varies)
+
+    def _sigma(self, u: Array) -> Array:
+        return np.exp(u) if self.over == "sigma" else np.full(u.shape, self.likelihood.sigma)
+
+    def noise(self, u: Array) -> Array:
+        """The squared scale of the noise, by u and target."""
+        if not self._integrates_sigma:
+            return np.repeat(self._sigma(u)[:, None] ** 2, self._targets, axis=1)
+        scatter = self.likelihood.restrict(self.spectrum.scatter(self.strength(u)))
+        return np.diagonal(scatter, axis1=1, axis2=2) / self._scatter_dof
+
+    def log_joint(self, u: Array) -> Array:
+        """log p(y, u), taking improper priors at the face value of their densities."""
+        t, m, rows = self.strength(u), self._targets, self.free_rows
+        scatter = self.spectrum.scatter(t)
+        total = m * (self.spectrum.log_volume(t) + (self.log_weight - rows * math.log(2 * math.pi)) / 2)
+        if self.hyperprior is not None:
+            total += self.hyperprior.positive_log_density(np.exp(u)) + u
+        if not self._integrates_sigma:
+            sigma = self._sigma(u)
+            return total - rows * m * np.log(sigma) - np.trace(scatter, axis1=1, axis2=2) / (2 * sigma**2)
+        if self.likelihood.covariance == "full":
+            return total + multigammaln(rows / 2, m) - rows / 2 * np.linalg.slogdet(scatter / 2)[1]
+        sums = np.diagonal(scatter, axis1=1, axis2=2)
+        sums = sums.sum(axis=1, keepdims=True) if self.likelihood.covariance == "isotropic" else sums
+        return total + (gammaln(self.dof / 2) - math.log(2) - self.dof / 2 * np.log(sums / 2)).sum(axis=1)
+
+    @cached_property
+    def grid(self) -> Grid | None:
+        if self.over is None:
+            return None
+
+        def log_variance(u: Array) -> Array:
+            return np.log(self.noise(u).sum(axis=1) * (1 / self.spectrum.precision(self.strength(u))).sum(axis=1))
+
+        spread = np.trace(self.spectrum.scatter(np.ones(())))
+        start = 0.5 * math.log(spread or 1.0) if self.over == "sigma" else 0.0
+        with np.errstate(all="ignore"):
+            return Grid.around(start, self.log_joint, log_variance)
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array]:
+        """Values of u, and their posterior weights."""
+        return (np.zeros(1), np.ones(1)) if self.grid is None else self.grid.nodes()
+
+    @property
+    def log_evidence(self) -> float:
+        return float(self.log_joint(np.zeros(1))[0]) if self.grid is None else self.grid.log_integral
+
+    def marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
+        """Of a linear map of theta, by target and output, plus so many times the noise's variance."""
+        u, weights = self.nodes
+        mean, variance = self.spectrum.marginals(linear, self.strength(u))
+        return Mixture(weights, mean, self.noise(u)[:, :, None] * (variance + noise_share)[:, None, :], self.dof)
+
+    def sigma_mean(self) -> Array:
+        """The posterior mean of each target's sigma."""
+        (u, weights), dof = self.nodes, self.dof
+        if dof <= 1:
+            return np.full(self._targets, np.inf)
+        ratio = 1.0 if math.isinf(dof) else math.sqrt(dof / 2) * math.exp(gammaln((dof - 1) / 2) - gammaln(dof / 2))
+        return ratio * weights @ np.sqrt(self.noise(u))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+        """Independent draws of u, the noise's Cholesky factor, and theta."""
+        u = np.zeros(count) if self.grid is None else self.grid.draw(count, rng)
+        t = self.strength(u)
+        if self._integrates_sigma:
+            rows = self.free_rows if self.likelihood.covariance == "full" else self._scatter_dof
+            chol = draw_chol(self.spectrum.scatter(t), rows, self.likelihood.covariance, rng)
+        else:
+            chol = self._sigma(u)[:, None, None] * np.eye(self._targets)
+        return u, chol, self.spectrum.draw(t, chol, rng)

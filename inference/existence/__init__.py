@@ -1,0 +1,1 @@
+"""Whether an answer exists, and if not, why."""

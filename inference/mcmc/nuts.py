@@ -1,0 +1,83 @@
+"""NUTS on the model's PyMC graph, by nutpie. It serves every model whose rows are in memory."""
+
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.errors import NoAnswerError
+from regzoo.models.model import Model, remembered
+from regzoo.models.priors import Density
+
+from .preconditioner import has_funnel
+from .run import Draws, Run
+
+_TUNE = 800
+
+
+def obstacle(model: Model) -> str | None:
+    return None if model.rows.in_memory else "it needs the rows in memory (use data.compute(), or a sample of the rows)"
+
+
+def _reported(model: Model) -> list[str]:
+    return [*model.positives, *["corr"] * (getattr(model.likelihood, "covariance", None) == "full")]
+
+
+@remembered
+def _compiled(model: Model) -> Any:
+    import nutpie
+
+    from ..optimize.starting import starting_values
+
+    graph = model.to_pymc()
+    starts: Any = starting_values(model, graph)
+    return nutpie.compile_pymc_model(graph, initial_points=starts, var_names=["theta", *_reported(model)])
+
+
+def draw(model: Model, run: Run) -> Draws:
+    import nutpie
+
+    def report(chains: list[Any]) -> None:
+        run.progress(sum(chain.finished_draws for chain in chains) / sum(chain.total_draws for chain in chains))
+
+    curved = (
+        has_funnel(model)
+        or model.n < 2 * model.size + 10
+        or not all(isinstance(g.prior, Density) for g in model.groups)
+    )
+    # A low-rank mass matrix undoes collinearity on tall data, and is far slower on wide data.
+    tall = model.n > model.size and np.prod(model.shape) <= 100 and not has_funnel(model)
+    sampler = nutpie.sample(
+        _compiled(model),
+        draws=run.draws,
+        tune=_TUNE,
+        chains=run.chains,
+        seed=int(run.rng.integers(2**31)),
+        adaptation="low_rank" if tall else "diag",
+        target_accept=0.95 if curved else 0.85,
+        save_warmup=False,
+        progress_bar=False,
+        progress_callback=report if run.progress.wanted else None,
+        blocking=False,
+    )
+    try:
+        trace = sampler.wait()
+    except KeyboardInterrupt:
+        # nutpie would hand back the part that it has, as if it were the whole.
+        sampler.cancel()
+        raise
+    except RuntimeError as error:
+        raise NoAnswerError(f"NUTS could not run on this model: {error}") from error
+    theta = trace.posterior["theta"].to_numpy()
+    renamed = {
+        "diverging": "diverging",
+        "energy": "energy",
+        "logp": "lp",
+        "depth": "tree_depth",
+        "n_steps": "n_steps",
+        "step_size": "step_size",
+    }
+    return Draws(
+        np.ascontiguousarray(np.swapaxes(theta, 2, 3) if model.likelihood.multivariate else theta),
+        {name: trace.posterior[name].to_numpy() for name in _reported(model)},
+        {ours: trace.sample_stats[theirs].to_numpy() for theirs, ours in renamed.items()},
+    )

@@ -1,0 +1,155 @@
+"""Choosing a penalty by cross-validation, in a way that the order of the rows cannot affect."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from regzoo.models.data.block import Block
+from regzoo.models.data.moments import triangle
+from regzoo.models.errors import NoAnswerError
+from regzoo.models.likelihoods import Discrete, Gaussian
+from regzoo.models.model import Model, remembered
+from regzoo.models.terms.coordinates import Factor
+from regzoo.models.types import Array
+
+from ..density.row_sums import RowSums, design_block
+from ..existence.proper import flat_index
+from .paths import (
+    NO_MAP,
+    gaussian_path,
+    gaussian_weights,
+    is_ridge,
+    penalty_grid,
+    ridge_spectrum,
+    smooth_path,
+)
+from .smooth import initial_values, smooth_mode
+
+# With fewer rows for each coefficient, generalised cross-validation can collapse onto an exact fit.
+_TALL = 10
+# The search stops once the loss has failed to improve for this many penalties in a row.
+_PATIENCE = 20
+
+
+@remembered
+def cross_validated(model: Model) -> tuple[Array, str]:
+    """A penalty for each target, and the name of the method."""
+    if model.n - len(flat_index(model)) < 2:
+        raise NoAnswerError(f"{model.n} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=.")
+    if not isinstance(model.likelihood, Gaussian):
+        return np.array([_by_row_folds(model)]), "5-fold cross-validation"
+    ridge, targets = is_ridge(model), model.factor.by_target()
+    if model.n >= _TALL * model.size:
+        penalties = [_ridge_gcv(model)] if ridge else [_lasso_gcv(model, factor) for factor in targets]
+        method = "generalised cross-validation"
+    else:
+        penalties, method = [_by_rotated_folds(model, factor) for factor in targets], "10-fold cross-validation"
+    # A ridge penalty has no units, and all targets share it.
+    return np.full(len(targets), np.exp(np.log(penalties).mean())) if ridge else np.array(penalties), method
+
+
+def _first_minimum(penalties: Array, losses: Iterable[float]) -> float:
+    best, least = 0, np.inf
+    for at, loss in enumerate(losses):
+        if loss < least - 1e-9 * abs(loss):
+            best, least = at, loss
+        if at - best >= _PATIENCE and loss > least + 1e-3 * abs(least):
+            break
+    return float(penalties[best])
+
+
+def _ridge_gcv(model: Model) -> float:
+    """Leave-one-out after a rotation that gives all rows the same leverage. It needs only the factor."""
+    spectrum, penalties = ridge_spectrum(model, model.factor), penalty_grid(model, 400)
+    rss = np.diagonal(spectrum.scatter(penalties, power=2), axis1=1, axis2=2)
+    spare = model.n - len(spectrum.strength) + spectrum.shrinkage(penalties).sum(axis=1)
+    with np.errstate(divide="ignore"):
+        loss = np.log(rss + 1e-300).mean(axis=1) - 2 * np.log(spare.clip(0))
+    return float(penalties[np.argmin(loss)])
+
+
+def _lasso_gcv(model: Model, factor: Factor) -> float:
+    penalties = penalty_grid(model, 100, factor)
+    others, unit = gaussian_weights(model, 0.0), gaussian_weights(model, 1.0)
+    gram = factor.root.T @ factor.root if unit.l2.any() else None
+
+    def loss(theta: Array, penalty: float) -> float:
+        active = np.flatnonzero((theta != unit.loc) | (unit.l1 == 0))
+        used = float(len(active))
+        if gram is not None:
+            l2 = (others.l2 + penalty * (unit.l2 - others.l2))[active]
+            used -= l2 @ np.diagonal(np.linalg.pinv(gram[np.ix_(active, active)] + np.diag(l2), hermitian=True))
+        return float((factor.residual(theta) ** 2).sum()) / (model.n - used) ** 2
+
+    losses = list(map(loss, gaussian_path(model, factor, penalties), penalties))
+    return float(penalties[np.argmax(losses <= np.min(losses) * (1 + 1e-9))])
+
+
+def _by_rotated_folds(model: Model, factor: Factor) -> float:
+    """Folds of rotated rows. Under Gaussian noise these are as good as the rows, and depend only on the factor."""
+    flat = flat_index(model)
+    joint = np.hstack([factor.root, factor.response.T])
+    if len(flat):
+        basis = np.linalg.qr(joint[:, flat])[0]
+        joint = joint - basis @ (basis.T @ joint)
+    joint[:, flat] = 0
+    # A canonical form: principal axes of the unit columns, each signed by the response.
+    norms = np.linalg.norm(joint, axis=0)
+    unit = joint / np.where(norms > 0, norms, 1.0)
+    left, lengths, _ = np.linalg.svd(triangle(unit.T).T, full_matrices=False)
+    count = model.n - len(flat)
+    canonical = left[:, lengths > 1e-10][:, :count].T @ joint
+    canonical *= np.where(canonical[:, -1:] < 0, -1, 1)
+    rows = np.linalg.qr(np.random.default_rng(0).standard_normal((count, len(canonical))))[0] @ canonical
+
+    # Further down than a path goes, since strong signals want little shrinkage even on wide data.
+    penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-9 if is_ridge(model) else 1e-4, 100)
+    folds = np.arange(count) % 10
+    anchors = np.zeros((len(flat), joint.shape[1]))
+    anchors[np.arange(len(flat)), flat] = 1
+
+    def losses(fold: int) -> Iterable[float]:
+        train, test = triangle(np.vstack([anchors, rows[folds != fold]])), rows[folds == fold]
+        path = gaussian_path(
+            model, Factor(train[:, :-1], train[:, -1:].T, len(train)), penalties * np.mean(folds != fold)
+        )
+        return (float(((test[:, -1] - test[:, :-1] @ theta) ** 2).sum()) for theta in path)
+
+    return _first_minimum(penalties, map(sum, zip(*map(losses, np.unique(folds)), strict=True)))
+
+
+def _by_row_folds(model: Model) -> float:
+    model.rows.loaded("Cross-validating this likelihood (pass penalty= to skip it)")
+    block, penalties = design_block(model), penalty_grid(model, 60)
+    folds, parameters = _deal(block), initial_values(model)[1]
+    if model.positives.keys() - {"scale"}:
+        parameters = smooth_mode(model, penalties[20], with_prior=True, answer=NO_MAP)[0].given
+
+    def losses(fold: int) -> Iterable[float]:
+        train, test = RowSums(model, block[folds != fold]), RowSums(model, block[folds == fold])
+        # A trace of ridge, since an unpenalised term can separate a fold and not the whole.
+        path = smooth_path(
+            train, penalties * np.mean(folds != fold), parameters, 1e-3, 1e-4 * isinstance(model.likelihood, Discrete)
+        )
+        return (-float(test.value(theta[None], parameters)[0]) for theta in path)
+
+    # A fold that holds every row of one outcome leaves nothing to learn that outcome from.
+    usable = [fold for fold in np.unique(folds) if np.ptp(block.response[folds != fold]) > 0]
+    if not usable:
+        raise NoAnswerError("The response varies too little to cross-validate a penalty. Pass penalty=.")
+    return _first_minimum(penalties, map(sum, zip(*map(losses, usable), strict=True)))
+
+
+def _deal(block: Block) -> Array:
+    """Deal the rows into folds in order of the response, then of keys that no change of units alters."""
+    gap = block.x - block.x.mean(axis=0)
+    z = gap / np.where((sd := gap.std(axis=0)) > 1e-12 * np.abs(block.x).max(axis=0), sd, np.inf)
+    trend = z @ (z.T @ (block.response - block.response.mean()))
+    keys = [
+        np.round(trend / (np.abs(trend).max() or 1.0), 7),
+        np.round((z**2).mean(axis=1), 7),
+        block.response,
+    ]
+    folds = np.empty(len(block), dtype=int)
+    folds[np.lexsort(keys)] = np.arange(len(block)) % 5
+    return folds

@@ -1,0 +1,95 @@
+"""The mode under any smooth prior, through PyTensor's gradients of the model's own graph."""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+from pymc.pytensorf import join_nonshared_inputs
+from scipy.optimize import minimize
+
+from regzoo.models.errors import NoAnswerError
+from regzoo.models.graph import build_graph
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from ..density.joint import spread_of
+from ..linalg.covariance import chol_from
+from .mode import Mode
+from .starting import starting_values
+
+# Interpreted NumPy: compiling would take longer than the whole search.
+_MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
+
+
+def generic_mode(model: Model) -> Mode:
+    graph = build_graph(model, centred=True)
+    names = ["theta", *model.positives, *["corr"] * ("corr" in graph.named_vars)]
+    reported = graph.replace_rvs_by_values([graph[name] for name in names])
+    logs = sum(pm.math.log(value).sum() for name, value in zip(names, reported, strict=True) if name in model.positives)
+    # The mode is taken relative to the Jeffreys measure of the noise, which is flat in log sigma.
+    loss = -(graph.logp(jacobian=False) + logs)
+
+    starts = [_point(graph, {}), _point(graph, starting_values(model, graph))]
+    (loss, *reported), x = join_nonshared_inputs(starts[0], [loss, *reported], graph.value_vars)
+    with_slope = pm.compile([x], [loss, pytensor.grad(loss, x)], mode=_MODE)
+    flat = [np.concatenate([np.ravel(start[v.name]) for v in graph.value_vars]) for start in starts]
+    with np.errstate(all="ignore"):
+        found = [fit for start in flat if np.isfinite(with_slope(start)[0]) and (fit := _descend(with_slope, start))]
+    if not found:
+        raise NoAnswerError(
+            "The search for the mode did not reach a point of zero slope. The prior may have a kink or a pole "
+            "there, as Laplace has at zero. Use priors.Laplace for that, or sample()."
+        )
+    best = min(found, key=lambda fit: fit[0])[1]
+    return _as_mode(model, dict(zip(names, pm.compile([x], reported, mode=_MODE)(best), strict=True)))
+
+
+def _point(graph: pm.Model, values: dict[str, Array]) -> dict[str, Array]:
+    make = pm.initial_point.make_initial_point_fn(model=graph, overrides=values, jitter_rvs=set())
+    return make(0)
+
+
+def _descend(with_slope: Any, x: Array) -> tuple[float, Array] | None:
+    """Quasi-Newton runs, each in coordinates whitened where the last one ended."""
+
+    def whitener(at: Array) -> Array:
+        steps = np.diag(1e-6 * np.maximum(np.abs(at), 1e-3 * np.abs(at).max() or 1.0))
+        curvature = np.array([with_slope(at + h)[1] - with_slope(at - h)[1] for h in steps]) / (2 * np.diagonal(steps))
+        unit = np.abs(np.diagonal(curvature)).clip(1e-200) ** -0.5
+        lengths, directions = np.linalg.eigh(np.nan_to_num((curvature + curvature.T) / 2 * unit * unit[:, None]))
+        return unit[:, None] * directions / np.sqrt(np.abs(lengths).clip(1e-12))
+
+    for _ in range(8):
+        axes, origin = whitener(x), x
+        value, slope = with_slope(x)
+        if np.abs(slope @ axes).max() < 1e-4:
+            return float(value), x - axes @ (slope @ axes)
+
+        def whitened(z: Array, axes: Array = axes, origin: Array = origin) -> tuple[float, Array]:
+            value, slope = with_slope(origin + axes @ z)
+            return (float(value), slope @ axes) if np.isfinite(value) else (1e300, np.zeros_like(z))
+
+        options = {"gtol": 1e-6, "ftol": 1e-15, "maxiter": 300}
+        x = origin + axes @ minimize(whitened, np.zeros_like(x), jac=True, method="L-BFGS-B", options=options).x
+    return None
+
+
+def _as_mode(model: Model, values: dict[str, Array]) -> Mode:
+    theta = np.atleast_2d(values.pop("theta").T)
+    if model.likelihood.multivariate:
+        corr = values["corr"][None] if "corr" in values else None
+        chol = chol_from(np.reshape(values["sigma"], (1, -1)), corr, len(theta))[0]
+        parameters, sigma = {"cov": chol @ chol.T}, np.linalg.norm(chol, axis=1)[:, None]
+    else:
+        parameters = model.likelihood.parameters | {name: float(value) for name, value in values.items()}
+        sigma = np.asarray(parameters.get("sigma", 1.0))
+    curvature = np.zeros_like(theta)
+    for group in model.groups:
+        spread = spread_of(group, {"sigma": sigma})
+        u = (theta[:, group.span] - group.prior.loc) / spread
+        h = 1e-4 * (np.abs(u) + 0.1 * (np.abs(u).max() if np.abs(u).max() > 1e-7 else 1.0))
+        down, here, up = group.prior.log_density(np.array([u - h, u, u + h]))
+        curvature[:, group.span] = np.nan_to_num((2 * here - up - down) / (h * spread) ** 2, posinf=np.inf).clip(0)
+    return Mode(theta, parameters, curvature * sigma**2 if isinstance(model.likelihood, Gaussian) else curvature)

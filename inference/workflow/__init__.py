@@ -1,0 +1,1 @@
+"""What is done with answers: checking, comparing and choosing."""

@@ -1,0 +1,198 @@
+"""All the answers, side by side."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regzoo.models.errors import NoAnswerError, require
+from regzoo.models.model import Model
+
+from ..answers.estimates import laplace_approximation, map_estimate, mle
+from ..answers.sampling import Seed, engine_order, run_engines
+from ..exact import conjugate
+from ..results.closed_form import ClosedForm, closed_form
+from ..results.display import Displayed
+from ..results.estimate import Approximation, Estimate
+from ..results.fit import ByTerm, Fit, stacked
+from ..results.posterior import Posterior
+
+ANSWERS = {
+    "mle": "MLE",
+    "map": "MAP",
+    "closed_form": "Closed form",
+    "laplace": "Laplace approximation",
+    "posterior": "Posterior",
+}
+_HEADINGS = {
+    "mle": "MLE",
+    "map": "MAP",
+    "closed_form": "closed form",
+    "closed_form_sd": "(sd)",
+    "laplace_approx": "Laplace approx.",
+    "laplace_approx_sd": "(sd)",
+    "posterior_mean": "posterior",
+    "posterior_sd": "(sd) ",
+    "gap_mcse": "gap/MCSE",
+}
+
+
+def compare(
+    model: Model | Posterior,
+    seed: Seed = None,
+    *,
+    method: str = "auto",
+    draws: int = 1000,
+    chains: int = 4,
+    penalty: float | str | None = None,
+    progress: bool = True,
+) -> "Comparison":
+    """The MLE, the MAP, the closed form and the posterior. An answer that does not exist leaves its reason.
+
+    Args:
+        model: The model, or a posterior whose draws to use.
+        seed: For the draws.
+        method: By default the draws come from a Markov chain, never from the closed form, so that
+            agreement between the two means something. "nuts" runs NUTS on the PyMC graph.
+        draws: As in `sample`.
+        chains: As in `sample`.
+        penalty: As in `map_estimate`.
+        progress: As in `sample`.
+    """
+    given, model = (model, model.model) if isinstance(model, Posterior) else (None, model)
+    require(model, Model)
+    order, conjugated = engine_order(model, method), conjugate.obstacle(model) is None
+    if method == "auto" and conjugated:
+        # Metropolis shares no algebra with the closed form, and needs no compiling.
+        order = ["metropolis", "gibbs", "hmc", "nuts"]
+    reasons = {}
+
+    def attempt(name: str, answer: Callable[[], Any]) -> Any:
+        try:
+            return answer()
+        except NoAnswerError as error:
+            reasons[name] = str(error)
+            return None
+
+    likelihood = attempt("mle", lambda: mle(model))
+    mode = attempt("map", lambda: map_estimate(model, penalty))
+    exact = attempt("closed_form", lambda: closed_form(model))
+    laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and not conjugated else None
+    posterior = given or attempt("posterior", lambda: run_engines(model, order, draws, chains, seed, True, progress))
+    return Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Displayed):
+    """The result of `compare`.
+
+    Attributes:
+        model: The model.
+        mle: The MLE, or None if there is none; and likewise `map`, `closed_form`, `laplace` and `posterior`.
+        reasons: Why, for each answer that is None.
+    """
+
+    model: Model
+    mle: Estimate | None
+    map: Estimate | None
+    closed_form: ClosedForm | None
+    laplace: Approximation | None
+    posterior: Posterior | None
+    reasons: dict[str, str]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each coefficient, with NaN for an answer that does not exist.
+
+        `gap_mcse` is the mean of the draws less the closed form's, in Monte Carlo standard errors.
+        """
+        model, exact, posterior = self.model, self.closed_form, self.posterior
+        columns = {
+            "mle": self.mle and self.mle.coef,
+            "map": self.map and self.map.coef,
+            "closed_form": exact and exact.mean,
+            "closed_form_sd": exact and exact.sd,
+            **({"laplace_approx": self.laplace.mean, "laplace_approx_sd": self.laplace.sd} if self.laplace else {}),
+            "posterior_mean": posterior and posterior.mean,
+            "posterior_sd": posterior and posterior.sd,
+        }
+        several = model.likelihood.multivariate
+        index = (
+            pd.MultiIndex.from_product([model.terms, model.targets], names=["term", "target"])
+            if several
+            else model.terms
+        )
+        table = pd.DataFrame(
+            {name: np.nan if v is None else stacked(v).to_numpy() for name, v in columns.items()}, index
+        )
+        error = posterior.diagnostics.table["mcse_mean"].to_numpy()[: len(table)] if posterior else np.nan
+        return table.assign(gap_mcse=(table["posterior_mean"] - table["closed_form"]) / error)
+
+    @property
+    def parameters(self) -> pd.DataFrame:
+        """The same for sigma, a learned scale and the like: modes, and posterior means."""
+
+        def spread_out(values: dict[str, Any]) -> dict[str, float]:
+            flat: dict[str, float] = {}
+            for name, value in values.items():
+                pooled = name == "sigma" and getattr(self.model.likelihood, "covariance", "") == "isotropic"
+                if isinstance(value, pd.Series) and not pooled:
+                    flat |= {f"{name}[{label}]": own for label, own in value.items()}
+                elif name in self.model.positives:
+                    flat[name] = float(np.ravel(value)[0])
+            return flat
+
+        fits = {"mle": self.mle, "map": self.map, "closed_form": self.closed_form}
+        columns = {name: pd.Series(spread_out(fit.parameters), dtype=float) for name, fit in fits.items() if fit}
+        if self.posterior:
+            drawn = self.posterior.summary().iloc[len(self.model.terms) * len(self.model.targets) :]
+            drawn = drawn.rename(index=lambda label: label.removesuffix(" (parameter)"))
+            columns |= {"posterior_mean": drawn["mean"], "posterior_sd": drawn["sd"]}
+        rows = list(dict.fromkeys(label for column in reversed(columns.values()) for label in column.index))
+        return pd.DataFrame(columns, rows)
+
+    @property
+    def notes(self) -> list[str]:
+        """How the answers were reached, and why any is missing."""
+        notes = []
+        for reason in dict.fromkeys(self.reasons.values()):
+            names = " and ".join(ANSWERS[name] for name in self.reasons if self.reasons[name] == reason)
+            notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
+        if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
+            notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())
+        elif mode and mode.note:
+            notes.append(f"MAP: {mode.note}")
+        if self.closed_form:
+            notes.append(f"Closed form: {self.closed_form.family}.")
+        if self.laplace:
+            notes.append("Laplace approximation: a Normal at the MAP. It is an approximation, not the posterior.")
+        if self.posterior:
+            checks = self.posterior.diagnostics
+            notes.append(f"Posterior: {checks.chains} x {checks.draws:,} draws by {self.posterior.method}. {checks}")
+        return notes
+
+    @property
+    def best(self) -> Fit:
+        """The fullest answer that exists: the draws, or else the closed form, the MAP or the MLE."""
+        if found := self.posterior or self.closed_form or self.map or self.mle:
+            return found
+        raise NoAnswerError(self.reasons["posterior"])
+
+    def predict(self, new: Any = None, prob: float = 0.89, **rows: Any) -> Any:
+        """The predictions of `best`."""
+        return self.best.predict(new, prob, **rows)
+
+    def weights(self) -> ByTerm:
+        """The ranked weights of `best`."""
+        return self.best.weights()
+
+    def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
+        table = self.table
+        table["gap_mcse"] = table["gap_mcse"].map("{:+.1f}".format, na_action="ignore")
+        if isinstance(table.index, pd.MultiIndex):
+            table.index = pd.Index([f"{term}[{target}]" for term, target in table.index])
+        table = pd.concat([table, self.parameters.reindex(columns=table.columns).astype(object).fillna("")])
+        shown = [name for name in table.columns if name in ("mle", "map") or self.table[name].notna().any()]
+        return "Answers", [table[shown].rename(columns=_HEADINGS)], self.notes

@@ -1,0 +1,145 @@
+"""Comparing models: by leave-one-out, and by evidence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regzoo.models.errors import ConvergenceWarning, ModelError, NoAnswerError, require, warn
+from regzoo.models.likelihoods import Discrete
+from regzoo.models.model import Model
+
+from ..exact.conjugate import conjugate
+from ..existence.proper import covariance_of, flat_index
+from ..results.posterior import Posterior
+from .pointwise import log_likelihood, over_rows
+from .psis import leave_one_out
+
+# Up to this many rows times draws, ArviZ is handed the whole log likelihood.
+_MOST_WHOLE_VALUES = 8_000_000
+
+
+def loo(posterior: Posterior) -> Any:
+    """ArviZ's pointwise PSIS leave-one-out result: `.elpd`, `.se`, `.p`, `.elpd_i`, `.pareto_k`.
+
+    Large data are worked through in blocks, and the result then has no `log_weights`.
+    """
+    import arviz_stats
+
+    require(posterior, Posterior)
+    model, count = posterior.model, len(posterior.flat_theta)
+    model.rows.loaded("Leave-one-out")
+    if count < 100:
+        raise ModelError(f"Leave-one-out needs at least 100 draws, and this posterior has {count}.")
+    efficiency = min(float(posterior.diagnostics.table["ess_bulk"].mean()) / count, 1.0)
+    if model.n * count <= _MOST_WHOLE_VALUES:
+        try:
+            return arviz_stats.loo(log_likelihood(posterior), pointwise=True, reff=efficiency)
+        except ValueError:
+            # ArviZ refuses a row whose likelihood is the same at every draw, such as one with no trials.
+            pass
+    return _loo_in_blocks(posterior, efficiency)
+
+
+def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:
+    import xarray as xr
+    from arviz_stats.utils import ELPDDataLOO
+
+    model, count = posterior.model, len(posterior.flat_theta)
+    parts = over_rows(posterior, lambda values: [leave_one_out(values.T, efficiency)])
+    elpd, in_sample, shape = (
+        xr.DataArray(np.concatenate(part), {"obs": model.observation_labels}) for part in zip(*parts, strict=True)
+    )
+    good = min(1 - 1 / np.log10(count), 0.7)
+    if unreliable := int((shape > good).sum()):
+        warn(
+            f"Leave-one-out is unreliable for {unreliable:,} influential rows, whose Pareto k is above {good:.2f}.",
+            ConvergenceWarning,
+        )
+    return ELPDDataLOO(
+        elpd=float(elpd.sum()),
+        se=float(np.sqrt(model.n * elpd.var(ddof=1))),
+        p=float((in_sample - elpd).sum()),
+        n_samples=count,
+        n_data_points=model.n,
+        scale="log",
+        warning=bool(unreliable),
+        good_k=good,
+        elpd_i=elpd,
+        pareto_k=shape,
+    )
+
+
+def rank(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
+    """ArviZ's comparison of models by leave-one-out, best first and unrounded.
+
+    Raises:
+        ModelError: If the models differ in their response or their rows, which makes their elpds incomparable.
+    """
+    import arviz_stats
+
+    if not isinstance(posteriors, Mapping) or len(posteriors) < 2:
+        raise ModelError("rank takes a dict of two or more posteriors by name.")
+    for posterior in posteriors.values():
+        require(posterior, Posterior)
+    _require_same_data({name: posterior.model for name, posterior in posteriors.items()})
+    return arviz_stats.compare({name: loo(posterior) for name, posterior in posteriors.items()}, round_to="none")
+
+
+def _require_same_data(models: Mapping[str, Model]) -> None:
+    (first, model), *others = models.items()
+    rows = model.rows.loaded("Comparing models")
+    for name, other in others:
+        theirs, pair = other.rows.loaded("Comparing models"), f"{first!r} and {name!r} cannot be compared"
+        if not rows.index.equals(theirs.index):
+            raise ModelError(
+                f"{pair}: their rows differ ({model.n:,} and {other.n:,}), and so their responses differ. Missing "
+                "values often cause this. Fit both to the same rows, in the same order."
+            )
+        discrete = isinstance(model.likelihood, Discrete)
+        same = discrete == isinstance(other.likelihood, Discrete) and np.array_equal(rows.block.y, theirs.block.y)
+        if not same or (discrete and not np.array_equal(rows.block.weights, theirs.block.weights)):  # type: ignore[arg-type]
+            raise ModelError(
+                f"{pair}: their responses differ, in values, in units, or as a density differs from a probability. "
+                "Model the same response in both."
+            )
+
+
+def log_bayes_factor(first: Model, second: Model) -> float:
+    """The log of `bayes_factor`, which cannot overflow."""
+    first, second = (getattr(model, "model", model) for model in (first, second))
+    require(first, Model)
+    require(second, Model)
+    _require_same_data({"first": first, "second": second})
+    if any(not group.prior.proper for model in (first, second) for group in model.groups[int(model.intercept) :]):
+        raise NoAnswerError(
+            "The Bayes factor is undefined: slopes with an improper prior give the evidence an arbitrary constant. "
+            "Give them a proper prior, such as Normal(1, relative=True), or compare with rank()."
+        )
+
+    def improper(model: Model) -> tuple[Any, ...]:
+        sigma = model.positives.get("sigma")
+        return len(flat_index(model)), None if sigma is None or sigma.proper else (
+            sigma,
+            covariance_of(model),
+        )
+
+    if improper(first) != improper(second):
+        raise NoAnswerError(
+            "The Bayes factor is undefined: an improper prior on the intercept or the noise cancels only if both "
+            "models have the same one. Give both the same, or give both proper priors."
+        )
+    return conjugate(first).log_evidence - conjugate(second).log_evidence
+
+
+def bayes_factor(first: Model, second: Model) -> float:
+    """p(y | first) / p(y | second), from the exact evidence of two models with closed forms.
+
+    A flat intercept and a Jeffreys sigma cancel if both models have them.
+
+    Raises:
+        NoAnswerError: If any other prior is improper, or a model has no closed form.
+    """
+    with np.errstate(over="ignore"):
+        return float(np.exp(log_bayes_factor(first, second)))

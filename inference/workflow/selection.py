@@ -1,0 +1,129 @@
+"""The presets that can choose their own size, by leave-one-out."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.special import gammaln, logsumexp
+
+from regzoo.models import presets
+from regzoo.models.assemble import rebased
+from regzoo.models.build import Options
+from regzoo.models.data.block import Block
+from regzoo.models.errors import DataWarning, NoAnswerError
+from regzoo.models.model import Model
+from regzoo.models.terms.bases import PrincipalComponents
+from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.types import Array
+
+from ..answers.sampling import sample
+from ..exact.conjugate import conjugate, obstacle
+from .pointwise import over_rows
+from .psis import leave_one_out
+
+MOST_AUTOMATIC_DEGREE = 10
+MOST_AUTOMATIC_COMPONENTS = 50
+
+
+def polynomial(
+    formula: Any, data: Any = None, *, degree: int | Literal["auto"] = 2, **options: Unpack[Options]
+) -> Model:
+    """Powers of each numeric predictor up to `degree`.
+
+    "auto" takes the degree from 1 to 10 with the best leave-one-out elpd, and keeps the curve as `model.selection`.
+    """
+    if degree != "auto":
+        return presets.polynomial(formula, data, degree=degree, **options)
+    first = presets.polynomial(formula, data, degree=1, **options)
+
+    def candidate(size: int) -> Model:
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return first if size == 1 else presets.polynomial(formula, data, degree=size, **options)
+
+    return _choose("degree", range(1, MOST_AUTOMATIC_DEGREE + 1), candidate)
+
+
+def pcr(
+    formula: Any,
+    data: Any = None,
+    *,
+    components: int | float | Literal["auto"] = 0.95,
+    **options: Unpack[Options],
+) -> Model:
+    """Regression on the leading principal components: a count of them, or a share of the variance.
+
+    "auto" takes the count up to 50 with the best leave-one-out elpd, and keeps the curve as `model.selection`.
+    """
+    if components != "auto":
+        return presets.pcr(formula, data, components=components, **options)
+    first = presets.pcr(formula, data, components=1, **options)
+    sizes = range(1, min(len(first.explained_variance), MOST_AUTOMATIC_COMPONENTS) + 1)
+    return _choose("components", sizes, lambda size: rebased(first, PrincipalComponents(size), options.get("prior")))
+
+
+def _choose(name: str, sizes: Iterable[int], candidate: Callable[[int], Model]) -> Model:
+    best = None
+    curve: dict[int, tuple[float, float]] = {}
+    for size in sizes:
+        model = candidate(size)
+        try:
+            total, squares = _elpd_sums(model)
+            if not np.isfinite(total):
+                raise NoAnswerError(
+                    f"Leave-one-out cannot choose the {name}: some row alone determines a coefficient, as the only row "
+                    f"of a level does. Give {name}=, or use a proper prior."
+                )
+        except NoAnswerError:
+            # Larger models would fail for the same reason.
+            if best is None:
+                raise
+            break
+        if not curve or total > max(elpd for elpd, _ in curve.values()):
+            best = model
+        curve[size] = total, np.sqrt(max(squares - total**2 / model.n, 0))
+    assert best is not None
+    return replace(best, selection=pd.DataFrame(list(curve.values()), pd.Index(list(curve), name=name), ["elpd", "se"]))
+
+
+def _elpd_sums(model: Model) -> Array:
+    """The sum over rows of the leave-one-out log density, and of its square."""
+
+    def sums(elpd: Array) -> Array:
+        return np.array([elpd.sum(), elpd @ elpd])
+
+    if obstacle(model) is None and not model.likelihood.multivariate:
+        exact = exact_leave_one_out(model)
+        return model.rows.sum(lambda tile: sums(exact(tile)), 2**18 // (model.size + len(conjugate(model).nodes[0])))
+    posterior = sample(model, seed=0, diagnose=False, progress=False)
+    return over_rows(posterior, lambda values: sums(leave_one_out(values.T, 1.0)[0]))
+
+
+def exact_leave_one_out(model: Model) -> Callable[[Block], Array]:
+    """A function for each row's log density given all the others, from its leverage."""
+    posterior, design = conjugate(model), model.coordinates.design
+    (logs, weights), dof = posterior.nodes, posterior.dof
+    spectrum, t, noise = posterior.spectrum, posterior.strength(logs), posterior.noise(logs)
+
+    def of_tile(tile: Block) -> Array:
+        mean, variance = spectrum.marginals(LinearMap(design(tile.x)), t)
+        weight = 1.0 if tile.weights is None else tile.weights
+        residual = tile.response - mean[:, 0] - (0 if tile.offset is None else tile.offset)
+        with np.errstate(all="ignore"):
+            spare = np.where(weight * variance < 1 - 1e-9, 1 - weight * variance, np.nan)
+            drop = weight * residual**2 / spare / noise
+            if np.isinf(dof):
+                density = -drop / 2 - 0.5 * np.log(2 * np.pi * noise / (weight * spare))
+            else:
+                constant = gammaln(dof / 2) - gammaln((dof - 1) / 2)
+                density = (
+                    constant
+                    + (dof - 1) / 2 * np.log1p(-drop / dof)
+                    - 0.5 * np.log(np.pi * dof * noise / (weight * spare))
+                )
+            # The posterior mean of 1 / p(row | others, u) is 1 / p(row | others).
+            return -logsumexp(-density, b=weights[:, None], axis=0)
+
+    return of_tile

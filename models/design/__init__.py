@@ -1,1 +1,0 @@
-"""From tables and formulas to blocks of numbers and their summaries."""

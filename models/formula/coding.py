@@ -1,0 +1,99 @@
+"""How terms become columns: which levels each factor keeps, and what the columns are called."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from ..errors import FormulaError, listing
+from ..limits import check_design
+from ..types import Array
+from .expressions import Variable
+from .parsing import Formula
+from .survey import Survey
+
+type ScopedTerm = list[tuple[Variable, bool]]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One factor of a term. A categorical factor has a row of `coding` for each of its `levels`."""
+
+    variable: Variable
+    names: tuple[str, ...]
+    levels: tuple[str, ...] | None = None
+    coding: Array | None = None
+
+
+type Term = tuple[Part, ...]
+
+
+def code_terms(formula: Formula, survey: Survey) -> tuple[Term, ...]:
+    if not (survey.counts or survey.widths):
+        check_design(survey.largest_block, len(formula.terms))
+        return tuple(tuple([Part(factor, (factor.text,)) for factor in term]) for term in formula.terms)
+    scoped = _scope(formula, survey)
+
+    def width(variable: Variable, reduced: bool) -> int:
+        counts = survey.counts.get(variable.text)
+        return survey.widths.get(variable.text, 1) if counts is None else max(len(counts) - reduced, 1)
+
+    check_design(survey.largest_block, sum(math.prod(width(*factor) for factor in term) for term in scoped))
+    return tuple(tuple(_part(variable, reduced, survey) for variable, reduced in term) for term in scoped)
+
+
+def term_names(term: Term) -> list[str]:
+    """The first factor varies fastest, as in formulaic."""
+    if len(term) == 1:
+        return list(term[0].names)
+    return [":".join(reversed(names)) for names in product(*(part.names for part in reversed(term)))]
+
+
+def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
+    """Ask formulaic which categorical factors must drop a level to keep the design of full rank."""
+    mixed = [term for term in formula.terms if any(factor.text in survey.counts for factor in term)]
+    if not mixed:
+        return [[(factor, False) for factor in term] for term in formula.terms]
+
+    import formulaic
+    from formulaic.parser.types import Factor, Term
+
+    stand_ins = {factor: f"f{at}" for at, factor in enumerate(dict.fromkeys(f for term in mixed for f in term))}
+    related = [term for term in formula.terms if all(factor in stand_ins for factor in term)]
+    toy = {name: ["a", "b"] if factor.text in survey.counts else [1.0, 2.0] for factor, name in stand_ins.items()}
+    terms = [Term([Factor(stand_ins[factor], eval_method="lookup") for factor in term]) for term in related]
+    constant = [Term([Factor("1", eval_method="literal")])] * formula.intercept
+    matrix = formulaic.Formula(constant + terms, _ordering="none").get_model_matrix(pd.DataFrame(toy), output="numpy")
+    variables = {name: factor for factor, name in stand_ins.items()}
+    answers = {
+        term: [[(variables[f.factor.expr], f.reduced) for f in scoped.factors] for scoped in found.scoped_terms]
+        for term, found in zip(related, matrix.model_spec.structure[len(constant) :], strict=True)
+    }
+    return [scoped for term in formula.terms for scoped in answers.get(term, [[(factor, False) for factor in term]])]
+
+
+def _part(variable: Variable, reduced: bool, survey: Survey) -> Part:
+    name = variable.text
+    if name in survey.widths:
+        return Part(variable, tuple(f"{name}[{at + 1}]" for at in range(survey.widths[name])))
+    if name not in survey.counts:
+        return Part(variable, (name,))
+
+    from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
+
+    levels = survey.levels(name)
+    if len(levels) == 1:
+        # A constant column, for the rank check to name, where dropping the level would hide the predictor.
+        return Part(variable, (f"{name}[{levels[0]}]",), levels, np.ones((1, 1)))
+    contrasts = survey.contrasts[name] or TreatmentContrasts()
+    if not isinstance(contrasts, Contrasts):
+        raise FormulaError(f"The second argument of {name} must be a contrast, such as contr.sum.")
+    try:
+        coding = contrasts.get_coding_matrix(list(levels), reduced_rank=reduced)
+    except ValueError as error:
+        raise FormulaError(f"Cannot code {name}, whose levels are {listing(levels)}: {error}") from error
+    pattern = contrasts.get_factor_format(list(levels), reduced_rank=reduced)
+    names = tuple(pattern.format(name=name, field=field) for field in coding.columns)
+    return Part(variable, names, levels, coding.to_numpy(float))

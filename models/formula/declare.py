@@ -1,0 +1,161 @@
+"""From the arguments of a preset to an encoder and its rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.block import Block, Dropped, add
+from ..data.partitioned import PartitionedRows, as_frame, is_dask, joined, reduce_partitions
+from ..data.rows import MemoryRows, Rows
+from ..data.table import Table, as_source, column_names
+from ..errors import DataError, FormulaError, ModelError, listing
+from ..limits import check_design
+from ..types import Array
+from .encoder import Encoder
+from .expressions import Variable
+from .parsing import Formula, columns_of, parse
+from .reader import Reader
+from .survey import Survey
+from .transforms import STATEFUL
+
+
+@dataclass(frozen=True)
+class Request:
+    """How the user asked for the data to be read, and what the likelihood and basis need of it."""
+
+    intercept: bool
+    missing: str
+    success: object
+    extras: Mapping[str, Any]
+    binary: bool
+    with_spans: bool
+    faults: Callable[[Block], Iterable[tuple[Array, str]]] = field(repr=False)
+
+
+def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, dict[str, Array]]:
+    """Read `(formula, data)` or `(X, y)`. Also returns the spans of numeric variables, if requested."""
+    by_formula = isinstance(first, str)
+    if isinstance(second, str) or second is None:
+        raise ModelError("Pass a formula and then a table, as in ('y ~ x', data), or else (X, y).")
+    data = second if by_formula else first
+    source = as_frame(data) if is_dask(data) else as_source(data, "data" if by_formula else "X")
+    columns = column_names(source)
+    extras = {name: _extra(name, value, columns) for name, value in request.extras.items() if value is not None}
+    beside = {f"({name})": request.extras[name] for name in extras if not isinstance(request.extras[name], str)}
+
+    if by_formula:
+        if isinstance(source, np.ndarray):
+            source = pd.DataFrame(source, columns=columns, copy=False)
+        formula = parse(first, columns, extras, request.intercept)
+        remedy = "Leave it out with '. - {0}', or name it in the formula to keep it."
+    else:
+        targets = _targets(second, columns)
+        taken = set(columns_of(list(extras.values())))
+        names = tuple(name for name in columns if name not in taken)
+        if isinstance(source, np.ndarray) and taken.intersection(columns):
+            source = pd.DataFrame(source, columns=columns, copy=False)
+        terms = tuple((Variable(name),) for name in names)
+        formula = Formula(tuple(map(Variable, targets)), terms, request.intercept, extras, swept=names)
+        beside |= targets
+        remedy = "Drop {0} from X, or use a formula that names it."
+
+    reader = Reader(formula, request.binary, request.missing, {})
+    read = _read_partitioned if is_dask(data) else _read_in_memory
+    survey, make_rows = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
+    survey.review(formula.swept, remedy)
+    encoder = Encoder.fit(reader, survey, request.success)
+    if repeated := [name for name, n in Counter([*["Intercept"] * formula.intercept, *encoder.names]).items() if n > 1]:
+        raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
+    return encoder, make_rows(encoder), survey.spans
+
+
+def require_rows(count: int, dropped: Dropped) -> None:
+    if not count:
+        cause = f"after dropping {dropped}" if dropped.rows else "in the data, or none with a positive weight"
+        raise DataError(f"There are no rows {cause}.")
+
+
+def _extra(name: str, value: Any, columns: list[str]) -> Variable:
+    if not isinstance(value, str):
+        return Variable(f"({name})")
+    return Variable(value, is_column=value in columns)
+
+
+def _targets(y: Any, predictors: list[str]) -> dict[str, Any]:
+    """The columns of y by name."""
+    if type(y).__module__.startswith("polars"):
+        # A polars column has no index, so it pairs with X by position.
+        targets = {str(name or "y"): column.array for name, column in pd.DataFrame(y.to_pandas()).items()}
+    elif getattr(y, "ndim", 1) == 2 and hasattr(y, "columns") and not isinstance(y.columns, pd.RangeIndex):
+        if len(set(map(str, y.columns))) < len(y.columns):
+            raise DataError("Two columns of y have the same name. Rename one.")
+        targets = {str(name): y[name] for name in y.columns}
+    elif isinstance(getattr(y, "name", None), str) and hasattr(y, "index"):
+        targets = {y.name: y}
+    else:
+        y = y if hasattr(y, "ndim") else pd.DataFrame(list(y) if np.iterable(y) else [y]).to_numpy()
+        columns = [y] if y.ndim != 2 else [getattr(y, "iloc", y)[:, at] for at in range(y.shape[1])]
+        stem = "response" if {"y", "y0", "y1"}.intersection(predictors) else "y"
+        targets = {f"{stem}{at if len(columns) > 1 else ''}": column for at, column in enumerate(columns)}
+    if shared := [name for name in targets if name in predictors]:
+        raise DataError(f"The response {listing(shared)} is also a column of X. Drop it from X, or rename it.")
+    return targets
+
+
+def _encode(encoder: Encoder, table: Table, dropped: Dropped, faults: Callable[[Block], Any]) -> Block:
+    block = encoder.block(table, dropped)
+    for mask, rule in faults(block):
+        if mask.any():
+            name = encoder.reader.formula.responses[0].text
+            table.refuse(mask, f"The response {name!r} is {block.response[mask.argmax()]:g}", f"But {rule}.")
+    return block
+
+
+type _Reading = tuple[Survey, Callable[[Encoder], Rows]]
+
+
+def _read_in_memory(reader: Reader, source: Any, beside: Mapping[str, Any], request: Request) -> _Reading:
+    check_design(len(source), len(reader.formula.terms))
+    table, dropped = reader.complete_rows(source, beside)
+    require_rows(len(table), dropped)
+    survey = Survey.of(reader, table, dropped, request.with_spans)
+    return survey, lambda encoder: MemoryRows(_encode(encoder, table, dropped, request.faults), table.index)
+
+
+def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], request: Request) -> _Reading:
+    _check_mergeable(reader.formula)
+    used = columns_of(reader.variables)
+    reader.complete_rows(frame._meta, {})
+    partitions = frame[used].to_delayed()
+    with_spans, faults = request.with_spans, request.faults
+
+    def survey_partition(partition: pd.DataFrame) -> Survey:
+        return Survey.of(reader, *reader.complete_rows(partition, {}), with_spans)
+
+    all_numbers = all(dtype.kind in "biuf" for dtype in frame[used].dtypes)
+    if all_numbers and not (reader.binary or with_spans or any(variable.learns for variable in reader.variables)):
+        survey = Survey(kinds=dict.fromkeys(used, False))
+    else:
+        survey = reduce_partitions(partitions, survey_partition, add)
+        require_rows(survey.rows, survey.dropped)
+
+    def make_rows(encoder: Encoder) -> Rows:
+        return PartitionedRows(
+            partitions, lambda part: _encode(encoder, *encoder.reader.complete_rows(part, {}), faults)
+        )
+
+    return survey, make_rows
+
+
+def _check_mergeable(formula: Formula) -> None:
+    for variable in (*formula.factors, *formula.responses):
+        learners = [call for call in variable.calls if call in STATEFUL or call == "C"]
+        if len(learners) > 1:
+            raise FormulaError(
+                f"{variable.text!r} learns from the rows more than once, which one pass over partitioned data "
+                "cannot do. Compute the inner part as a column first."
+            )

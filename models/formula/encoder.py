@@ -1,0 +1,162 @@
+"""The fitted recipe that turns rows, old or new, into numbers."""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.block import Block, Dropped
+from ..data.table import Table, as_source, column_names
+from ..data.values import label_text
+from ..errors import DataError, FormulaError, listing
+from ..types import Array
+from .coding import Part, Term, code_terms, term_names
+from .expressions import Variable
+from .parsing import columns_of
+from .reader import Reader
+from .survey import Survey
+from .transforms import Labelled, State, categorical
+
+_SUCCESS_WORDS = {"yes", "y", "true", "t", "success", "positive", "1"}
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """`outcomes` are the failure and the success of a binary response."""
+
+    reader: Reader
+    terms: tuple[Term, ...]
+    states: dict[str, State]
+    outcomes: tuple[str, ...] | None
+
+    @classmethod
+    def fit(cls, reader: Reader, survey: Survey, success: object) -> "Encoder":
+        formula = reader.formula
+        for variable in (*(() if reader.binary else formula.responses), *formula.extras.values()):
+            if variable.text in survey.counts or variable.text in survey.widths:
+                raise FormulaError(f"{variable.text!r} must be one column of numbers.")
+        outcomes = _outcomes(formula.responses[0].text, survey, success) if reader.binary else None
+        return cls(replace(reader, kinds=survey.kinds), code_terms(formula, survey), survey.states, outcomes)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for term in self.terms for name in term_names(term)]
+
+    @property
+    def owners(self) -> list[str]:
+        """For each column, the term of the formula that it belongs to."""
+        return [":".join(part.variable.text for part in term) for term in self.terms for _ in term_names(term)]
+
+    def _evaluate(self, variable: Variable, table: Table) -> Any:
+        return variable.evaluate(table, {} if variable.is_column else deepcopy(self.states))
+
+    def predictors(self, table: Table) -> Array:
+        if not len(table):
+            return np.zeros((0, len(self.names)))
+        if self.names == list(table.positions) and all(term[0].variable.is_column for term in self.terms):
+            return table.numbers
+        matrix, start = np.empty((len(table), len(self.names)), order="F"), 0
+        for first, *rest in self.terms:
+            columns = self._columns(first, table)
+            for part in rest:
+                columns = (self._columns(part, table)[:, :, None] * columns[:, None, :]).reshape(len(table), -1)
+            matrix[:, start : start + columns.shape[1]] = columns
+            start += columns.shape[1]
+        return matrix
+
+    def _columns(self, part: Part, table: Table) -> Array:
+        value = self._evaluate(part.variable, table)
+        if part.levels is None or part.coding is None:
+            return value.reshape(len(table), -1)
+        return part.coding[_codes(part.variable.text, value, part.levels, table)]
+
+    def block(self, table: Table, dropped: Dropped) -> Block:
+        """Training rows as numbers."""
+        formula = self.reader.formula
+        y = np.empty((len(table), len(formula.responses)))
+        extras = {name: np.zeros(0) for name in formula.extras}
+        if len(table):
+            for at, response in enumerate(formula.responses):
+                value = self._evaluate(response, table)
+                y[:, at] = value if self.outcomes is None else _codes(response.text, value, self.outcomes, table)
+            extras = self._extras(formula.extras, table)
+        return Block(self.predictors(table), y, **extras, dropped=dropped)
+
+    def _extras(self, variables: Mapping[str, Variable], table: Table) -> dict[str, Any]:
+        extras = {name: self._evaluate(variable, table) for name, variable in variables.items()}
+        if (trials := extras.get("trials")) is not None:
+            table.refuse((trials < 0) | (trials % 1 != 0), "trials is not a whole number", "It counts attempts.")
+        return extras
+
+    def new_rows(self, data: Any, given: Mapping[str, Any]) -> tuple[Block, pd.Index, Array]:
+        """The complete rows of new data, the index of all its rows, and a mask of the complete ones.
+
+        An offset is required if the model has one. Weights and trials are 1 unless their columns are there.
+        """
+        formula = self.reader.formula
+        if (
+            isinstance(data, pd.Series)
+            and data.index.inferred_type == "string"
+            and data.name not in columns_of(formula.factors)
+        ):
+            data = data.to_frame().T.infer_objects() if set(columns_of(formula.factors)) <= set(data.index) else data
+        source = as_source(data, "new")
+        beside = {f"({name})": values for name, values in given.items() if values is not None}
+        present = set(column_names(source)) if isinstance(source, pd.DataFrame) else set()
+        extras = {name: Variable(f"({name})") for name in given if f"({name})" in beside}
+        for name, variable in formula.extras.items():
+            if name == "offset" and name not in extras and variable.text == "(offset)":
+                raise DataError("The model has an offset, so new rows need one too. Pass offset=.")
+            if name == "offset" or present.issuperset(variable.columns):
+                extras.setdefault(name, variable)
+        variables = [*formula.factors, *extras.values()]
+        if (
+            isinstance(source, np.ndarray)
+            and np.ndim(data) == 1
+            and 1 < len(source) == len(columns_of(formula.factors))
+        ):
+            source = source.T
+        table = self.reader.table(source, variables, beside)
+        index, complete = (
+            table.index,
+            ~np.any([np.zeros(len(table), dtype=bool), *table.gaps().values()], axis=0),
+        )
+        table = table if complete.all() else table.take(complete)
+        y = np.zeros((len(table), len(formula.responses)))
+        return (
+            Block(self.predictors(table), y, **(self._extras(extras, table) if len(table) else {})),
+            index,
+            complete,
+        )
+
+
+def _codes(name: str, value: Any, levels: tuple[str, ...], table: Table) -> Array:
+    labels = (value if isinstance(value, Labelled) else categorical(value)).labels
+    position = {level: at for at, level in enumerate(levels)}
+    codes = np.array([position.get(level, -1) for level in labels.categories])[labels.codes]
+    if (unseen := codes < 0).any():
+        table.refuse(
+            unseen,
+            f"Column {name!r} has a level that the model never saw, {listing(labels[unseen].unique())},",
+            f"The fit knows {listing(levels)}. Drop such rows, or refit with them.",
+        )
+    return codes
+
+
+def _outcomes(name: str, survey: Survey, success: object) -> tuple[str, ...]:
+    levels = survey.levels(name)
+    if len(levels) != 2:
+        raise DataError(
+            f"A Bernoulli response needs exactly two labels, but {name!r} has {len(levels):,}: {listing(levels)}. "
+            "Recode it to two, or pass trials= if it counts successes."
+        )
+    if success is not None:
+        if label_text(success) not in levels:
+            raise DataError(f"success={success!r} is not a label of {name!r}, which has {listing(levels)}.")
+        return levels[::-1] if label_text(success) == levels[0] else levels
+    first_is_success = levels[0].casefold() in _SUCCESS_WORDS and not levels[1].replace(".", "").isdigit()
+    return levels[::-1] if first_is_success or levels == ("1", "0") else levels

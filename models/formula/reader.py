@@ -1,0 +1,83 @@
+"""From a piece of the user's data to the complete rows of the columns that a formula uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.block import Dropped
+from ..data.table import Table, attached, select
+from ..data.values import read_column
+from ..errors import DataError
+from ..types import Array
+from .expressions import Variable
+from .parsing import Formula, columns_of
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a formula's columns are read.
+
+    Attributes:
+        binary: Whether the response is a pair of labels.
+        missing: "drop" or "raise".
+        kinds: Whether each text column held labels in training. New data must follow suit.
+    """
+
+    formula: Formula
+    binary: bool
+    missing: str
+    kinds: Mapping[str, bool]
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return [*self.formula.factors, *self.formula.responses, *self.formula.extras.values()]
+
+    @cached_property
+    def label_columns(self) -> set[str]:
+        """Columns that are labels whatever they look like."""
+        as_labels = {v.label_column for v in self.variables if not v.is_column} - {None}
+        responses = set(self.formula.responses) if self.binary else set()
+        as_labels |= {response.text for response in responses if response.is_column}
+        if not as_labels:
+            return {name for name, is_label in self.kinds.items() if is_label}
+        otherwise = columns_of(
+            [v for v in self.variables if not v.label_column and not (v.is_column and v in responses)]
+        )
+        return {str(name) for name in as_labels - set(otherwise)} | {name for name in self.kinds if self.kinds[name]}
+
+    def table(self, source: pd.DataFrame | Array, variables: list[Variable], beside: Mapping[str, Any]) -> Table:
+        """The columns that `variables` use, from `source` or from the separate columns `beside` it."""
+        labels = self.label_columns
+        targets = [] if self.binary else list(self.formula.responses)
+        numbers = {v.text for v in (*targets, *self.formula.extras.values()) if v.is_column}
+        numbers |= {name for name, is_label in self.kinds.items() if not is_label}
+        # Responses stay apart, so that the predictors are one matrix that needs no second copy.
+        apart = {v.text for v in (*self.formula.responses, *self.formula.extras.values()) if v.is_column}
+        table = select(source, [name for name in columns_of(variables) if name not in beside], labels, numbers, apart)
+        others, index = dict(table.others), table.index
+        for name, values in beside.items():
+            column = attached(name.strip("()"), values, source)
+            if isinstance(source, np.ndarray) and isinstance(values, pd.Series):
+                index = values.index
+            others[name] = read_column(name, column, label=name in labels, number=name in numbers)
+        return replace(table, index=index, others=others)
+
+    def complete_rows(self, source: pd.DataFrame | Array, beside: Mapping[str, Any]) -> tuple[Table, Dropped]:
+        table = self.table(source, self.variables, beside)
+        gaps = table.gaps()
+        incomplete = np.any(list(gaps.values()), axis=0) if gaps else np.zeros(0, dtype=bool)
+        dropped = Dropped(int(incomplete.sum()), {name: int(mask.sum()) for name, mask in gaps.items()})
+        if gaps and self.missing == "raise":
+            first = table.index[incomplete.argmax()]
+            raise DataError(f"There are {dropped}, the first in row {first}. Fill them in, or pass missing='drop'.")
+        table = table.take(~incomplete) if gaps else table
+
+        if (variable := self.formula.extras.get("weights")) is not None:
+            weights = variable.evaluate(table, {})
+            table.refuse(weights < 0, "The weight is negative", "Weights are zero or more.")
+            table = table if weights.all() else table.take(weights > 0)
+        return table, dropped

@@ -1,0 +1,1 @@
+"""Terms: columns with a prior, and the way back to the user's coefficients."""

@@ -1,0 +1,166 @@
+"""What a report says, section by section."""
+
+import warnings
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from regzoo import plots
+from regzoo.inference.results.diagnostics import LARGEST_R_HAT, LEAST_ESS
+from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.workflow.comparison import Comparison
+from regzoo.inference.workflow.loo import loo
+from regzoo.models.errors import LimitError, NoAnswerError
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.types import Array
+from regzoo.plots.checks import replicated
+from regzoo.reporting.parts import Part, listing, picture, table, text, until_refused
+
+MOST_TARGETS = 4
+# Rows times draws, past which leave-one-out would take longer than all the rest.
+MOST_LOO_VALUES = 40_000_000
+MOST_PATH_TERMS = 200
+_LONG_TABLE = 40
+
+
+def sections(comparison: Comparison) -> dict[str, list[Part]]:
+    writers = {
+        "Model": _model,
+        "Answers": _answers,
+        "Diagnostics": _diagnostics,
+        "Fit": _fit,
+        "Predictive checks": _predictive,
+        "Leave-one-out": _leave_one_out,
+    }
+    return {title: until_refused(write(comparison)) for title, write in writers.items()}
+
+
+def _posterior(comparison: Comparison) -> Posterior:
+    if comparison.posterior is None:
+        raise NoAnswerError(f"There are no draws. {comparison.reasons['posterior']}")
+    return comparison.posterior
+
+
+def _each_target(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    """Each target that gets plots, and the words that tell it from the others."""
+    targets = comparison.model.targets
+    return ((name, f" for {name}" * (len(targets) > 1)) for name in targets[:MOST_TARGETS])
+
+
+def _model(comparison: Comparison) -> Iterator[Part]:
+    model = comparison.model
+    yield listing(repr(model).split("\n\n", 1)[1])
+    if model.selection is not None:
+        yield picture("The leave-one-out curve", plots.selection, model)
+    if model.coordinates.axes.components is not None:
+        yield picture("Variance by component", plots.scree, model)
+        yield picture("Loadings of the components", plots.loadings, model)
+
+
+def _answers(comparison: Comparison) -> Iterator[Part]:
+    model, (_, (answers,), notes) = comparison.model, comparison.contents()
+    yield text(
+        "The MLE uses the data alone. The MAP is the peak of the posterior, which adds the prior. "
+        "The posterior column is the mean of the draws. Coefficients are in the data's units."
+    )
+    yield table(answers, f"All {len(answers):,} rows" * (len(answers) > _LONG_TABLE))
+    if "gap/MCSE" in answers:
+        notes.append("gap/MCSE: the draws' mean less the closed form's, in Monte Carlo standard errors.")
+    yield from (text(note, "small") for note in notes)
+    if not (comparison.posterior or comparison.closed_form or comparison.map or comparison.mle):
+        return
+    first = model.targets[0] if len(model.targets) > 3 * MOST_TARGETS else None
+    yield picture("The answers for each coefficient", plots.coefficients, comparison, target=first)
+    if len(model.terms) > model.intercept + 1:
+        for target, which in _each_target(comparison):
+            yield picture(f"Standardized weights{which}", plots.weights, comparison, 20, target=target)
+    mode = comparison.map
+    # Only under Gaussian noise does a path need no further passes over the rows.
+    cheap = isinstance(model.likelihood, Gaussian) and model.size <= MOST_PATH_TERMS
+    if cheap and mode and np.all(mode.penalty > 0):
+        yield picture("The MAP as the penalty grows", plots.path, comparison)
+
+
+def _diagnostics(comparison: Comparison) -> Iterator[Part]:
+    posterior = _posterior(comparison)
+    checks = posterior.diagnostics
+    yield from [text(problem, "bad") for problem in checks.problems] or [text(str(checks), "good")]
+    yield text(
+        f"R-hat compares the chains, and is below {LARGEST_R_HAT} when they agree. ESS is how many "
+        "independent draws these are worth, for means (bulk) and for intervals (tail); "
+        f"{LEAST_ESS} is enough. "
+        "They judge the sampler. Whether the model suits the data is for the sections below."
+    )
+    yield table(posterior.summary(), "Each parameter, with its 89% interval")
+    yield picture("The chains", plots.trace, posterior)
+
+
+def _fit(comparison: Comparison) -> Iterator[Part]:
+    model, best = comparison.model, comparison.best
+    model.rows.loaded("Drawing the fit")
+    if len(model.targets) > MOST_TARGETS:
+        yield text(f"Plots are of the first {MOST_TARGETS} of {len(model.targets):,} targets.", "small")
+    for target, which in _each_target(comparison):
+        yield picture(f"The fitted curve{which}", plots.fit, comparison, target=target)
+        yield picture(f"Residuals{which}, which should show no pattern", plots.residuals, best, target=target)
+    if len(model.targets) > 1:
+        yield picture("How the targets' residuals vary together", plots.whitening, model)
+
+
+def _predictive(comparison: Comparison) -> Iterator[Part]:
+    posterior, model = _posterior(comparison), comparison.model
+    tree = replicated(posterior)
+    observed = np.asarray(tree["observed_data"]["y"]).reshape(model.n, -1)
+    made = np.asarray(tree["posterior_predictive"]["y"]).reshape(-1, *observed.shape)
+    yield text(f"The fitted model made {len(made):,} new responses for each row. They should resemble the real ones.")
+    for at, (target, which) in enumerate(_each_target(comparison)):
+        real, copies = _statistics(observed[:, at]), _statistics(made[:, :, at])
+        if model.success:
+            real = {"mean": real["mean"]}
+        rows = {name: [value, *np.quantile(copies[name], [0.055, 0.945])] for name, value in real.items()}
+        missed = [name for name, (value, lower, upper) in rows.items() if not lower <= value <= upper]
+        if missed:
+            yield text(
+                f"Outside the middle 89% of the replicates{which}: {', '.join(missed)}. A near miss may be "
+                "chance; a wide one is a feature of the data that the model lacks.",
+                "bad",
+            )
+        else:
+            yield text(f"Each summary{which} is within the middle 89% of the replicates.", "good")
+        yield table(pd.DataFrame(rows, ["observed", "replicates from", "to"]).T)
+        yield picture(f"Observed and replicated responses{which}", plots.predictive, posterior, target=target)
+
+
+def _statistics(y: Array) -> dict[str, Array]:
+    """Along the last axis. Percentiles stand in for the extremes, each of which would be a training row."""
+    low, high = np.quantile(y, [0.05, 0.95], axis=-1)
+    found = {"mean": y.mean(axis=-1), "sd": y.std(axis=-1), "5th percentile": low, "95th percentile": high}
+    return found | ({"share of zeros": (y == 0).mean(axis=-1)} if y.dtype.kind in "iu" else {})
+
+
+def _leave_one_out(comparison: Comparison) -> Iterator[Part]:
+    posterior, model = _posterior(comparison), comparison.model
+    model.rows.loaded("Leave-one-out")
+    draws = len(posterior.flat_theta)
+    if draws < 100:
+        raise NoAnswerError(f"Leave-one-out needs at least 100 draws, and there are {draws}.")
+    if model.n * draws > MOST_LOO_VALUES:
+        raise LimitError(f"Left out, since {model.n:,} rows by {draws:,} draws is slow. Run loo(posterior) for it.")
+    # The page gives the same warning in its own words.
+    with warnings.catch_warnings(action="ignore"):
+        found = loo(posterior)
+    yield text(
+        "The elpd scores how well each row is predicted by a fit to the others. It means little alone: "
+        "of two models of the same rows, the one with the higher elpd predicts better."
+    )
+    values = {"elpd": found.elpd, "standard error": found.se, "effective parameters": found.p}
+    yield table(pd.DataFrame({"value": values}, dtype=float))
+    if unreliable := int((found.pareto_k > found.good_k).sum()):
+        yield text(
+            f"The estimate is unreliable for {unreliable:,} of {model.n:,} rows, which sway the fit too much "
+            f"(Pareto k above {found.good_k:.2f}). Look for outliers in loo(posterior).pareto_k.",
+            "bad",
+        )
+    else:
+        yield text(f"The estimate is reliable: no row has a Pareto k above {found.good_k:.2f}.", "good")
