@@ -9,6 +9,7 @@ from typing import Any
 
 from ..threads import slices, thread_map
 from ..types import Array
+from .columns import Columns, Indexed
 
 # A tile and the temporaries made from it should stay in one core's cache.
 TILE_CELLS = 2**16
@@ -32,7 +33,10 @@ class Dropped:
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """Encoded predictors `x` (row, column), targets `y` (row, target), and optional per-row numbers."""
+    """Encoded predictors `x` (row, column), targets `y` (row, target), and optional per-row numbers.
+
+    The columns of many-level factors are not in `x`, but `indexed`.
+    """
 
     x: Array
     y: Array
@@ -40,15 +44,28 @@ class Block:
     offset: Array | None = None
     trials: Array | None = None
     dropped: Dropped = Dropped()
+    indexed: Indexed | None = None
 
     def __len__(self) -> int:
         return len(self.x)
 
     def __getitem__(self, rows: slice | Array) -> "Block":
-        def cut(part: Array | None) -> Array | None:
+        def cut(part: Any) -> Any:
             return None if part is None else part[rows]
 
-        return Block(self.x[rows], self.y[rows], cut(self.weights), cut(self.offset), cut(self.trials))
+        per_row = map(cut, (self.x, self.y, self.weights, self.offset, self.trials))
+        return Block(*per_row, indexed=cut(self.indexed))  # type: ignore[misc]
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(self.x, self.indexed)
+
+    @property
+    def observations(self) -> Array | None:
+        """How much each row counts among the others: its weight times its trials."""
+        if self.trials is None:
+            return self.weights
+        return self.trials if self.weights is None else self.weights * self.trials
 
     @property
     def response(self) -> Array:

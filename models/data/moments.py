@@ -1,17 +1,33 @@
 """A mergeable, numerically stable summary of the rows: their mean, and a root of their scatter."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from ..types import Array
+from ..types import Array, Matrix
 from .block import Block, add, tile_rows
 
 # A Cholesky factor loses twice the digits that a QR factor does. Above this condition number, use QR.
 _LARGEST_CHOLESKY_CONDITION = 300.0
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedMoments:
+    """Weighted sums of the indexed columns: alone, times each other, and times the dense ones less their mean."""
+
+    totals: Array
+    gram: Matrix
+    cross: Array
+
+    def shifted(self, gap: Array) -> "IndexedMoments":
+        """For dense columns whose mean is greater by `gap`."""
+        return replace(self, cross=self.cross - np.outer(self.totals, gap))
+
+    def __add__(self, other: "IndexedMoments") -> "IndexedMoments":
+        return IndexedMoments(self.totals + other.totals, self.gram + other.gram, self.cross + other.cross)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +39,7 @@ class Moments:
     log_weight: float
     mean: Array
     root: Array
+    indexed: IndexedMoments | None = None
 
     @cached_property
     def sd(self) -> Array:
@@ -36,7 +53,10 @@ class Moments:
         between = np.sqrt(self.weight * other.weight / weight) * gap
         root = triangle(np.vstack([self.root, other.root, between]))
         mean = self.mean + other.weight / weight * gap
-        return Moments(self.count + other.count, weight, self.log_weight + other.log_weight, mean, root)
+        indexed = None
+        if self.indexed and other.indexed:
+            indexed = self.indexed.shifted(mean - self.mean) + other.indexed.shifted(mean - other.mean)
+        return Moments(self.count + other.count, weight, self.log_weight + other.log_weight, mean, root, indexed)
 
 
 def triangle(matrix: Array, always: bool = False) -> Array:
@@ -51,6 +71,16 @@ def triangle(matrix: Array, always: bool = False) -> Array:
 
 def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> Moments:
     """The moments of the features and targets that `columns` makes of each tile."""
+    moments = _dense_moments(block, columns)
+    if block.indexed is None or not len(block):
+        return moments
+    weights = np.ones(len(block)) if block.weights is None else block.weights
+    transposed = block.indexed.transposed
+    cross = transposed @ ((np.hstack(columns(block)) - moments.mean) * weights[:, None])
+    return replace(moments, indexed=IndexedMoments(transposed @ weights, block.indexed.gram(weights), cross))
+
+
+def _dense_moments(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> Moments:
     first = np.hstack(columns(block[:: max(len(block) // 256, 8)]))
     width = first.shape[1]
     if not len(block):

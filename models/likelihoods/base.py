@@ -1,19 +1,28 @@
-"""What every likelihood must be, and the optional abilities that unlock engines.
+"""The one protocol of a likelihood, and two parents that fill in part of it.
 
-`eta` is the linear predictor, offset included. Rows run along its last axis, and any axes before
-that are draws, against which the likelihood's own parameters broadcast.
+`eta` is the linear predictor, offset included. Rows run along its last axis, and any axes before that are draws,
+against which the likelihood's own parameters broadcast. With several targets, the last axis but one holds those.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..data.block import Block
+from ..parameters import Parameter
 from ..priors.base import PositivePrior, check_positive
 from ..types import Array, Parameters, Tensor
+from .quantiles import count_quantiles, even_levels, tail_quantiles
+
+# The parameter that relative priors are measured in.
+SIGMA = "sigma"
+_SIMULATIONS = 500
+
+# From draws of eta for some rows, the bounds between which a new observation of each falls.
+type Bounds = Callable[[Array, Block], Array]
 
 
 class Likelihood(ABC):
@@ -25,11 +34,16 @@ class Likelihood(ABC):
 
     # The sampling statement of the printed model.
     statement: ClassVar[str]
-    # What `weights=` means.
-    weights_meaning: ClassVar[str]
+    # Whether y is eta plus noise. Weights are then precisions, and otherwise frequencies.
+    additive: ClassVar[bool] = False
+    # Whether y is a whole number.
+    discrete: ClassVar[bool] = False
     # Whether the response is a pair of labels, unless `trials=` makes it a count.
     binary: ClassVar[bool] = False
+    # Whether there are several targets, each with coefficients of its own.
     multivariate: ClassVar[bool] = False
+    # Whether the information depends on eta, so that the Jeffreys prior is not flat.
+    information_varies: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         for name, value in self.parameters.items():
@@ -38,6 +52,10 @@ class Likelihood(ABC):
     @property
     def parameters(self) -> dict[str, float | PositivePrior]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+
+    def declare(self, targets: Sequence[str]) -> tuple[Parameter, ...]:
+        """Its parameters, in a model of these targets."""
+        return tuple(Parameter(name, value) for name, value in self.parameters.items())
 
     @abstractmethod
     def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
@@ -58,6 +76,34 @@ class Likelihood(ABC):
     def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.log_density(eta, block, parameters).sum(axis=-1)
 
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """The slope in eta of each row's log likelihood. A formula is faster than these differences."""
+        up, down = (self.log_density(eta + step, block, parameters) for step in (1e-5, -1e-5))
+        return (up - down) / 2e-5
+
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """The Fisher information of each row: the W of X'WX. This one holds for an exponential family."""
+        slope = (self.mean(eta + 1e-5) - self.mean(eta - 1e-5)) / 2e-5
+        return self.repeated(slope**2 / self.variance(eta, parameters), block)
+
+    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
+        """`information` in PyTensor, for the Jeffreys prior. Most NumPy functions take tensors too."""
+        return self.information(eta, block, parameters)
+
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """P(y <= value) for each row. A formula is more exact than this simulation."""
+        rng = np.random.default_rng(0)
+        below = sum(self.draw(eta, block, parameters, rng) <= value for _ in range(_SIMULATIONS))
+        return np.asarray(below + 0.5) / (_SIMULATIONS + 1)
+
+    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
+        """Two quantiles of a new observation, over so many draws of eta and of the parameters."""
+
+        def simulated(eta: Array, block: Block) -> Array:
+            return tail_quantiles(self.draw(eta, block, parameters, np.random.default_rng(0)), levels)
+
+        return simulated
+
     def mean(self, eta: Any) -> Any:
         """The inverse link."""
         return eta
@@ -71,92 +117,94 @@ class Likelihood(ABC):
 
     def initial(self, name: str, response_sd: float) -> float:
         """A rough value of a parameter, from which to start looking."""
-        return response_sd or 1.0 if name == "sigma" else 1.0
+        return (response_sd or 1.0) if name == SIGMA else 1.0
 
     def unbounded(self, name: str, upward: bool) -> str:
         """What it means, and what to do, when the estimate of a parameter runs to zero or infinity."""
         return f"Fix it with {name}=, or give it a prior that rules this out."
 
+    def escape(self, block: Block) -> Array:
+        """+1 or -1 for a row whose likelihood only rises as eta runs that way, and 0 for the rest."""
+        return np.zeros(len(block))
+
     def faults(self, block: Block) -> Iterator[tuple[Array, str]]:
         """Masks of the rows whose response is impossible, each with the rule that they break."""
         yield from ()
 
-
-class Smooth(Likelihood):
-    """Derivatives in eta. Unlocks Newton's method, Metropolis and HMC."""
-
-    @abstractmethod
-    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        """The slope of each row's log likelihood."""
-
-    @abstractmethod
-    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        """The Fisher information of each row: the W of X'WX."""
-
-
-class Location(Smooth):
-    """y = eta + sigma * noise / sqrt(weight)."""
-
-    weights_meaning = "precisions: a row of weight w has noise of scale sigma / sqrt(w)"
-
-    @abstractmethod
-    def noise_quantile(self, level: Array, parameters: Parameters) -> Array: ...
-
-    @staticmethod
-    def spread(block: Block, parameters: Parameters) -> Any:
-        return parameters["sigma"] if block.weights is None else parameters["sigma"] / np.sqrt(block.weights)
-
-
-class Discrete(Smooth):
-    """Counts, whose information depends on eta, so that the MLE can run off to infinity."""
-
-    weights_meaning = "frequencies: a row of weight w counts as w identical rows"
-
-    @abstractmethod
-    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array: ...
-
-    @abstractmethod
-    def escape(self, block: Block) -> Array:
-        """+1 or -1 for a row whose likelihood only rises as eta runs that way, and 0 for the rest."""
-
-    @abstractmethod
-    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
-        """`information` in PyTensor, for the Jeffreys prior."""
-
     @staticmethod
     def repeated(values: Any, block: Block) -> Any:
+        """Each row's value times its frequency."""
         return values if block.weights is None else values * block.weights
 
     def observe_repeated(self, family: Any, block: Block, arguments: Parameters, **shape: Any) -> Tensor:
         """Observe each row once, and add its other w - 1 copies as a potential."""
         import pymc as pm
 
-        observed = family("y", **arguments, observed=block.response.astype(np.int64), **shape)
+        response = block.response.astype(np.int64) if self.discrete else block.response
+        observed = family("y", **arguments, observed=response, **shape)
         if block.weights is not None:
             copies = (block.weights - 1) * pm.logp(family.dist(**arguments), block.response)
             pm.Potential("y_repeats", copies.sum())
         return observed
+
+
+class Location(Likelihood):
+    """y = eta + sigma * noise / sqrt(weight)."""
+
+    additive = True
+
+    @abstractmethod
+    def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
+        """Of noise with a sigma of 1."""
+
+    @staticmethod
+    def spread(block: Block, parameters: Parameters) -> Any:
+        """The scale of each row's noise."""
+        return parameters[SIGMA] if block.weights is None else parameters[SIGMA] / np.sqrt(block.weights)
+
+    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
+        # Evenly spread noise has far less Monte Carlo error than random noise, and is the same for every row.
+        noise = parameters[SIGMA] * self.noise_quantile(even_levels(draws)[:, None], parameters)
+        noise = noise[..., None] if self.multivariate else noise
+
+        def with_noise(eta: Array, block: Block) -> Array:
+            return tail_quantiles(eta + (noise if block.weights is None else noise / np.sqrt(block.weights)), levels)
+
+        return with_noise
+
+
+class Discrete(Likelihood):
+    """Counts."""
+
+    discrete = True
+    information_varies = True
+
+    @abstractmethod
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array: ...
+
+    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
+        return lambda eta, block: count_quantiles(self.cdf, eta, block, parameters, levels)
 
     def faults(self, block: Block) -> Iterator[tuple[Array, str]]:
         yield (block.response < 0) | (block.response % 1 != 0), "counts are whole numbers from 0 up"
 
 
 class Augmented(Likelihood):
-    """Gaussian in eta given a latent precision for each row. Unlocks Gibbs sampling."""
+    """Gaussian in eta given a latent precision for each row. Unlocks the compiled Gibbs sampler."""
 
     @abstractmethod
     def augmentation(self, block: Block) -> tuple[Array, Array] | None:
-        """The `pull` and `size` of each row, or None if these rows cannot be augmented.
+        """The `kappa` and `shape` of each row, or None if these rows cannot be augmented.
 
-        Given its precision w, a row's log likelihood is pull * eta - w * eta^2 / 2.
+        Given its precision w, a row's log likelihood is kappa * eta - w * eta^2 / 2.
         """
 
     @staticmethod
     @abstractmethod
-    def precision_kernel(eta: Array, size: Array, rng: np.random.Generator) -> Array:
+    def precision_kernel(eta: Array, shape: Array, rng: np.random.Generator) -> Array:
         """Draw each row's precision. Numba compiles this."""
 
     @staticmethod
     @abstractmethod
-    def fit_kernel(eta: Array, pull: Array, size: Array) -> float:
+    def fit_kernel(eta: Array, kappa: Array, shape: Array) -> float:
         """The log likelihood up to a constant, with the precisions integrated out. Numba compiles this."""

@@ -11,7 +11,7 @@ from scipy.special import bdtr, expit, gammaln, logit
 from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
-from .base import Augmented, Discrete
+from .base import Augmented, Bounds, Discrete
 from .polya_gamma import draw_polya_gamma
 
 # Drawing a Polya-Gamma variable costs one step for each trial.
@@ -83,9 +83,20 @@ class Bernoulli(Discrete, Augmented):
     def unit_noise(self, mean: float) -> float:
         return 1 / math.sqrt(0.5 * 0.5)
 
-    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         trials = np.asarray(self._trials(block), dtype=int)
-        return bdtr(np.minimum(count, trials), trials, expit(eta))
+        return bdtr(np.minimum(value, trials), trials, expit(eta))
+
+    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
+        of_counts = super().bounds(parameters, draws, levels)
+
+        def of_rows(eta: Array, block: Block) -> Array:
+            if block.trials is not None:
+                return of_counts(eta, block)
+            failure = 0.5 - 0.5 * np.tanh(0.5 * eta).mean(axis=0)
+            return np.array([failure < level for level in levels], dtype=float)
+
+        return of_rows
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return rng.binomial(np.asarray(self._trials(block), dtype=int), expit(eta))
@@ -99,11 +110,11 @@ class Bernoulli(Discrete, Augmented):
             yield block.response > block.trials, "successes cannot outnumber trials"
 
     @staticmethod
-    def fit_kernel(eta: Array, pull: Array, size: Array) -> float:
-        return np.sum(pull * eta - size * (np.abs(eta) / 2 + np.log(1 + np.exp(-np.abs(eta)))))
+    def fit_kernel(eta: Array, kappa: Array, shape: Array) -> float:
+        return np.sum(kappa * eta - shape * (np.abs(eta) / 2 + np.log(1 + np.exp(-np.abs(eta)))))
 
     def augmentation(self, block: Block) -> tuple[Array, Array] | None:
-        size = self.repeated(np.ones(len(block)) * self._trials(block), block)
-        if np.any(size % 1) or size.mean() > MOST_AUGMENTED_TRIALS_PER_ROW:
+        shape = self.repeated(np.ones(len(block)) * self._trials(block), block)
+        if np.any(shape % 1) or shape.mean() > MOST_AUGMENTED_TRIALS_PER_ROW:
             return None
-        return self.repeated(block.response, block) - size / 2, size
+        return self.repeated(block.response, block) - shape / 2, shape

@@ -33,10 +33,6 @@ class _LogLinear(Discrete):
     def escape(self, block: Block) -> Array:
         return -(block.response == 0).astype(float)
 
-    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
-        # np.exp of a tensor is a tensor, so one formula serves both.
-        return self.information(eta, block, parameters)
-
 
 @dataclass(frozen=True)
 class Poisson(_LogLinear):
@@ -58,8 +54,8 @@ class Poisson(_LogLinear):
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(np.exp(eta), block)
 
-    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return pdtr(count, np.exp(eta))
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return pdtr(value, np.exp(eta))
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return rng.poisson(np.minimum(np.exp(eta), _LARGEST_MEAN))
@@ -100,8 +96,8 @@ class NegativeBinomial(_LogLinear):
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(1 / (np.exp(-eta) + parameters["dispersion"]), block)
 
-    def cdf(self, count: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return betainc(1 / parameters["dispersion"], count + 1, 1 / (1 + parameters["dispersion"] * np.exp(eta)))
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return betainc(1 / parameters["dispersion"], value + 1, 1 / (1 + parameters["dispersion"] * np.exp(eta)))
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         rate = rng.gamma(1 / parameters["dispersion"], parameters["dispersion"] * np.exp(eta))

@@ -1,21 +1,27 @@
 """Gaussian noise, on one target or several."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from ..data.block import Block
 from ..errors import ModelError
-from ..priors import Jeffreys, PositivePrior
+from ..parameters import Correlation, Parameter
+from ..priors import LKJ, Jeffreys, PositivePrior
+from ..priors.correlation import correlation_root
 from ..types import Array, Parameters, Tensor
-from .base import Location
+from .base import SIGMA, Location
+
+CORR = "corr"
 
 
 class Gaussian(Location):
-    """A likelihood that sees the rows only through one triangular factor. Unlocks the closed forms."""
+    """A likelihood that sees the rows only through their moments. Unlocks the closed forms."""
 
     sigma: float | PositivePrior
     covariance: str = "isotropic"
@@ -29,17 +35,27 @@ class Gaussian(Location):
             return scatter * identity
         return np.trace(scatter, axis1=-2, axis2=-1)[..., None, None] / len(identity) * identity
 
+    @staticmethod
+    def noise_root(parameters: Parameters, targets: int) -> Array:
+        """The Cholesky factor of the noise's covariance, or a stack of them."""
+        root = correlation_root(parameters[CORR]) if CORR in parameters else np.eye(targets)
+        return np.asarray(parameters[SIGMA])[..., None] * root
+
+    def noise_parameters(self, cov: Array) -> Parameters:
+        """The parameters that give a covariance, or a stack of them."""
+        sigma = np.sqrt(np.diagonal(cov, axis1=-2, axis2=-1))
+        if self.covariance == "isotropic":
+            return {SIGMA: float(sigma[0]) if sigma.ndim == 1 else sigma[..., :1]}
+        if self.covariance == "diagonal":
+            return {SIGMA: sigma}
+        first, second = np.triu_indices(sigma.shape[-1], 1)
+        return {SIGMA: sigma, CORR: cov[..., first, second] / (sigma[..., first] * sigma[..., second]).clip(1e-300)}
+
     def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
         return ndtri(level)
 
     def variance(self, eta: Array, parameters: Parameters) -> Any:
-        return parameters["sigma"] ** 2
-
-    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return (block.response - eta) / self.spread(block, parameters) ** 2
-
-    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return np.ones_like(eta) / self.spread(block, parameters) ** 2
+        return parameters[SIGMA] ** 2
 
 
 @dataclass(frozen=True)
@@ -63,6 +79,15 @@ class Normal(Gaussian):
         spread = self.spread(block, parameters)
         return -0.5 * ((block.response - eta) / spread) ** 2 - np.log(math.sqrt(2 * math.pi) * spread)
 
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return (block.response - eta) / self.spread(block, parameters) ** 2
+
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return np.ones_like(eta) / self.spread(block, parameters) ** 2
+
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return ndtr((value - eta) / self.spread(block, parameters))
+
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return eta + self.spread(block, parameters) * rng.standard_normal(eta.shape)
 
@@ -70,8 +95,6 @@ class Normal(Gaussian):
 @dataclass(frozen=True)
 class MvNormal(Gaussian):
     """Several targets with shared predictors: y ~ MvNormal(eta, Sigma), under the Jeffreys prior on Sigma.
-
-    Here `eta` is (..., target, row), and the parameter is `chol`, the Cholesky factor of Sigma.
 
     Args:
         covariance: "full", "diagonal" (independent noise) or "isotropic" (one sigma for all targets).
@@ -89,21 +112,37 @@ class MvNormal(Gaussian):
 
     @property
     def parameters(self) -> dict[str, float | PositivePrior]:
-        return {"sigma": self.sigma}
+        return {SIGMA: self.sigma}
+
+    def declare(self, targets: Sequence[str]) -> tuple[Parameter, ...]:
+        if self.covariance == "isotropic":
+            return super().declare(targets)
+        sigma = Parameter(SIGMA, self.sigma, dimension="target", labels=tuple(targets))
+        if self.covariance == "diagonal":
+            return (sigma,)
+        # In sds and correlations R, det(Sigma)^(-(m + 1) / 2) is det(R)^(-(m + 1) / 2) / prod(sigma).
+        count, pairs = len(targets), tuple(f"{first}, {second}" for first, second in combinations(targets, 2))
+        return sigma, Parameter(CORR, LKJ((1 - count) / 2, count), Correlation(count), "pair", pairs)
+
+    @staticmethod
+    def noise_root_graph(parameters: Parameters, targets: int) -> Tensor:
+        """In a graph, the correlations come as their Cholesky factor."""
+        return (parameters[SIGMA] * np.ones(targets))[:, None] * parameters.get(CORR, np.eye(targets))
 
     def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm
 
-        if block.weights is None:
-            return pm.MvNormal("y", mu=eta, chol=parameters["chol"], observed=block.y, **shape)
-        chol = parameters["chol"] / np.sqrt(block.weights)[:, None, None]
-        return pm.MvNormal("y", mu=eta, chol=chol, observed=block.y, **shape)
+        root = self.noise_root_graph(parameters, block.y.shape[1])
+        root = root if block.weights is None else root / np.sqrt(block.weights)[:, None, None]
+        return pm.MvNormal("y", mu=eta, chol=root, observed=block.y, **shape)
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        chol, weights = parameters["chol"], 1.0 if block.weights is None else block.weights
-        distance = weights * ((np.linalg.inv(chol) @ (block.y.T - eta)) ** 2).sum(axis=-2)
-        log_volume = np.log(np.diagonal(chol, axis1=-2, axis2=-1)).sum(axis=-1, keepdims=True)
-        return -0.5 * (distance + chol.shape[-1] * np.log(2 * math.pi / weights)) - log_volume
+        root = self.noise_root(parameters, block.y.shape[1])
+        weights = 1.0 if block.weights is None else block.weights
+        distance = weights * ((np.linalg.inv(root) @ (block.y.T - eta)) ** 2).sum(axis=-2)
+        log_determinant = np.log(np.diagonal(root, axis1=-2, axis2=-1)).sum(axis=-1, keepdims=True)
+        return -0.5 * (distance + root.shape[-1] * np.log(2 * math.pi / weights)) - log_determinant
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
-        return eta + parameters["chol"] @ rng.standard_normal(eta.shape) * self.spread(block, {"sigma": 1.0})
+        noise = self.noise_root(parameters, eta.shape[-2]) @ rng.standard_normal(eta.shape)
+        return eta + (noise if block.weights is None else noise / np.sqrt(block.weights))

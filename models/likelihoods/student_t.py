@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, stdtrit
+from scipy.special import betaln, stdtr, stdtrit
 
 from ..data.block import Block
 from ..priors import Gamma, Jeffreys, PositivePrior
 from ..types import Array, Parameters, Tensor
-from .base import Location
+from .base import SIGMA, Location
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class StudentT(Location):
         return -(nu + 1) / 2 * np.log1p(((block.response - eta) / width) ** 2) - normaliser
 
     def variance(self, eta: Array, parameters: Parameters) -> Any:
-        return np.where(
-            parameters["nu"] > 2,
-            parameters["sigma"] ** 2 * parameters["nu"] / np.maximum(parameters["nu"] - 2, 1e-300),
-            np.inf,
-        )
+        nu = parameters["nu"]
+        return np.where(nu > 2, parameters[SIGMA] ** 2 * nu / np.maximum(nu - 2, 1e-300), np.inf)
+
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return stdtr(parameters["nu"], (value - eta) / self.spread(block, parameters))
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         nu, residual = parameters["nu"], block.response - eta

@@ -2,6 +2,7 @@
 
 from .base import CoefficientPrior, PositivePrior, Prior
 from .capabilities import Density, Differentiable, Penalty, PowerLaw, ScaleMixture
+from .correlation import LKJ as LKJ
 from .custom import Custom
 from .flat import Flat, Jeffreys
 from .horseshoe import Horseshoe
@@ -10,6 +11,7 @@ from .normal import Normal
 from .per_term import PerTerm
 from .positive import Gamma, HalfCauchy, HalfNormal
 from .student_t import StudentT
+from .weak import Weak
 
 __all__ = [
     "CoefficientPrior",
@@ -32,4 +34,5 @@ __all__ = [
     "Prior",
     "ScaleMixture",
     "StudentT",
+    "Weak",
 ]

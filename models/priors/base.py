@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -55,8 +56,10 @@ class CoefficientPrior(Prior):
     loc: float = 0.0
     scale: "float | PositivePrior | None" = 1.0
     relative: bool | None = False
+    # "unit" or "sd": what of its column the coefficient is for. None leaves that to `standardize=`.
+    per: str | None = None
     has_mode: ClassVar[bool] = True
-    # Whether to add the volume of the Fisher information, where that depends on the coefficients.
+    # Whether to add the root determinant of the Fisher information, where that depends on the coefficients.
     invariant: ClassVar[bool] = False
 
     @abstractmethod
@@ -81,11 +84,9 @@ class CoefficientPrior(Prior):
 
     def settled(self, context: "PriorContext") -> Self:
         """This prior with the defaults that depend on the model filled in."""
-        from .positive import HalfCauchy
-
         changes: dict[str, Any] = {}
         if self.scale is None:
-            changes["scale"] = HalfCauchy(self.default_scale(context))
+            changes["scale"] = context.scale_prior(self.default_scale(context))
         if self.relative is None:
             changes["relative"] = context.has_sigma
         return replace(self, **changes) if changes else self  # type: ignore[type-var]
@@ -98,7 +99,12 @@ class CoefficientPrior(Prior):
         name = type(self).__name__
         finite_number(f"The loc of {name}", self.loc)
         if not isinstance(self.relative, bool | np.bool_ | None):
-            raise ModelError(f"relative must be True or False, not {self.relative!r}. {name} takes its scale first.")
+            raise ModelError(
+                f"relative must be True or False, not {self.relative!r}. {name} takes its scale first, "
+                "and a centre by keyword, as in Normal(0.1, loc=0.6)."
+            )
+        if self.per not in (None, "unit", "sd"):
+            raise ModelError(f"per must be 'unit' or 'sd', not {self.per!r}.")
         if isinstance(self.scale, int | float) and self.scale == 0:
             raise ModelError(f"The scale of {name} must be positive, not 0. It comes first, as in {name}(2.5).")
         if self.scale is None:
@@ -120,6 +126,8 @@ class PriorContext:
     has_sigma: bool
     # The sd of one observation on the scale of the linear predictor, in units of sigma if there is one.
     unit_noise: float
+    # The family of the default prior for a scale.
+    scale_prior: Callable[[float], PositivePrior]
 
 
 def check_positive(name: str, value: object) -> None:

@@ -115,12 +115,12 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
                 new[j] = proposal
 
         step = rng.standard_normal()
-        change, gain, volume = slab * math.expm1(step), constants[0] * step, 1.0
+        change, gain, determinant = slab * math.expm1(step), constants[0] * step, 1.0
         for j in range(coef.size):
             gain -= 0.5 * coef[j] * coef[j] * change
-            volume *= 1 + change * squares / (new[j] + slab * squares)
-            if not 1e-100 < volume < 1e100:
-                gain, volume = gain + 0.5 * math.log(volume), 1.0
-        if -rng.standard_exponential() < gain - constants[1] * change + 0.5 * math.log(volume):
+            determinant *= 1 + change * squares / (new[j] + slab * squares)
+            if not 1e-100 < determinant < 1e100:
+                gain, determinant = gain + 0.5 * math.log(determinant), 1.0
+        if -rng.standard_exponential() < gain - constants[1] * change + 0.5 * math.log(determinant):
             new[-1] += change
         return new

@@ -1,7 +1,7 @@
 """The priors with a kink at zero: the lasso and the elastic net."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -46,10 +46,13 @@ class Laplace(_Kinked):
     Args:
         scale: A number, a positive prior to learn it, or None for HalfCauchy(1 / sqrt(p)).
         relative: Multiply the scale by sigma: the Bayesian lasso of Park and Casella.
+        per: "unit" or "sd": whether the coefficient is for one unit of its column, or one sd.
     """
 
     scale: float | PositivePrior | None = None
     relative: bool | None = False
+    _: KW_ONLY
+    per: str | None = None
 
     @property
     def l1_l2(self) -> tuple[float, float]:
@@ -69,11 +72,14 @@ class ElasticNet(_Kinked):
         scale: A number, a positive prior to learn it, or None for HalfCauchy(1 / sqrt(p)).
         l1_ratio: The share of the L1 part, above 0 and at most 1.
         relative: Multiply the scale by sigma.
+        per: "unit" or "sd": whether the coefficient is for one unit of its column, or one sd.
     """
 
     scale: float | PositivePrior | None = None
     l1_ratio: float = 0.5
     relative: bool | None = False
+    _: KW_ONLY
+    per: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

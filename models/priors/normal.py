@@ -1,7 +1,7 @@
 """The Normal prior: ridge regression."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,16 @@ class Normal(CoefficientPrior, Penalty, ScaleMixture):
     Args:
         scale: The sd; or a positive prior, to learn one sd for all coefficients; or None for
             HalfCauchy(1 / sqrt(p)).
-        loc: The mean.
         relative: Multiply the scale by sigma, which makes the prior conjugate.
+        loc: The mean.
+        per: "unit" or "sd": whether the coefficient is for one unit of its column, or one sd.
     """
 
     scale: float | PositivePrior | None = None
-    loc: float = 0.0
     relative: bool | None = False
+    _: KW_ONLY
+    loc: float = 0.0
+    per: str | None = None
 
     @property
     def l1_l2(self) -> tuple[float, float]:

@@ -15,7 +15,7 @@ class PerTerm:
 
     Args:
         terms: Priors by term, such as `"age"` or `"island[T.Dream]"`. The name of a categorical
-            predictor or a spline stands for all its columns.
+            predictor or a spline stands for all its columns. Each entry that learns a scale has its own.
         default: The prior of every other term.
     """
 
@@ -25,17 +25,21 @@ class PerTerm:
     def __post_init__(self) -> None:
         object.__setattr__(self, "terms", dict(self.terms))
 
-    def assign(self, columns: Sequence[str], owners: Sequence[str]) -> list[CoefficientPrior]:
-        """The prior of each column. `owners` names the predictor that each column comes from."""
+    def entries(self, columns: Sequence[str], owners: Sequence[str]) -> list[str | None]:
+        """For each column, the name under which its prior is given. `owners` names the term of each column."""
         known = dict.fromkeys([*columns, *owners])
         for name in self.terms:
             if name not in known:
                 remedy = "Use intercept_prior=." if name == "Intercept" else suggestion(str(name), known)
                 raise ModelError(f"A prior was given for {name!r}, which is not a term. {remedy}")
         return [
-            coefficient_prior(f"The prior of {column!r}", self.terms.get(column, self.terms.get(owner, self.default)))
-            for column, owner in zip(columns, owners, strict=True)
+            next((name for name in names if name in self.terms), None) for names in zip(columns, owners, strict=True)
         ]
+
+    def prior_of(self, entry: str | None) -> CoefficientPrior:
+        if entry is None:
+            return coefficient_prior("The default prior", self.default)
+        return coefficient_prior(f"The prior of {entry!r}", self.terms[entry])
 
 
 def coefficient_prior(name: str, prior: object) -> CoefficientPrior:

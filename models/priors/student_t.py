@@ -1,7 +1,7 @@
 """The Student-t prior: shrinks small effects and leaves large ones alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -19,14 +19,17 @@ class StudentT(CoefficientPrior, Differentiable, ScaleMixture):
     Args:
         scale: A number, a positive prior to learn it, or None for HalfCauchy(1 / sqrt(p)).
         nu: Degrees of freedom; 1 is the Cauchy prior.
-        loc: The centre.
         relative: Multiply the scale by sigma.
+        loc: The centre.
+        per: "unit" or "sd": whether the coefficient is for one unit of its column, or one sd.
     """
 
     scale: float | PositivePrior | None = None
     nu: float = 3.0
-    loc: float = 0.0
     relative: bool | None = False
+    _: KW_ONLY
+    loc: float = 0.0
+    per: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,0 +1,51 @@
+"""The prior for a correlation matrix, which is written as the correlation of each pair."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..types import Array, Tensor
+from .base import Prior
+
+
+@dataclass(frozen=True)
+class LKJ(Prior):
+    """A density proportional to det(R)^(eta - 1), for the correlation matrix R of so many variables."""
+
+    eta: float
+    variables: int
+
+    @property
+    def proper(self) -> bool:  # type: ignore[override]
+        return self.eta > 0
+
+    def log_density(self, x: Array) -> Array:
+        """Up to a constant."""
+        return 2 * (self.eta - 1) * np.log(np.diagonal(correlation_root(x), axis1=-2, axis2=-1)).sum(axis=-1)
+
+    def standard_variable(self, name: str, **shape: Any) -> Tensor:
+        """Adds the correlations to the graph, and returns their Cholesky factor."""
+        import pymc as pm
+        import pytensor.tensor as pt
+
+        first, second = np.triu_indices(self.variables, 1)
+        triangle = pt.eye(self.variables)[second, first].set(pm.Flat(f"{name}_free", **shape))
+        squares = (triangle**2).sum(axis=1)
+        root = triangle / pt.sqrt(squares)[:, None]
+        # The Jacobian of this map is det(R)^((m + 1) / 2), and det(R) is 1 / prod(squares).
+        if power := self.eta - 1 + (self.variables + 1) / 2:
+            pm.Potential(f"{name}_lkj", -power * pt.log(squares).sum())
+        pm.Deterministic(name, (root @ root.T)[first, second], **shape)
+        return root
+
+
+def correlation_root(pairs: Array) -> Array:
+    """The Cholesky factor of each correlation matrix in a stack."""
+    variables = (1 + math.isqrt(1 + 8 * pairs.shape[-1])) // 2
+    first, second = np.triu_indices(variables, 1)
+    # The trace of a ridge keeps a correlation that has rounded to 1 from failing the whole stack.
+    matrix = np.tile(np.eye(variables) * (1 + 1e-14), (*pairs.shape[:-1], 1, 1))
+    matrix[..., first, second] = matrix[..., second, first] = pairs
+    return np.linalg.cholesky(matrix)
