@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import DataError
 from .block import Block, add
 from .rows import Rows
-from .table import as_source
+from .table import as_source, attached
 
 # How many summaries one task merges.
 _FAN_IN = 16
@@ -52,13 +52,34 @@ def joined(predictors: Any, beside: Mapping[str, Any]) -> Any:
             frame = frame.map_partitions(
                 _beside, column, name, meta=meta, align_dataframes=False, enforce_metadata=False
             )
-        else:
+        elif frame.known_divisions and values.known_divisions:
             frame = frame.assign(**{name: values})
+        else:
+            # Dask would pair these by an index that may start again in each partition.
+            if values.npartitions != frame.npartitions:
+                raise _cut_differently(name)
+            meta = frame._meta.assign(**{name: as_frame(values)._meta.iloc[:, 0]})
+            frame = frame.map_partitions(
+                _paired, as_frame(values), name, meta=meta, align_dataframes=False, enforce_metadata=False
+            )
     return frame
 
 
 def _beside(frame: pd.DataFrame, column: pd.DataFrame, name: str) -> pd.DataFrame:
     return frame.assign(**{name: column.iloc[:, 0].to_numpy()})
+
+
+def _paired(frame: pd.DataFrame, column: pd.DataFrame, name: str) -> pd.DataFrame:
+    if len(column) != len(frame):
+        raise _cut_differently(name)
+    return frame.assign(**{name: attached(name.strip("()"), column, frame).array})
+
+
+def _cut_differently(name: str) -> DataError:
+    return DataError(
+        f"The partitions of {name.strip('()')} and of the predictors hold different rows, so they cannot be paired. "
+        "Take both from one Dask DataFrame, or merge them on a key column."
+    )
 
 
 def reduce_partitions[T](

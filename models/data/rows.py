@@ -5,12 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..errors import DataError, NoAnswerError
 from ..types import Array
 from .block import Block, add
+from .loan import Loan
 
 # Above this size the caller's array is used in place, since a copy would double the memory.
 LARGEST_COPY = 2**25
@@ -29,6 +29,16 @@ class Rows(ABC):
 
     def loaded(self, purpose: str) -> "MemoryRows":
         """These rows if they are in memory. They are never loaded on the quiet."""
+        rows = self.unchecked(purpose)
+        rows.check()
+        return rows
+
+    def saveable(self) -> "Rows":
+        """These rows if they can be written out as they were when the model was built."""
+        return AbsentRows()
+
+    def unchecked(self, purpose: str) -> "MemoryRows":
+        """As `loaded`, for a reader of anything but the predictors, which alone can be borrowed."""
         raise NoAnswerError(
             f"{purpose} needs the rows in memory, and this model has only summaries of partitioned data. "
             "Build it from data.compute(), or from a sample of the rows."
@@ -41,7 +51,7 @@ class MemoryRows(Rows):
 
     block: Block
     index: pd.Index
-    _witness: Array = field(init=False, repr=False)
+    _loan: Loan | None = field(default=None, init=False, repr=False)
 
     in_memory = True
 
@@ -56,22 +66,40 @@ class MemoryRows(Rows):
         block = self.block
         x, y, weights, offset, trials = map(own, (block.x, block.y, block.weights, block.offset, block.trials))
         object.__setattr__(self, "block", Block(x, y, weights, offset, trials, block.dropped))
-        object.__setattr__(self, "_witness", self._sample().copy())
+        object.__setattr__(self, "index", self.index.copy())
 
-    def _sample(self) -> Array:
-        x = self.block.x
-        return x[:: max(len(x) // 256, 1)] if x.nbytes > LARGEST_COPY else x[:0]
+    @classmethod
+    def borrowing(cls, block: Block, index: pd.Index, loan: Loan | None) -> "MemoryRows":
+        """Rows whose predictors are in the caller's memory, if there is a `loan`."""
+        rows = cls(block, index)
+        if loan is not None and loan.matrix.nbytes > LARGEST_COPY:
+            object.__setattr__(rows, "_loan", loan)
+        return rows
 
-    def loaded(self, purpose: str) -> "MemoryRows":
-        if len(self._witness) and not np.array_equal(self._witness, self._sample()):
+    def check(self) -> None:
+        if self._loan is not None and not self._loan.intact():
             raise DataError(
-                "X was changed after the model was built. A large X is used in place, to save memory: "
-                "build the model again, or pass X.copy()."
+                "X was changed after the model was built. A large array is used in place, to save memory: "
+                "build the model again, from X.copy() if X will change again."
             )
+
+    def unchecked(self, purpose: str) -> "MemoryRows":
         return self
 
+    def saveable(self) -> Rows:
+        return self if self._loan is None or self._loan.intact() else AbsentRows()
+
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        return summarise(self.loaded("").block)
+        if self._loan is not None:
+            # The first pass builds the model, so the caller has had no chance to edit.
+            if self._loan.passes:
+                self.check()
+            self._loan.passes += 1
+        return summarise(self.block)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        # A pickle owns its numbers, so it needs no loan.
+        return (MemoryRows, (self.block, self.index)) if self.saveable() is self else (AbsentRows, ())
 
 
 @dataclass(frozen=True)
@@ -80,6 +108,6 @@ class AbsentRows(Rows):
 
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         raise NoAnswerError(
-            "This needs another pass over the data, and a saved fit to partitioned data holds only "
-            "summaries. Build the model from the data again."
+            "This needs another pass over the data, and this saved fit holds only summaries. "
+            "Build the model from the data again."
         )

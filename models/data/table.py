@@ -2,26 +2,35 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, listing, suggestion
-from ..threads import serial_blas, slices, thread_map
 from ..types import Array
-from .values import Column, read_column
+from .dates import as_days
+from .loan import Loan, checksums
+from .values import Column, read_column, with_settled_order
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Numeric columns side by side in `numbers`, so that a design made of them alone needs no copy."""
+    """Numeric columns side by side in `numbers`, so that a design made of them alone needs no copy.
+
+    Attributes:
+        dates: For each column that held dates, how they were read.
+        lender: Whose memory `numbers` is in, if not the table's own.
+    """
 
     index: pd.Index
     numbers: Array
     positions: dict[str, int]
     others: dict[str, Column]
+    dates: Mapping[str, str] = field(default_factory=dict)
+    lender: Any = None
 
     def __len__(self) -> int:
         return len(self.index)
@@ -34,20 +43,22 @@ class Table:
 
     def take(self, keep: Array) -> "Table":
         others = {name: column[keep] for name, column in self.others.items()}
-        return Table(self.index[keep], self.numbers[keep], self.positions, others)
+        return Table(self.index[keep], self.numbers[keep], self.positions, others, self.dates)
+
+    @cached_property
+    def _checksums(self) -> Array:
+        return checksums(self.numbers)
+
+    def loan(self, matrix: Array) -> Loan | None:
+        """What guards `matrix`, if it is in the caller's memory."""
+        borrowed = self.lender is not None and matrix is self.numbers
+        return Loan(self.lender, matrix, self._checksums) if borrowed else None
 
     def gaps(self) -> dict[str, Array]:
         """For each column with missing values, a mask of them. Infinite values are refused."""
-
-        def total(rows: slice) -> Array:
-            with np.errstate(all="ignore"):
-                return np.ones(rows.stop - rows.start) @ self.numbers[rows]
-
-        # A sum is finite only if all its terms are. BLAS's own threads would go on spinning afterwards.
-        with serial_blas():
-            totals = np.array(thread_map(total, slices(len(self), 2**22 // max(len(self.positions), 1))))
         names = list(self.positions)
-        suspects = [names[at] for at in np.flatnonzero(~np.isfinite(totals).all(axis=0))]
+        # A sum is finite only if all its terms are.
+        suspects = [names[at] for at in np.flatnonzero(~np.isfinite(self._checksums).all(axis=0))]
         found = {}
         for name in [*suspects, *self.others]:
             column = self[name]
@@ -63,15 +74,35 @@ class Table:
             raise DataError(f"{fault} in row {self.index[mask.argmax()]}{more}. {remedy}")
 
 
+def is_arrow(data: object) -> bool:
+    return type(data).__module__.startswith(("polars", "pyarrow"))
+
+
+def from_arrow(data: Any) -> pd.DataFrame | pd.Series:
+    """A table or a column of polars or Arrow."""
+    if type(data).__module__.startswith("polars"):
+        import polars as pl
+
+        data = data.collect() if isinstance(data, pl.LazyFrame) else data
+        # Arrow has no 128-bit integers. As text they keep every digit, and still read as numbers.
+        too_wide = ("Int128", "UInt128")
+        if isinstance(data, pl.Series):
+            data = data.cast(pl.String) if str(data.dtype) in too_wide else data
+        else:
+            data = data.cast({name: pl.String for name, dtype in data.schema.items() if str(dtype) in too_wide})
+    data = data.to_pandas()
+    if isinstance(data, pd.Series):
+        data = data.rename(data.name or None)
+        return with_settled_order(data) if isinstance(data.dtype, pd.CategoricalDtype) else data
+    for name in data.select_dtypes("category"):
+        data[name] = with_settled_order(data[name])
+    return data
+
+
 def as_source(data: Any, name: str = "data") -> pd.DataFrame | Array:
     """A pandas frame with string column names, or a matrix of floats."""
-    if type(data).__module__.startswith(("polars", "pyarrow")):
-        data = (data.collect() if hasattr(data, "collect") else data).to_pandas()
-        data = data.to_frame(data.name or "x0") if isinstance(data, pd.Series) else data
-        # These libraries list unordered categories as they first appear, which would make the baseline arbitrary.
-        for column, dtype in data.dtypes.items():
-            if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
-                data[column] = data[column].cat.reorder_categories(dtype.categories.sort_values())
+    if is_arrow(data):
+        data = from_arrow(data)
     if isinstance(data, pd.Series):
         data = data.to_frame("x0" if data.name is None else data.name)
     elif isinstance(data, Mapping):
@@ -113,6 +144,7 @@ def select(
     labels: Collection[str],
     numbers: Collection[str],
     apart: Collection[str],
+    dates: Mapping[str, str],
 ) -> Table:
     """Read the named columns, keeping those `apart` out of the shared matrix. A matrix is read by position."""
     if isinstance(source, np.ndarray):
@@ -121,7 +153,8 @@ def select(
                 f"The model needs {len(names):,} columns ({listing(names)}), and X has {source.shape[1]:,}."
             )
         if not any(name in labels for name in names):
-            return Table(pd.RangeIndex(len(source)), source, {name: at for at, name in enumerate(names)}, {})
+            positions = {name: at for at, name in enumerate(names)}
+            return Table(pd.RangeIndex(len(source)), source, positions, {}, dates, lender=source)
         source = pd.DataFrame(source, columns=names)
     dtypes = dict(zip(source.columns, source.dtypes, strict=True))
     for name in names:
@@ -133,23 +166,29 @@ def select(
         counts = Counter(source.columns)
         if repeated := [name for name in names if counts[name] > 1]:
             raise DataError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
-    numeric = [name for name in names if dtypes[name].kind in "biuf" and name not in labels and name not in apart]
+    special = {*labels, *apart, *dates}
+    numeric = [name for name in names if dtypes[name].kind in "biuf" and name not in special]
     bulk = {name: at for at, name in enumerate(numeric)}
     others = {
-        name: read_column(name, source[name], label=name in labels, number=name in numbers)
+        name: as_days(name, source[name], dates[name])
+        if name in dates
+        else read_column(name, source[name], label=name in labels, number=name in numbers)
         for name in names
         if name not in bulk
     }
-    selected = source if list(bulk) == list(dtypes) else source[list(bulk)]
+    selected = source.copy(deep=False) if list(bulk) == list(dtypes) else source[list(bulk)]
     plain = all(isinstance(dtypes[name], np.dtype) for name in bulk)
     matrix = selected.to_numpy(float) if plain else selected.to_numpy(float, na_value=np.nan)
-    return Table(source.index, matrix, bulk, others)
+    # pandas marks a view of a frame's memory as read-only.
+    return Table(source.index, matrix, bulk, others, dates, lender=None if matrix.flags.writeable else selected)
 
 
 def attached(name: str, values: Any, source: pd.DataFrame | Array) -> pd.Series:
     """One value for each row of `source`. Two pandas objects are paired by label, never by position."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
+    if is_arrow(values):
+        values = pd.DataFrame(from_arrow(values)).squeeze(axis=1).values
     if np.isscalar(values):
         values = np.full(len(source), values)
     if not isinstance(values, pd.Series | pd.api.extensions.ExtensionArray):

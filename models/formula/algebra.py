@@ -5,6 +5,7 @@ from typing import Any
 from ..errors import DataError, FormulaError, LimitError, suggestion
 from ..limits import MAX_COLUMNS, memory
 from .expressions import Variable, reveal
+from .habits import missing_column_advice
 
 
 def check_algebra(root: Any, columns: set[str], text: str) -> None:
@@ -14,6 +15,37 @@ def check_algebra(root: Any, columns: set[str], text: str) -> None:
             f"The formula {text!r} expands to some {float(terms):.2g} terms, and each thousand rows would need "
             f"{memory(1000 * terms)}. The limit is {MAX_COLUMNS:,} columns. Use fewer interactions."
         )
+    if root is not None:
+        _check_offsets(root)
+
+
+def token_variable(token: Any) -> Variable:
+    is_column = token.kind.value == "name"
+    return Variable(reveal(token.token, "" if is_column else "`"), is_column)
+
+
+def _check_offsets(root: Any) -> None:
+    """An offset can only be added, as a term of its own."""
+    pending = [(root, True)]
+    while pending:
+        node, added = pending.pop()
+        symbol = _symbol(node)
+        if symbol == "+":
+            pending += [(argument, added) for argument in node.args]
+        elif symbol == "-" and len(node.args) == 2:
+            pending += [(node.args[0], added), (node.args[1], False)]
+        elif symbol == "~":
+            pending += [(argument, argument is node.args[-1]) for argument in node.args]
+        elif symbol is not None:
+            pending += [(argument, False) for argument in node.args]
+        elif node.kind.value == "python":
+            variable = token_variable(node)
+            allowed = 1 if added and variable.function == "offset" else 0
+            if variable.calls.count("offset") > allowed:
+                raise FormulaError(
+                    f"An offset can only be added to the right side as a term of its own, and {variable.text} is not. "
+                    "Put any sign or arithmetic inside it, as in y ~ x + offset(-log(e))."
+                )
 
 
 def _symbol(node: Any) -> str | None:
@@ -58,9 +90,10 @@ def _check_token(token: Any, columns: set[str]) -> None:
             f"A formula does no arithmetic with {token.token}, except inside I(): write I(x - 3) or I(2 * x)."
         )
     if kind in ("name", "python"):
-        for name in Variable(reveal(token.token, "`" * (kind == "python")), kind == "name").columns:
+        for name in token_variable(token).columns:
             if name not in columns:
-                raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
+                advice = missing_column_advice(name) or suggestion(name, sorted(columns))
+                raise DataError(f"The data have no column {name!r}. {advice}")
 
 
 def _check_crossing(symbol: str, left: Any, right: Any) -> None:

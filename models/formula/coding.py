@@ -11,6 +11,7 @@ from ..errors import FormulaError, listing
 from ..limits import check_design
 from ..types import Array
 from .expressions import Variable
+from .nesting import cell_columns, code_cells, merge_nested
 from .parsing import Formula
 from .survey import Survey
 
@@ -34,9 +35,11 @@ def code_terms(formula: Formula, survey: Survey) -> tuple[Term, ...]:
     if not (survey.counts or survey.widths):
         check_design(survey.largest_block, len(formula.terms))
         return tuple(tuple([Part(factor, (factor.text,)) for factor in term]) for term in formula.terms)
-    scoped = _scope(formula, survey)
+    scoped = merge_nested(_scope(formula, survey), survey)
 
     def width(variable: Variable, reduced: bool) -> int:
+        if variable.crossed:
+            return len(cell_columns(variable, reduced, survey))
         counts = survey.counts.get(variable.text)
         return survey.widths.get(variable.text, 1) if counts is None else max(len(counts) - reduced, 1)
 
@@ -53,7 +56,7 @@ def term_names(term: Term) -> list[str]:
 
 def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
     """Ask formulaic which categorical factors must drop a level to keep the design of full rank."""
-    mixed = [term for term in formula.terms if any(factor.text in survey.counts for factor in term)]
+    mixed = [term for term in formula.terms if any(survey.like_a_factor(factor.text) for factor in term)]
     if not mixed:
         return [[(factor, False) for factor in term] for term in formula.terms]
 
@@ -62,7 +65,7 @@ def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
 
     stand_ins = {factor: f"f{at}" for at, factor in enumerate(dict.fromkeys(f for term in mixed for f in term))}
     related = [term for term in formula.terms if all(factor in stand_ins for factor in term)]
-    toy = {name: ["a", "b"] if factor.text in survey.counts else [1.0, 2.0] for factor, name in stand_ins.items()}
+    toy = {name: ["a", "b"] if survey.like_a_factor(factor.text) else [1.0, 2.0] for factor, name in stand_ins.items()}
     terms = [Term([Factor(stand_ins[factor], eval_method="lookup") for factor in term]) for term in related]
     constant = [Term([Factor("1", eval_method="literal")])] * formula.intercept
     matrix = formulaic.Formula(constant + terms, _ordering="none").get_model_matrix(pd.DataFrame(toy), output="numpy")
@@ -76,20 +79,20 @@ def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
 
 def _part(variable: Variable, reduced: bool, survey: Survey) -> Part:
     name = variable.text
+    if variable.crossed:
+        return Part(variable, *code_cells(variable, reduced, survey))
     if name in survey.widths:
-        return Part(variable, tuple(f"{name}[{at + 1}]" for at in range(survey.widths[name])))
+        return Part(variable, tuple(f"{name}[{at + 1}]" for at in range(int(reduced), survey.widths[name])))
     if name not in survey.counts:
         return Part(variable, (name,))
 
-    from formulaic.transforms.contrasts import Contrasts, TreatmentContrasts
+    from formulaic.transforms.contrasts import TreatmentContrasts
 
     levels = survey.levels(name)
     if len(levels) == 1:
         # A constant column, for the rank check to name, where dropping the level would hide the predictor.
         return Part(variable, (f"{name}[{levels[0]}]",), levels, np.ones((1, 1)))
     contrasts = survey.contrasts[name] or TreatmentContrasts()
-    if not isinstance(contrasts, Contrasts):
-        raise FormulaError(f"The second argument of {name} must be a contrast, such as contr.sum.")
     try:
         coding = contrasts.get_coding_matrix(list(levels), reduced_rank=reduced)
     except ValueError as error:

@@ -1,17 +1,20 @@
 """From the arguments of a preset to an encoder and its rows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.block import Block, Dropped, add
+from ..data.labels import label_text
 from ..data.partitioned import PartitionedRows, as_frame, is_dask, joined, reduce_partitions
 from ..data.rows import MemoryRows, Rows
-from ..data.table import Table, as_source, column_names
+from ..data.table import Table, as_source, column_names, from_arrow, is_arrow
 from ..errors import DataError, FormulaError, ModelError, listing
 from ..limits import check_design
 from ..types import Array
@@ -19,8 +22,9 @@ from .encoder import Encoder
 from .expressions import Variable
 from .parsing import Formula, columns_of, parse
 from .reader import Reader
+from .review import refuse_alike_levels, refuse_named_identifiers, refuse_numeric_identifiers, refuse_text_identifiers
 from .survey import Survey
-from .transforms import STATEFUL
+from .transforms import LABELLERS, STATEFUL
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,12 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     source = as_frame(data) if is_dask(data) else as_source(data, "data" if by_formula else "X")
     columns = column_names(source)
     extras = {name: _extra(name, value, columns) for name, value in request.extras.items() if value is not None}
-    beside = {f"({name})": request.extras[name] for name in extras if not isinstance(request.extras[name], str)}
+    beside = {f"({name})": request.extras[name] for name in extras if extras[name] == Variable(f"({name})")}
 
     if by_formula:
         if isinstance(source, np.ndarray):
             source = pd.DataFrame(source, columns=columns, copy=False)
-        formula = parse(first, columns, extras, request.intercept)
-        remedy = "Leave it out with '. - {0}', or name it in the formula to keep it."
+        formula = parse(first, columns, extras, request.intercept, request.binary)
     else:
         targets = _targets(second, columns)
         taken = set(columns_of(list(extras.values())))
@@ -61,12 +64,15 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
         terms = tuple((Variable(name),) for name in names)
         formula = Formula(tuple(map(Variable, targets)), terms, request.intercept, extras, swept=names)
         beside |= targets
-        remedy = "Drop {0} from X, or use a formula that names it."
 
-    reader = Reader(formula, request.binary, request.missing, {})
+    binary = request.binary and "trials" not in formula.extras
+    if request.success is not None and not binary:
+        raise ModelError("success= picks a label, but this response counts successes. Drop success=.")
+    reader = Reader(formula, binary, request.missing, {})
     read = _read_partitioned if is_dask(data) else _read_in_memory
     survey, make_rows = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
-    survey.review(formula.swept, remedy)
+    refuse_text_identifiers(formula, survey)
+    refuse_alike_levels(formula, survey)
     encoder = Encoder.fit(reader, survey, request.success)
     if repeated := [name for name, n in Counter([*["Intercept"] * formula.intercept, *encoder.names]).items() if n > 1]:
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
@@ -80,6 +86,9 @@ def require_rows(count: int, dropped: Dropped) -> None:
 
 
 def _extra(name: str, value: Any, columns: list[str]) -> Variable:
+    if name == "trials" and isinstance(value, Real) and math.isfinite(value):
+        # As an expression, one number of trials holds for new rows too.
+        return Variable(label_text(float(value)), is_column=False)
     if not isinstance(value, str):
         return Variable(f"({name})")
     return Variable(value, is_column=value in columns)
@@ -87,9 +96,9 @@ def _extra(name: str, value: Any, columns: list[str]) -> Variable:
 
 def _targets(y: Any, predictors: list[str]) -> dict[str, Any]:
     """The columns of y by name."""
-    if type(y).__module__.startswith("polars"):
-        # A polars column has no index, so it pairs with X by position.
-        targets = {str(name or "y"): column.array for name, column in pd.DataFrame(y.to_pandas()).items()}
+    if is_arrow(y):
+        # Such a column has no index, so it pairs with X by position.
+        targets = {str(name or "y"): column.array for name, column in pd.DataFrame(from_arrow(y)).items()}
     elif getattr(y, "ndim", 1) == 2 and hasattr(y, "columns") and not isinstance(y.columns, pd.RangeIndex):
         if len(set(map(str, y.columns))) < len(y.columns):
             raise DataError("Two columns of y have the same name. Rename one.")
@@ -122,14 +131,20 @@ def _read_in_memory(reader: Reader, source: Any, beside: Mapping[str, Any], requ
     check_design(len(source), len(reader.formula.terms))
     table, dropped = reader.complete_rows(source, beside)
     require_rows(len(table), dropped)
-    survey = Survey.of(reader, table, dropped, request.with_spans)
-    return survey, lambda encoder: MemoryRows(_encode(encoder, table, dropped, request.faults), table.index)
+    refuse_numeric_identifiers(reader.formula, table, len(source))
+
+    def make_rows(encoder: Encoder) -> Rows:
+        block = _encode(encoder, table, dropped, request.faults)
+        return MemoryRows.borrowing(block, table.index, table.loan(block.x))
+
+    return Survey.of(reader, table, dropped, request.with_spans), make_rows
 
 
 def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], request: Request) -> _Reading:
     _check_mergeable(reader.formula)
     used = columns_of(reader.variables)
     reader.complete_rows(frame._meta, {})
+    refuse_named_identifiers(reader.formula, [name for name in used if frame.dtypes[name].kind in "iu"])
     partitions = frame[used].to_delayed()
     with_spans, faults = request.with_spans, request.faults
 
@@ -153,7 +168,7 @@ def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], req
 
 def _check_mergeable(formula: Formula) -> None:
     for variable in (*formula.factors, *formula.responses):
-        learners = [call for call in variable.calls if call in STATEFUL or call == "C"]
+        learners = [call for call in variable.calls if call in STATEFUL or call in LABELLERS]
         if len(learners) > 1:
             raise FormulaError(
                 f"{variable.text!r} learns from the rows more than once, which one pass over partitioned data "

@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 
 from ..data.block import Block, Dropped
+from ..data.dates import DAY_FIRST, DURATION, MONTH_FIRST
+from ..data.labels import find_levels, label_text, same_number
 from ..data.table import Table, as_source, column_names
-from ..data.values import label_text
 from ..errors import DataError, FormulaError, listing
 from ..types import Array
 from .coding import Part, Term, code_terms, term_names
 from .expressions import Variable
+from .factors import Labelled, categorical
+from .learned import State
+from .outcomes import both_labels, first_is_success
 from .parsing import columns_of
 from .reader import Reader
 from .survey import Survey
-from .transforms import Labelled, State, categorical
-
-_SUCCESS_WORDS = {"yes", "y", "true", "t", "success", "positive", "1"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,10 @@ class Encoder:
         formula = reader.formula
         for variable in (*(() if reader.binary else formula.responses), *formula.extras.values()):
             if variable.text in survey.counts or variable.text in survey.widths:
-                raise FormulaError(f"{variable.text!r} must be one column of numbers.")
+                raise FormulaError(f"{variable.text!r} must be one column of numbers. Only logistic() models labels.")
         outcomes = _outcomes(formula.responses[0].text, survey, success) if reader.binary else None
-        return cls(replace(reader, kinds=survey.kinds), code_terms(formula, survey), survey.states, outcomes)
+        reader = replace(reader, kinds=survey.kinds, dates=survey.dates)
+        return cls(reader, code_terms(formula, survey), survey.states, outcomes)
 
     @cached_property
     def names(self) -> list[str]:
@@ -50,6 +52,18 @@ class Encoder:
     def owners(self) -> list[str]:
         """For each column, the term of the formula that it belongs to."""
         return [":".join(part.variable.text for part in term) for term in self.terms for _ in term_names(term)]
+
+    @property
+    def notes(self) -> list[str]:
+        """What the printed model should say of how the columns were read."""
+        notes = []
+        for name, spelling in self.reader.dates.items():
+            if spelling == DURATION:
+                notes.append(f"{name} is a duration in days, so its slope is per day.")
+            else:
+                order = f" written {spelling}" if spelling in (DAY_FIRST, MONTH_FIRST) else ""
+                notes.append(f"{name} is a date{order}, counted in days from 1970-01-01, so its slope is per day.")
+        return notes
 
     def _evaluate(self, variable: Variable, table: Table) -> Any:
         return variable.evaluate(table, {} if variable.is_column else deepcopy(self.states))
@@ -71,7 +85,8 @@ class Encoder:
     def _columns(self, part: Part, table: Table) -> Array:
         value = self._evaluate(part.variable, table)
         if part.levels is None or part.coding is None:
-            return value.reshape(len(table), -1)
+            # A spline that would repeat the intercept goes without its first column.
+            return value.reshape(len(table), -1)[:, -len(part.names) :]
         return part.coding[_codes(part.variable.text, value, part.levels, table)]
 
     def block(self, table: Table, dropped: Dropped) -> Block:
@@ -95,7 +110,8 @@ class Encoder:
     def new_rows(self, data: Any, given: Mapping[str, Any]) -> tuple[Block, pd.Index, Array]:
         """The complete rows of new data, the index of all its rows, and a mask of the complete ones.
 
-        An offset is required if the model has one. Weights and trials are 1 unless their columns are there.
+        An offset is required if the model has one. Weights and trials are 1 unless their columns are there,
+        or the trials were one number.
         """
         formula = self.reader.formula
         if (
@@ -121,6 +137,7 @@ class Encoder:
         ):
             source = source.T
         table = self.reader.table(source, variables, beside)
+        self._refuse_lost_spelling(source)
         index, complete = (
             table.index,
             ~np.any([np.zeros(len(table), dtype=bool), *table.gaps().values()], axis=0),
@@ -133,11 +150,23 @@ class Encoder:
             complete,
         )
 
+    def _refuse_lost_spelling(self, source: pd.DataFrame | Array) -> None:
+        """The number 3.1 may have been the label 3.1 or the label 3.10."""
+        for part in (part for term in self.terms for part in term if part.levels):
+            name = part.variable.text if part.variable.is_column else part.variable.label_column
+            if name is None or not len(source):
+                continue
+            numeric = isinstance(source, np.ndarray) or (source[name].dtype.kind in "iuf" and source[name].count())
+            if numeric and (twins := same_number(part.levels or ())):
+                raise DataError(
+                    f"Column {name!r} holds numbers, which cannot tell the fit's levels {listing(twins)} apart. "
+                    "Read it as text."
+                )
+
 
 def _codes(name: str, value: Any, levels: tuple[str, ...], table: Table) -> Array:
     labels = (value if isinstance(value, Labelled) else categorical(value)).labels
-    position = {level: at for at, level in enumerate(levels)}
-    codes = np.array([position.get(level, -1) for level in labels.categories])[labels.codes]
+    codes = np.array(find_levels(labels.categories, levels))[labels.codes]
     if (unseen := codes < 0).any():
         table.refuse(
             unseen,
@@ -148,15 +177,10 @@ def _codes(name: str, value: Any, levels: tuple[str, ...], table: Table) -> Arra
 
 
 def _outcomes(name: str, survey: Survey, success: object) -> tuple[str, ...]:
-    levels = survey.levels(name)
-    if len(levels) != 2:
-        raise DataError(
-            f"A Bernoulli response needs exactly two labels, but {name!r} has {len(levels):,}: {listing(levels)}. "
-            "Recode it to two, or pass trials= if it counts successes."
-        )
+    levels = both_labels(name, survey, success)
     if success is not None:
-        if label_text(success) not in levels:
+        (position,) = find_levels([label_text(success)], levels)
+        if position < 0:
             raise DataError(f"success={success!r} is not a label of {name!r}, which has {listing(levels)}.")
-        return levels[::-1] if label_text(success) == levels[0] else levels
-    first_is_success = levels[0].casefold() in _SUCCESS_WORDS and not levels[1].replace(".", "").isdigit()
-    return levels[::-1] if first_is_success or levels == ("1", "0") else levels
+        return levels[::-1] if position == 0 else levels
+    return levels[::-1] if name not in survey.listed and first_is_success(*levels) else levels

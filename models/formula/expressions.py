@@ -1,6 +1,7 @@
 """The expressions inside a formula. They are interpreted node by node, and never run as Python."""
 
 import ast
+import inspect
 import math
 import operator
 import re
@@ -13,9 +14,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.dates import as_days
+from ..data.labels import level_key
 from ..data.table import Table
 from ..errors import FormulaError, ModelError, suggestion
-from .transforms import CONTRASTS, FUNCTIONS, STATEFUL, Labelled, State
+from ..types import Array
+from .arguments import numbers
+from .factors import Labelled, crossed_labels
+from .learned import State
+from .transforms import CONTRASTS, FUNCTIONS, INSTEAD, LABELLERS, STATEFUL
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
@@ -25,7 +32,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge,
 }  # fmt: skip
-_CONSTANTS = {"np.pi": math.pi, "np.e": math.e}
+_CONSTANTS = {"np.pi": math.pi, "np.e": math.e, "TRUE": True, "FALSE": False}
 _CALLABLE = FUNCTIONS | STATEFUL | CONTRASTS
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\((?:'([^']*)'|"([^"]*)")\)|'[^']*'|"[^"]*"|([\w.]*(?![\x00-\x7f])\w[\w.]*)""")
 _ALIAS = re.compile(r"_quoted_([0-9a-f]*)_")
@@ -46,24 +53,25 @@ def hide_quoted(text: str) -> str:
     return _QUOTED.sub(hide, text)
 
 
-def quoted(name: str) -> str:
-    """A column's name as a formula must spell it."""
-    return name if name.isidentifier() else f"`{name}`"
-
-
 def reveal(text: str, quote: str = "") -> str:
     return _ALIAS.sub(lambda found: quote + bytes.fromhex(found[1]).decode() + quote, text)
 
 
 @dataclass(frozen=True)
 class Variable:
-    """A column, or an expression in columns, as the formula spells it."""
+    """A column, or an expression in columns, as the formula spells it.
+
+    If `crossed` lists some factors, it is the factor whose levels are their combinations.
+    """
 
     text: str
     is_column: bool = True
+    crossed: tuple["Variable", ...] = ()
 
     @cached_property
     def _tree(self) -> ast.expr:
+        if self.crossed:
+            return ast.Tuple([ast.Name(alias(part.text)) if part.is_column else part._tree for part in self.crossed])
         try:
             tree = ast.parse(hide_quoted(self.text).strip(), mode="eval").body
         except (SyntaxError, ValueError, RecursionError) as error:
@@ -81,15 +89,20 @@ class Variable:
         return [] if self.is_column else [_function(n) for n in ast.walk(self._tree) if isinstance(n, ast.Call)]
 
     @property
+    def function(self) -> str | None:
+        """The function f, if this is f(...)."""
+        return _function(self._tree) if not self.is_column and isinstance(self._tree, ast.Call) else None
+
+    @property
     def learns(self) -> bool:
         """Whether its columns depend on the training rows as a whole."""
-        return any(call in STATEFUL or call in ("C", "where") for call in self.calls)
+        return any(call in STATEFUL or call in (*LABELLERS, "where", "ifelse") for call in self.calls)
 
     @property
     def label_column(self) -> str | None:
         """The column x, if this is C(x, ...)."""
         tree = None if self.is_column else self._tree
-        if isinstance(tree, ast.Call) and _function(tree) == "C" and tree.args:
+        if isinstance(tree, ast.Call) and _function(tree) in LABELLERS and tree.args:
             return _dotted(tree.args[0])
         return None
 
@@ -123,7 +136,13 @@ class Variable:
                 )
             case ast.Call():
                 name = _function(node)
-                raise FormulaError(f"Formulas cannot call {name!r}. {suggestion(name, [*FUNCTIONS, *STATEFUL])}")
+                advice = INSTEAD.get(name) or suggestion(name, [*FUNCTIONS, *STATEFUL])
+                raise FormulaError(f"Formulas cannot call {name!r}. {advice}")
+            case ast.BoolOp() | ast.Compare():
+                raise FormulaError(
+                    f"In {self.text!r}, compare two things at a time, and join the comparisons with & or |, "
+                    "each in brackets: I((0 < x) & (x < 5))."
+                )
             case _:
                 raise FormulaError(
                     f"{self.text!r} is not allowed: formulas hold columns, numbers, arithmetic, comparisons and "
@@ -137,15 +156,17 @@ class Variable:
         if self.is_column:
             value = table[self.text]
             return Labelled(value) if isinstance(value, pd.Categorical) else value
+        if self.crossed:
+            return crossed_labels([part.evaluate(table, states) for part in self.crossed])
         assert self.columns is not None
         try:
             with np.errstate(all="ignore"):
                 value = _evaluate(self._tree, table, states)
             if isinstance(value, Labelled | pd.Categorical):
                 return value if isinstance(value, Labelled) else Labelled(value)
-            if np.asarray(value).dtype.kind == "U":
+            if isinstance(value, np.ndarray) and value.dtype.kind in "UO":
                 return FUNCTIONS["C"](value)
-            value = np.asarray(value, dtype=float)
+            value = numbers(value)
             value = np.broadcast_to(value, (len(table), *value.shape[1:2]))
         except ModelError:
             raise
@@ -175,12 +196,8 @@ def _evaluate(node: ast.expr, table: Table, states: dict[str, State]) -> Any:
     def value(child: ast.expr) -> Any:
         return _evaluate(child, table, states)
 
-    def number(child: ast.expr) -> Any:
-        """Floats, so that True + True is 2 and no integer or string can grow without bound."""
-        found = value(child)
-        if isinstance(found, pd.Categorical):
-            raise TypeError("labels are not numbers")
-        return np.asarray(found, dtype=float)
+    def number(child: ast.expr) -> Array:
+        return numbers(value(child))
 
     match node:
         case ast.Constant():
@@ -190,19 +207,52 @@ def _evaluate(node: ast.expr, table: Table, states: dict[str, State]) -> Any:
         case ast.UnaryOp():
             return _OPERATORS[type(node.op)](number(node.operand))
         case ast.Compare():
-            left, right = value(node.left), value(node.comparators[0])
-            if isinstance(left, pd.Categorical | str) != isinstance(right, pd.Categorical | str):
-                raise FormulaError(f"{reveal(ast.unparse(node))!r} compares text with numbers.")
-            return _OPERATORS[type(node.ops[0])](np.asarray(left), np.asarray(right))
+            return _compare(node, value(node.left), value(node.comparators[0]), table)
         case ast.List() | ast.Tuple():
             return [value(item) for item in node.elts]
         case ast.Call():
             name, named = _function(node), {str(word.arg): value(word.value) for word in node.keywords}
             if name in STATEFUL:
-                state = states.setdefault(reveal(ast.unparse(node), "`"), {})
-                return STATEFUL[name](number(node.args[0]), *map(value, node.args[1:]), **named, state=state)
-            return _CALLABLE[name](*map(value, node.args), **named)
+                named["state"] = states.setdefault(reveal(ast.unparse(node), "`"), {})
+            return _call(name, [value(argument) for argument in node.args], named)
     name = str(_dotted(node))
     if name in table:
         return table[name]
     return _CONSTANTS[name] if name in _CONSTANTS else CONTRASTS[name]()
+
+
+def _call(name: str, arguments: list[Any], named: dict[str, Any]) -> Any:
+    signature = inspect.signature(_CALLABLE[name])
+    try:
+        signature.bind(*arguments, **named)
+    except TypeError as error:
+        takes = ", ".join(word for word in signature.parameters if word != "state") or "no arguments"
+        raise FormulaError(f"{name}() takes {takes}: {error}.") from error
+    return _CALLABLE[name](*arguments, **named)
+
+
+def _compare(node: ast.Compare, left: Any, right: Any, table: Table) -> Array:
+    compare, text = _OPERATORS[type(node.ops[0])], reveal(ast.unparse(node))
+    for side in (node.left, node.comparators[0]):
+        if (name := _dotted(side)) in table.dates:
+            left, right = (
+                as_days(name, pd.Series([value]), table.dates[name])[0] if isinstance(value, str) else value
+                for value in (left, right)
+            )
+    is_text = [isinstance(value, pd.Categorical | str) for value in (left, right)]
+    if not any(is_text):
+        return compare(numbers(left), numbers(right))
+    if not all(is_text):
+        raise FormulaError(f"{text!r} compares text with numbers. A label needs quotes, and a number has none.")
+    if not isinstance(node.ops[0], ast.Eq | ast.NotEq):
+        for value in (left, right):
+            if isinstance(value, pd.Categorical) and value.ordered and not value.categories.is_monotonic_increasing:
+                raise FormulaError(f"{text!r} would go by the alphabet, not by the order of the levels. Use == and |.")
+        return compare(np.asarray(left), np.asarray(right))
+    return compare(_keys(left), _keys(right))
+
+
+def _keys(labels: pd.Categorical | str) -> Array:
+    if isinstance(labels, str):
+        return np.array(level_key(labels), dtype=object)
+    return np.array([level_key(label) for label in labels.categories], dtype=object)[labels.codes]

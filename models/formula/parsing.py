@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from ..errors import FormulaError
-from .algebra import check_algebra
+from .algebra import check_algebra, token_variable
 from .expressions import Variable, alias, hide_quoted, reveal
+from .habits import respell, spelling_advice
 
 _ANSI = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -38,11 +40,33 @@ def columns_of(variables: Collection[Variable]) -> list[str]:
     return list(dict.fromkeys(name for group in names for name in group))
 
 
-def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], intercept: bool) -> Formula:
+def label_columns(text: str) -> set[str]:
+    """The columns that a formula uses only as labels, which a reader of files should therefore keep as written."""
     from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
 
-    parser, hidden = DefaultFormulaParser(), hide_quoted(text)
+    try:
+        tokens = list(DefaultFormulaParser().get_tokens(respell(hide_quoted(text), binary=True)[0]))
+        variables = [token_variable(token) for token in tokens if token.kind.value in ("name", "python")]
+        as_labels = {variable.label_column for variable in variables}
+        # A bare name may be one that the formula takes away, as in `. - g + C(g)`.
+        removed = {reveal(token.token) for sign, token in pairwise(tokens) if sign.token == "-"}
+        otherwise = set(columns_of([variable for variable in variables if not variable.label_column])) - removed
+    except (FormulaicError, FormulaError, SyntaxError, RecursionError):
+        # Building the model will say what is wrong.
+        return set()
+    return {name for name in as_labels - otherwise if name}
+
+
+def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], intercept: bool, binary: bool) -> Formula:
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    parser = DefaultFormulaParser()
+    hidden, on_the_left = respell(hide_quoted(text), binary or "trials" in extras)
+    for name in on_the_left.keys() & extras.keys():
+        raise FormulaError(f"The formula {text!r} gives the {name} already. Drop {name}=.")
+    extras = extras | on_the_left
     try:
         if any(token.token == "|" for token in parser.get_tokens(hidden)):
             raise FormulaError(f"The formula {text!r} has a |, but regzoo has no group-level terms.")
@@ -53,13 +77,13 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
         responses = [_term(term) for term in named.lhs]
         offsets = [term[0] for term in map(_term, named.rhs) if _is_offset(term)]
         taken = set(columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values()]))
+        # Beside C(g), the column g itself would only repeat it.
+        taken |= {name for term in map(_term, named.rhs) if len(term) == 1 and (name := term[0].label_column)}
         available = [alias(name) for name in columns if name not in taken]
         parsed = parser.get_terms(hidden, context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError, RecursionError) as error:
         cause = reveal(_ANSI.sub("", str(error)).split("\n")[0], "`")
-        raise FormulaError(
-            f"Cannot read the formula {text!r}: {cause} Put a name with spaces or brackets in `backticks`."
-        ) from error
+        raise FormulaError(f"Cannot read the formula {text!r}: {cause} {spelling_advice(hidden)}") from error
 
     if not responses or any(len(term) != 1 for term in responses):
         raise FormulaError(f"The left side of {text!r} must be a response, or several joined by +.")
@@ -92,4 +116,4 @@ def _term(term: Any) -> tuple[Variable, ...]:
 
 
 def _is_offset(term: tuple[Variable, ...]) -> bool:
-    return len(term) == 1 and term[0].calls[:1] == ["offset"]
+    return len(term) == 1 and term[0].function == "offset"

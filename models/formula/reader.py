@@ -1,7 +1,7 @@
 """From a piece of the user's data to the complete rows of the columns that a formula uses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.block import Dropped
+from ..data.dates import date_spelling
 from ..data.table import Table, attached, select
 from ..data.values import read_column
 from ..errors import DataError
@@ -25,12 +26,14 @@ class Reader:
         binary: Whether the response is a pair of labels.
         missing: "drop" or "raise".
         kinds: Whether each text column held labels in training. New data must follow suit.
+        dates: For each column that held dates in training, how they were read.
     """
 
     formula: Formula
     binary: bool
     missing: str
     kinds: Mapping[str, bool]
+    dates: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -57,7 +60,9 @@ class Reader:
         numbers |= {name for name, is_label in self.kinds.items() if not is_label}
         # Responses stay apart, so that the predictors are one matrix that needs no second copy.
         apart = {v.text for v in (*self.formula.responses, *self.formula.extras.values()) if v.is_column}
-        table = select(source, [name for name in columns_of(variables) if name not in beside], labels, numbers, apart)
+        names = [name for name in columns_of(variables) if name not in beside]
+        dates = self._dates(source, [name for name in names if name not in labels and name not in numbers])
+        table = select(source, names, labels, numbers, apart, dates)
         others, index = dict(table.others), table.index
         for name, values in beside.items():
             column = attached(name.strip("()"), values, source)
@@ -65,6 +70,16 @@ class Reader:
                 index = values.index
             others[name] = read_column(name, column, label=name in labels, number=name in numbers)
         return replace(table, index=index, others=others)
+
+    def _dates(self, source: pd.DataFrame | Array, undecided: list[str]) -> dict[str, str]:
+        dates = dict(self.dates)
+        if undecided and isinstance(source, pd.DataFrame):
+            text = {name for name, dtype in source.dtypes.items() if dtype.kind not in "biuf"}
+            for name in undecided:
+                # `select` refuses a column that is absent or repeated.
+                if name in text and source[name].ndim == 1 and (spelling := date_spelling(name, source[name])):
+                    dates[name] = spelling
+        return dates
 
     def complete_rows(self, source: pd.DataFrame | Array, beside: Mapping[str, Any]) -> tuple[Table, Dropped]:
         table = self.table(source, self.variables, beside)

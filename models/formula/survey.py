@@ -1,31 +1,26 @@
 """What must be known of all the rows before any can be encoded. Surveys of partitions add up."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from ..data.block import Dropped
+from ..data.labels import level_name, sorted_levels
 from ..data.table import Table
-from ..data.values import sorted_levels
-from ..errors import DataError, listing, warn
+from ..data.tokens import quoted
+from ..errors import DataError, listing
 from ..types import Array
-from .expressions import quoted
+from .factors import Labelled, categorical, cells
+from .learned import State, merge_states
 from .reader import Reader
-from .transforms import Labelled, State, categorical, merge_states
-
-# With more levels than this, and a level for every other row, a column names its rows.
-MOST_LEVELS_OF_A_SMALL_FACTOR = 10
-_IDENTIFIER = re.compile(r"(?:^|[ _.])(?:id|rownames?)$|^(?:index|row|unnamed: \d+)$", re.IGNORECASE)
 
 
 @dataclass
 class Survey:
-    """Each dict but `kinds` and `states` is keyed by the text of a variable."""
+    """Each dict but `kinds`, `dates`, `states` and `cells` is keyed by the text of a variable."""
 
     rows: int = 0
     largest_block: int = 0
@@ -38,6 +33,13 @@ class Survey:
     widths: dict[str, int] = field(default_factory=dict)
     # The least and the greatest value, and one between if there is any.
     spans: dict[str, Array] = field(default_factory=dict)
+    dates: dict[str, str] = field(default_factory=dict)
+    # Whether a variable's columns add up to 1, as a factor's do.
+    spans_constant: dict[str, bool] = field(default_factory=dict)
+    # The factors whose levels the formula itself lists.
+    listed: set[str] = field(default_factory=set)
+    # For the factors that meet in a term, the combinations of levels that occur.
+    cells: dict[tuple[str, ...], set[tuple[str, ...]]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, reader: Reader, table: Table, dropped: Dropped, with_spans: bool) -> "Survey":
@@ -46,26 +48,39 @@ class Survey:
             return survey
         survey.kinds = {name: isinstance(column, pd.Categorical) for name, column in table.others.items()}
         survey.kinds |= dict.fromkeys(table.positions, False)
+        survey.dates = dict(table.dates)
+        factors = {}
         for variable in reader.variables:
             is_label = reader.binary and variable in reader.formula.responses
             if variable.is_column and variable.text in table.positions and not with_spans:
                 continue
             value = variable.evaluate(table, survey.states)
             if is_label or isinstance(value, Labelled):
-                survey._count(variable.text, value if isinstance(value, Labelled) else categorical(value))
+                factors[variable.text] = value if isinstance(value, Labelled) else categorical(value)
+                survey._count(variable.text, factors[variable.text])
             elif value.ndim == 2:
                 survey.widths[variable.text] = value.shape[1]
+                sums_to_one = np.allclose(value.sum(axis=1), 1, rtol=0, atol=1e-10)
+                survey.spans_constant[variable.text] = value.shape[1] > 1 and sums_to_one
             elif with_spans:
                 survey.spans[variable.text] = span(value)
+        for term in reader.formula.terms if factors else ():
+            names = tuple(variable.text for variable in term if variable.text in factors)
+            if len(names) > 1 and names not in survey.cells:
+                survey.cells[names] = set(cells([factors[name] for name in names])[1])
         return survey
 
     def _count(self, name: str, value: Labelled) -> None:
-        levels = list(value.labels.categories)
-        counts = np.bincount(value.labels.codes, minlength=len(levels))
-        self.counts[name] = Counter({level: int(n) for level, n in zip(levels, counts, strict=True) if n})
+        levels = [level_name(label) for label in value.labels.categories]
+        self.counts[name] = Counter()
+        for level, count in zip(levels, np.bincount(value.labels.codes, minlength=len(levels)), strict=True):
+            if count:
+                self.counts[name][level] += int(count)
         self.contrasts[name] = value.contrasts
+        if value.levels is not None:
+            self.listed.add(name)
         if value.levels is not None or value.labels.ordered:
-            self.declared[name] = list(value.levels or levels)
+            self.declared[name] = list(dict.fromkeys(value.levels or levels))
         if value.levels and (stray := set(self.counts[name]) - set(value.levels)):
             raise DataError(f"{name} has the values {listing(sorted(stray))}, which are not among its levels.")
 
@@ -74,8 +89,10 @@ class Survey:
             if self.kinds[name] != other.kinds[name]:
                 raise DataError(
                     f"Column {name!r} holds numbers in one partition and labels in another. "
-                    f"Correct it, or write C({name}) if it is labels."
+                    f"Correct it, or write C({quoted(name)}) wherever the formula uses it."
                 )
+            if self.dates.get(name) != other.dates.get(name):
+                raise DataError(f"The partitions of {name!r} spell its dates differently. Convert it with to_datetime.")
 
         def joined(name: str, merge: Any) -> dict[str, Any]:
             left, right = getattr(self, name), getattr(other, name)
@@ -93,6 +110,10 @@ class Survey:
             self.contrasts | other.contrasts,
             self.widths | other.widths,
             joined("spans", lambda _, left, right: span(np.concatenate([left, right]))),
+            self.dates | other.dates,
+            joined("spans_constant", lambda _, left, right: left and right),
+            self.listed | other.listed,
+            joined("cells", lambda _, left, right: left | right),
         )
 
     def levels(self, name: str) -> tuple[str, ...]:
@@ -100,25 +121,9 @@ class Survey:
         order = self.declared.get(name) or sorted_levels(self.counts[name])
         return tuple(level for level in order if level in self.counts[name])
 
-    def review(self, swept: tuple[str, ...], remedy: str) -> None:
-        """Refuse identifiers that `.` swept in, and point out levels that look like one another."""
-        for name in swept:
-            count = len(self.counts.get(name, ()))
-            if count > self.rows / 2 and (count > MOST_LEVELS_OF_A_SMALL_FACTOR or count == self.rows > 3):
-                raise DataError(
-                    f"Column {name!r} has {count:,} different values in {self.rows:,} rows, so it looks like an "
-                    f"identifier or free text. {remedy.format(quoted(name))}"
-                )
-            if not count and _IDENTIFIER.search(name):
-                warn(
-                    f"Column {name!r} is named like an identifier, but used as a number. {remedy.format(quoted(name))}"
-                )
-        for name, counts in self.counts.items():
-            spellings = defaultdict(list)
-            for level in counts:
-                spellings[" ".join(normalize("NFKC", level).casefold().split()).rstrip(".")].append(level)
-            if alike := [listing(sorted(group)) for group in spellings.values() if len(group) > 1]:
-                warn(f"Levels of {name!r} differ only by case or spaces, and are kept apart: {'; '.join(alike[:5])}.")
+    def like_a_factor(self, name: str) -> bool:
+        """Whether one of its columns must go, beside an intercept."""
+        return name in self.counts or self.spans_constant.get(name, False)
 
 
 def span(values: Array) -> Array:

@@ -1,147 +1,116 @@
 """The functions that a formula may call."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..data.values import as_labels, label_text
-from ..errors import DataError, FormulaError
-from ..limits import MAX_DEGREE, check_design, whole_number
+from ..data.labels import level_name
+from ..errors import FormulaError
 from ..types import Array
-
-# What a stateful transform learned from the training rows: numbers, and lists of them.
-type State = dict[str, Any]
-
-MOST_SPLINE_COLUMNS = 1000
+from .arguments import constant, flag, numbers
+from .factors import Labelled, categorical
+from .learned import b_spline, cubic_spline, poly, scale
 
 
-@dataclass(frozen=True, eq=False)
-class Labelled:
-    """The value of a categorical factor."""
+def _contrast(kind: str, **options: Any) -> Any:
+    from formulaic.transforms import contrasts
 
-    labels: pd.Categorical
-    contrasts: Any = None
-    levels: tuple[str, ...] | None = None
+    return getattr(contrasts, f"{kind}Contrasts")(**options)
 
 
-def categorical(values: Any, contrasts: Any = None, *, levels: Sequence[Any] | None = None) -> Labelled:
-    labels = values if isinstance(values, pd.Categorical) else as_labels("C()", np.asarray(values))
-    return Labelled(labels, contrasts, None if levels is None else tuple(map(label_text, levels)))
-
-
-def _contrast(class_name: str) -> Callable[..., Any]:
-    def make(*args: Any, **kwargs: Any) -> Any:
-        from formulaic.transforms import contrasts
-
-        if class_name != "TreatmentContrasts":
-            return getattr(contrasts, class_name)(*args, **kwargs)
-        base = [*args, *kwargs.values()]
-        return contrasts.TreatmentContrasts(*map(label_text, base))
-
-    return make
-
-
-def _recurrence(nodes: Array, weights: Array, degree: int) -> tuple[Array, Array]:
-    """The three-term recurrence of the polynomials that are orthonormal on weighted nodes."""
-    previous, current = np.zeros_like(nodes), np.sqrt(weights / weights.sum())
-    centres, spreads = [], [0.0]
-    for _ in range(min(degree + 1, len(np.unique(nodes)))):
-        centres.append(nodes @ current**2)
-        following = (nodes - centres[-1]) * current - spreads[-1] * previous
-        spreads.append(float(np.linalg.norm(following)))
-        previous, current = current, following / (spreads[-1] or 1.0)
-    return np.array(centres), np.array(spreads[1:-1])
-
-
-def _learn(x: Array, state: State, degree: int) -> tuple[Array, Array, float]:
-    """Keep a Gauss rule for x. Rules from several partitions merge by concatenation, exactly."""
-    if not state:
-        centres, spreads = _recurrence(x, np.ones_like(x), degree)
-        nodes, vectors = np.linalg.eigh(np.diag(centres - centres[0]) + np.diag(spreads, -1))
-        state.update(nodes=(nodes + centres[0]).tolist(), weights=(len(x) * vectors[0] ** 2).tolist())
-    weights = np.array(state["weights"])
-    return *_recurrence(np.array(state["nodes"]), weights, degree), float(weights.sum())
-
-
-def scale(x: Array, center: bool = True, scale: bool = True, ddof: float = 1, *, state: State) -> Array:
-    centres, spreads, count = _learn(x, state, 1)
-    sd = spreads[0] * math.sqrt(count / (count - ddof)) if scale and len(spreads) else 1.0
-    return (x - centres[0] if center else x) / sd
-
-
-def poly(x: Array, degree: int = 1, raw: bool = False, *, state: State) -> Array:
-    if whole_number("The degree of poly", degree) > MAX_DEGREE:
-        raise FormulaError(f"The degree of poly is limited to {MAX_DEGREE}.")
-    if raw:
-        return x[:, None] ** np.arange(1, degree + 1)
-    centres, spreads, count = _learn(x, state, degree)
-    # Columns past the number of distinct values stay zero, which the rank check then names.
-    columns = np.zeros((len(x), degree + 1))
-    columns[:, 0] = 1 / math.sqrt(count)
-    for at, spread in enumerate(spreads):
-        before = spreads[at - 1] * columns[:, at - 1] if at else 0
-        columns[:, at + 1] = ((x - centres[at]) * columns[:, at] - before) / spread
-    return columns[:, 1:]
-
-
-def _spline(name: str) -> Callable[..., Array]:
-    def evaluate(x: Array, *args: Any, state: State, **options: Any) -> Array:
-        from formulaic.transforms import TRANSFORMS
-
-        sizes = [size for size in (*args, options.get("df"), options.get("degree")) if isinstance(size, int | float)]
-        if max(sizes, default=0) > MOST_SPLINE_COLUMNS:
-            raise FormulaError(f"The df and degree of {name} are limited to {MOST_SPLINE_COLUMNS:,}.")
-        check_design(len(x), int(max(sizes, default=0)))
-        columns = TRANSFORMS[name](x, *args, **options, _state=state)
-        return np.column_stack(list(columns.values()))
-
-    return evaluate
-
-
-def merge_states(call: str, left: State, right: State) -> State:
-    if "nodes" in left and "nodes" in right:
-        return {key: left[key] + right[key] for key in left}
-    if left != right:
-        raise DataError(
-            f"{call} places its knots by quantiles, which needs the rows in memory. "
-            "On partitioned data, give knots=, lower_bound= and upper_bound=."
-        )
-    return left
+def _treatment(base: Any = None, *, reference: Any = None, ref: Any = None) -> Any:
+    """The three names are formulaic's, patsy's and R's."""
+    given = [level_name(level) for level in (base, reference, ref) if level is not None]
+    if len(given) > 1:
+        raise FormulaError("A treatment contrast has one reference level.")
+    return _contrast("Treatment", base=given[0]) if given else _contrast("Treatment")
 
 
 def _elementwise(name: str) -> Callable[[Array], Array]:
     # NumPy would take a second argument as the place to write its result.
-    return lambda x: getattr(np, name)(x)
+    return lambda x: getattr(np, name)(numbers(x))
 
 
-_UNARY = "abs arcsin arctan ceil cos exp exp2 expm1 floor log log10 log1p log2 sign sin sqrt square tan tanh"
+def _log(x: Any, base: Any = None) -> Array:
+    return np.log(numbers(x)) / (1.0 if base is None else np.log(constant("base of log()", base)))
 
-CONTRASTS = {
-    spelling: _contrast(f"{kind}Contrasts")
-    for kind in ("Treatment", "Sum", "Helmert", "Diff", "Poly")
-    for spelling in (kind, f"contr.{kind.lower()}")
+
+def _clip(x: Any, low: Any, high: Any) -> Array:
+    low = -np.inf if low is None else numbers(low)
+    high = np.inf if high is None else numbers(high)
+    if np.any(low > high):
+        raise FormulaError("clip() takes the lower limit first.")
+    return np.clip(numbers(x), low, high)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Array:
+    a, b = (value if isinstance(value, pd.Categorical | str) else numbers(value) for value in (a, b))
+    return np.where(numbers(condition), a, b)
+
+
+_UNARY = "abs arcsin arctan ceil cos exp exp2 expm1 floor log10 log1p log2 sign sin sqrt square tan tanh"
+
+_CONTRASTS: dict[str, Callable[..., Any]] = {
+    "Treatment": _treatment,
+    "Sum": lambda: _contrast("Sum"),
+    "Helmert": lambda reverse=True, scale=False: _contrast(
+        "Helmert", reverse=flag("reverse of a contrast", reverse), scale=flag("scale of a contrast", scale)
+    ),
+    "Diff": lambda backward=True: _contrast("Diff", backward=flag("backward of a contrast", backward)),
+    "Poly": lambda scores=None: _contrast(
+        "Poly", scores=None if scores is None else [constant("A score of a contrast", score) for score in scores]
+    ),
+}
+CONTRASTS = _CONTRASTS | {f"contr.{kind.lower()}": make for kind, make in _CONTRASTS.items()}
+
+# The functions that make labels of their first argument.
+LABELLERS: dict[str, Callable[..., Labelled]] = {
+    "C": categorical,
+    "factor": lambda x, levels=None: categorical(x, levels=levels),
 }
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _elementwise(name) for name in _UNARY.split()},
-    "maximum": lambda a, b: np.maximum(a, b),
-    "minimum": lambda a, b: np.minimum(a, b),
-    "power": lambda a, b: np.float_power(a, b),
-    "clip": lambda x, low, high: np.clip(x, low, high),
-    "where": lambda condition, a, b: np.where(condition, a, b),
+    "log": _log,
+    **dict.fromkeys(("maximum", "pmax"), lambda a, b: np.maximum(numbers(a), numbers(b))),
+    **dict.fromkeys(("minimum", "pmin"), lambda a, b: np.minimum(numbers(a), numbers(b))),
+    **dict.fromkeys(("where", "ifelse"), _where),
+    "power": lambda a, b: np.float_power(numbers(a), numbers(b)),
+    "clip": _clip,
+    "c": lambda *items: list(items),
     "I": lambda x: x,
     "offset": lambda x: x,
-    "C": categorical,
+    **LABELLERS,
 }
 
 STATEFUL: dict[str, Callable[..., Array]] = {
-    "center": lambda x, state: scale(x, scale=False, state=state),
+    "center": lambda x, *, state: scale(x, scale=False, state=state),
     "scale": scale,
-    "standardize": lambda x, state: scale(x, ddof=0, state=state),
+    "standardize": lambda x, *, state: scale(x, ddof=0, state=state),
     "poly": poly,
-    **{name: _spline(name) for name in ("bs", "cr", "cc")},
+    "bs": b_spline,
+    "cr": cubic_spline("cr"),
+    "cc": cubic_spline("cc"),
+}
+
+# What to write for a function of R or patsy that formulas lack.
+INSTEAD = {
+    "relevel": "To choose the reference level, write C(g, contr.treatment('b')).",
+    "ordered": "For polynomial contrasts, write C(g, contr.poly, levels=['low', 'middle', 'high']).",
+    "interaction": "For a level for each combination, write a:b.",
+    "ns": "For a natural spline with k columns, write cr(x, df=k, constraints='center').",
+    "cut": "Make the classes a column first, with pd.cut.",
+    "cbind": "It can only be the whole left side. Join predictors with +.",
+    "trials": "Write successes | trials(n) ~ x, or pass trials=.",
+    "weights": "Write y | weights(w) ~ x, or pass weights=.",
+    "ceiling": "Write ceil(x).",
+    "ln": "Write log(x).",
+    "asin": "Write arcsin(x).",
+    "atan": "Write arctan(x).",
+    **dict.fromkeys(("logit", "qlogis"), "Write log(p / (1 - p))."),
+    **dict.fromkeys(("max", "min"), "For the larger or smaller in each row, write maximum(a, b) or minimum(a, b)."),
+    **dict.fromkeys(("mean", "sd", "std"), "Use center(x) or scale(x), which remember the training rows."),
+    **dict.fromkeys(("lag", "diff", "cumsum", "rank"), "It reads other rows, so compute it as a column first."),
 }
