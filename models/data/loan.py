@@ -8,21 +8,24 @@ import numpy as np
 from ..threads import serial_blas, slices, thread_map
 from ..types import Array
 
-# Unequal, so that swapping rows changes a sum.
-_ROW_WEIGHTS = np.random.default_rng(0).uniform(0.5, 1, 2**15)
+# Unequal, so that swapping rows changes a sum. Few and of both signs, so that rounding hides only the last digits.
+_ROW_WEIGHTS = np.random.default_rng(0).uniform(0.5, 1, 512) * np.tile([1, -1], 256)
 
 
 def checksums(matrix: Array) -> Array:
-    """Weighted sums of each column, one for each run of rows. They cost one read of the memory."""
+    """Weighted sums of each column, one for each short run of rows. They cost one read of the memory."""
+    run, columns = len(_ROW_WEIGHTS), matrix.shape[1]
 
-    def total(rows: slice) -> Array:
+    def totals(rows: slice) -> Array:
+        tile = matrix[rows]
+        runs, left = divmod(len(tile), run)
         with np.errstate(all="ignore"):
-            return _ROW_WEIGHTS[: rows.stop - rows.start] @ matrix[rows]
+            whole_runs = _ROW_WEIGHTS @ tile[: runs * run].reshape(runs, run, columns)
+            return np.vstack([whole_runs, _ROW_WEIGHTS[:left] @ tile[runs * run :]])
 
-    run = min(2**22 // max(matrix.shape[1], 1), len(_ROW_WEIGHTS))
     # BLAS's own threads would go on spinning afterwards, and could change the rounding.
     with serial_blas():
-        return np.array(thread_map(total, slices(len(matrix), run)))
+        return np.vstack(thread_map(totals, slices(len(matrix), max(2**22 // max(columns, 1), run))))
 
 
 @dataclass(eq=False)

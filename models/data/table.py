@@ -90,6 +90,9 @@ def from_arrow(data: Any) -> pd.DataFrame | pd.Series:
             data = data.cast(pl.String) if str(data.dtype) in too_wide else data
         else:
             data = data.cast({name: pl.String for name, dtype in data.schema.items() if str(dtype) in too_wide})
+            # No model can use a list of them, or any other list, so one that Arrow can hold stands in.
+            nested = [name for name, dtype in data.schema.items() if dtype.is_nested()]
+            data = data.with_columns(pl.lit([0]).alias(name) for name in nested)
     data = data.to_pandas()
     if isinstance(data, pd.Series):
         data = data.rename(data.name or None)

@@ -66,9 +66,9 @@ def _size(node: Any, columns: set[str]) -> float:
     if symbol is None:
         _check_token(node, columns)
         return 1
-    if symbol in ("**", "^", "*", ":"):
+    if symbol in ("**", "*", ":"):
         _check_crossing(symbol, *node.args)
-    if symbol in ("**", "^"):
+    if symbol == "**":
         power = int(node.args[1].token) if str(getattr(node.args[1], "token", "")).isdigit() else 1
         return _size(node.args[0], columns) ** min(power, 20) * power
     if symbol == "~" and len(node.args) == 2 and _symbol(node.args[0]) == "-":
@@ -99,7 +99,7 @@ def _check_token(token: Any, columns: set[str]) -> None:
 def _check_crossing(symbol: str, left: Any, right: Any) -> None:
     """A term crossed with itself is just that term, so the algebra would lose the power that was meant."""
     names = [leaf.token for leaf in _leaves(left) if leaf.kind.value != "value"]
-    if symbol in ("**", "^"):
+    if symbol == "**":
         repeated, power = names if len(names) == 1 and not _has_dot(left) else [], getattr(right, "token", 2)
     else:
         repeated, power = [name for name in names if _symbol(left) != "+" and name == getattr(right, "token", None)], 2

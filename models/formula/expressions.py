@@ -115,6 +115,7 @@ class Variable:
                 children = []
                 if name not in _CONSTANTS and not (name in CONTRASTS and "C" in self.calls):
                     yield name
+            # A formula has its ^ respelled by now, but weights= and the like do not.
             case ast.BinOp(op=ast.BitXor()):
                 raise FormulaError(f"In {self.text!r}, write ** for a power.")
             case ast.BinOp(left=left, op=op, right=right) | ast.Compare(left=left, ops=[op], comparators=[right]) if (
@@ -234,7 +235,7 @@ def _call(name: str, arguments: list[Any], named: dict[str, Any]) -> Any:
 def _compare(node: ast.Compare, left: Any, right: Any, table: Table) -> Array:
     compare, text = _OPERATORS[type(node.ops[0])], reveal(ast.unparse(node))
     for side in (node.left, node.comparators[0]):
-        if (name := _dotted(side)) in table.dates:
+        if (name := _dotted(side)) and name in table.dates:
             left, right = (
                 as_days(name, pd.Series([value]), table.dates[name])[0] if isinstance(value, str) else value
                 for value in (left, right)

@@ -36,6 +36,7 @@ def missing_column_advice(name: str) -> str | None:
 def respell(text: str, binary: bool) -> tuple[str, dict[str, Variable]]:
     """The formula as formulaic reads it, and the trials and weights that its left side gives."""
     text = re.sub(rf"({_STRING})|\bas[._](?:factor|character)\(", lambda found: found[1] or "factor(", text)
+    text = re.sub(rf"({_STRING})|\^", lambda found: found[1] or "**", text)
     left, right = _sides(text)
     try:
         response = written = ast.parse(left.strip(), mode="eval").body

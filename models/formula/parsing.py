@@ -64,8 +64,8 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
 
     parser = DefaultFormulaParser()
     hidden, on_the_left = respell(hide_quoted(text), binary or "trials" in extras)
-    for name in on_the_left.keys() & extras.keys():
-        raise FormulaError(f"The formula {text!r} gives the {name} already. Drop {name}=.")
+    for extra in on_the_left.keys() & extras.keys():
+        raise FormulaError(f"The formula {text!r} gives the {extra} already. Drop {extra}=.")
     extras = extras | on_the_left
     try:
         if any(token.token == "|" for token in parser.get_tokens(hidden)):

@@ -40,13 +40,16 @@ def refuse_named_identifiers(formula: Formula, whole_columns: Iterable[str]) -> 
 
 def refuse_numeric_identifiers(formula: Formula, table: Table, rows: int) -> None:
     """`rows` counts those that were dropped too."""
+    # The first few rows clear most columns, which then need no pass.
     head = table.numbers[:16]
     may_be_whole = (head == np.round(head)).all(axis=0)
     for name in formula.swept:
         if name in table.dates or (name in table.positions and not may_be_whole[table.positions[name]]):
             continue
+        if _ANY_PREDICTOR.fullmatch(name):
+            continue
         column, words = table[name], _words(name)
-        if not isinstance(column, np.ndarray) or _STEPS.fullmatch(words) or _ANY_PREDICTOR.fullmatch(name):
+        if not isinstance(column, np.ndarray) or _STEPS.fullmatch(words):
             continue
         named = _IDENTIFIER.fullmatch(words)
         if not named and len(set(column[:16])) < len(column[:16]):
@@ -63,9 +66,13 @@ def refuse_numeric_identifiers(formula: Formula, table: Table, rows: int) -> Non
 
 
 def refuse_alike_levels(formula: Formula, survey: Survey) -> None:
+    if not survey.counts:
+        return
     for variable in (*formula.factors, *formula.responses):
+        if not variable.is_column:
+            continue
         spellings = defaultdict(list)
-        for level in survey.counts.get(variable.text, ()) if variable.is_column else ():
+        for level in survey.counts.get(variable.text, ()):
             spellings[normalize("NFKC", level).casefold().rstrip(".")].append(level)
         if alike := [listing(sorted(group)) for group in spellings.values() if len(group) > 1]:
             keep = f", or write C({quoted(variable.text)}) in a formula to keep them apart"

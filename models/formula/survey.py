@@ -94,7 +94,7 @@ class Survey:
             if self.dates.get(name) != other.dates.get(name):
                 raise DataError(f"The partitions of {name!r} spell its dates differently. Convert it with to_datetime.")
 
-        def joined(name: str, merge: Any) -> dict[str, Any]:
+        def joined(name: str, merge: Any) -> dict[Any, Any]:
             left, right = getattr(self, name), getattr(other, name)
             return left | right | {key: merge(key, left[key], right[key]) for key in left.keys() & right.keys()}
 

@@ -28,6 +28,18 @@ def _treatment(base: Any = None, *, reference: Any = None, ref: Any = None) -> A
     return _contrast("Treatment", base=given[0]) if given else _contrast("Treatment")
 
 
+def _helmert(reverse: bool = True, scale: bool = False) -> Any:
+    return _contrast("Helmert", reverse=flag("reverse", reverse), scale=flag("scale", scale))
+
+
+def _diff(backward: bool = True) -> Any:
+    return _contrast("Diff", backward=flag("backward", backward))
+
+
+def _poly_contrast(scores: list[float] | None = None) -> Any:
+    return _contrast("Poly", scores=None if scores is None else [constant("A score", score) for score in scores])
+
+
 def _elementwise(name: str) -> Callable[[Array], Array]:
     # NumPy would take a second argument as the place to write its result.
     return lambda x: getattr(np, name)(numbers(x))
@@ -55,13 +67,9 @@ _UNARY = "abs arcsin arctan ceil cos exp exp2 expm1 floor log10 log1p log2 sign 
 _CONTRASTS: dict[str, Callable[..., Any]] = {
     "Treatment": _treatment,
     "Sum": lambda: _contrast("Sum"),
-    "Helmert": lambda reverse=True, scale=False: _contrast(
-        "Helmert", reverse=flag("reverse of a contrast", reverse), scale=flag("scale of a contrast", scale)
-    ),
-    "Diff": lambda backward=True: _contrast("Diff", backward=flag("backward of a contrast", backward)),
-    "Poly": lambda scores=None: _contrast(
-        "Poly", scores=None if scores is None else [constant("A score of a contrast", score) for score in scores]
-    ),
+    "Helmert": _helmert,
+    "Diff": _diff,
+    "Poly": _poly_contrast,
 }
 CONTRASTS = _CONTRASTS | {f"contr.{kind.lower()}": make for kind, make in _CONTRASTS.items()}
 

@@ -34,7 +34,7 @@ def test_one_row_can_be_a_series():
 
 
 def test_integers_too_wide_for_arrow():
-    table = pl.from_pandas(DATA).with_columns(pl.col("k").cast(pl.Int128))
+    table = pl.from_pandas(DATA).with_columns(pl.col("k").cast(pl.Int128), many=pl.lit([1], pl.List(pl.Int128)))
     for formula in ("y ~ x", "y ~ k"):
         assert_allclose(rz.mle(rz.linear(formula, table)).coef, rz.mle(rz.linear(formula, DATA)).coef)
     assert_allclose(rz.mle(rz.linear(table[["x"]], table["k"])).coef, rz.mle(rz.linear("k ~ x", DATA)).coef)
