@@ -1,152 +1,109 @@
-"""Putting a model together: one pass for the moments, then the coordinates and the priors in force."""
+"""Putting a model together: one pass for the moments, then the coordinates and the terms."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from .data.block import Block, Dropped
 from .data.moments import Moments, summarise
 from .data.rows import Rows
-from .errors import DataError, ModelError, listing
+from .errors import DataError, ModelError
 from .formula.declare import require_rows
 from .formula.encoder import Encoder
-from .likelihoods import Discrete, Likelihood, Location
-from .model import Group, Model
-from .priors import CoefficientPrior, Flat, Jeffreys, PerTerm, PositivePrior
+from .likelihoods import Likelihood
+from .likelihoods.base import SIGMA
+from .model import Model
+from .priors import CoefficientPrior, Flat, HalfCauchy, PerTerm, PositivePrior, Weak
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
+from .terms.assignment import Assignment
+from .terms.axes import choose_coordinates
 from .terms.bases.base import Basis, Scatter
 from .terms.coordinates import Coordinates
+from .terms.linear import Needs
+from .terms.predictor import Predictor
+from .terms.term import INTERCEPT, Term
 from .types import Array
 
 # A column whose sd is this small beside its mean varies only by rounding.
 _ROUNDING = 4 * np.finfo(float).eps
 
 
-def measure(rows: Rows, basis: Basis, likelihood: Likelihood) -> tuple[Moments, Dropped]:
-    additive = isinstance(likelihood, Location)
+@dataclass(frozen=True)
+class Measured:
+    """The data, and their moments under a basis and a likelihood."""
 
+    encoder: Encoder
+    rows: Rows
+    dropped: Dropped
+    moments: Moments
+
+    @classmethod
+    def of(cls, model: Model) -> "Measured":
+        return cls(model.encoder, model.rows, model.dropped, model.moments)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user chose, with the preset's defaults filled in."""
+
+    basis: Basis
+    prior: CoefficientPrior | PerTerm
+    intercept_prior: CoefficientPrior | None
+    likelihood: Likelihood
+    standardize: bool
+
+
+def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) -> Measured:
     def columns(tile: Block) -> tuple[Array, Array]:
-        y = tile.y - tile.offset[:, None] if additive and tile.offset is not None else tile.y
-        return basis.features(tile.x), y if tile.trials is None else y / np.maximum(tile.trials, 1)[:, None]
+        y = tile.y - tile.offset[:, None] if likelihood.additive and tile.offset is not None else tile.y
+        return basis.features(tile.x), y if tile.trials is None else y / tile.trials[:, None]
 
-    moments, dropped = rows.reduce(lambda block: (summarise(block, columns), block.dropped))
+    def moments_of(block: Block) -> tuple[Moments, Dropped]:
+        if block.trials is None:
+            return summarise(block, columns), block.dropped
+        # A row of so many trials counts as so many rows.
+        tried = block if block.trials.all() else block[block.trials > 0]
+        moments = summarise(replace(tried, weights=tried.observations), columns)
+        return replace(moments, count=len(block) if len(tried) else 0), block.dropped
+
+    moments, dropped = rows.reduce(moments_of)
     require_rows(moments.count, dropped)
     with np.errstate(over="ignore"):
         sd = moments.sd
     if not np.isfinite(sd).all() or moments.root[:, sd < 1e-140].any():
         raise DataError("Some values are too large or too small to square in floating point. Change their units.")
-    noise = (sd > 0) & (sd <= _ROUNDING * np.abs(moments.mean))
-    return (replace(moments, root=moments.root * ~noise) if noise.any() else moments), dropped
+    constant = (sd > 0) & (sd <= _ROUNDING * np.abs(moments.mean))
+    if constant.any():
+        moments = replace(moments, root=np.where(constant, 0.0, moments.root))
+    return Measured(encoder, rows, dropped, moments)
 
 
-def assemble(
-    name: str,
-    encoder: Encoder,
-    rows: Rows,
-    measured: tuple[Moments, Dropped],
-    *,
-    basis: Basis,
-    prior: CoefficientPrior | PerTerm,
-    intercept_prior: CoefficientPrior | None,
-    likelihood: Likelihood,
-    standardize: bool,
-) -> Model:
-    (moments, dropped), formula = measured, encoder.reader.formula
-    terms = basis.terms(encoder.names)
-    if not (terms or formula.intercept):
-        raise ModelError("The model has no predictors and no intercept, so there is nothing to estimate.")
-    if len(set(terms)) < len(terms):
-        raise DataError("A column has the name of another column's power, such as 'x^2'. Rename or drop it.")
-    if intercept_prior is not None and not formula.intercept:
-        raise ModelError("intercept_prior= was given, but the model has no intercept.")
-    if formula.intercept:
-        intercept_prior = coefficient_prior("intercept_prior", intercept_prior or Flat())
-        if intercept_prior.scale is None or isinstance(intercept_prior.scale, PositivePrior):
-            raise ModelError("One intercept cannot inform a learned scale. Give intercept_prior a fixed scale.")
+def assemble(name: str, data: Measured, choices: Choices) -> Model:
+    encoder, moments, likelihood = data.encoder, data.moments, choices.likelihood
+    intercept_prior = _intercept_prior(choices.intercept_prior, encoder.reader.formula.intercept)
+    coordinates, assignment, spreads = _coordinates(data, choices, intercept_prior)
 
-    split, flat = len(terms), isinstance(prior, CoefficientPrior) and not prior.proper
-    mean, sd = moments.mean[:split], moments.sd[:split]
-    root = moments.root[:, :split]
-    axes = basis.axes(
-        terms, Scatter(mean, root, moments.weight, np.where(sd > 0, sd, 1.0), formula.intercept, standardize, flat)
-    )
-    origin = basis.features(np.zeros((1, len(encoder.names))))[0]
-    # Centring is invisible under a flat intercept, and makes every engine's work easier.
-    centred = intercept_prior is not None and (standardize or not intercept_prior.proper)
-    coordinates = Coordinates(basis, axes, formula.intercept, mean if centred else origin, origin)
+    rows = moments.count if likelihood.additive else moments.weight
+    has_sigma = SIGMA in likelihood.parameters
+    context = PriorContext(1, rows, has_sigma, likelihood.unit_noise(moments.mean[-1]), HalfCauchy)
+    targets = len(encoder.reader.formula.responses)
+    weak_unit = (moments.sd[-targets:].max() or 1.0 if has_sigma else 1.0) / spreads
+    slopes = _slope_terms(coordinates, assignment, context, weak_unit if choices.standardize else None)
+    intercept = [Term(INTERCEPT, intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
+    predictor = Predictor(coordinates, (*intercept, *slopes), targets)
+    _check_priors(predictor, likelihood, has_sigma)
 
-    rows_counted = moments.weight if isinstance(likelihood, Discrete) else moments.count
-    context = PriorContext(1, rows_counted, "sigma" in likelihood.parameters, likelihood.unit_noise(moments.mean[-1]))
-    members: dict[int, list[int]] = defaultdict(list)
-    if isinstance(prior, PerTerm):
-        owners = axes.names if axes.components else basis.spread(encoder.owners)
-        assigned = prior.assign(axes.names, owners)
-        distinct = [prior for at, prior in enumerate(assigned) if assigned.index(prior) == at]
-        for at, own in enumerate(assigned):
-            members[distinct.index(own)].append(at)
-    else:
-        distinct, members = [prior], {0: list(range(len(axes.names)))} if axes.names else {}
-
-    groups = [Group("intercept", intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
-    for number, index in members.items():
-        settled = distinct[number].settled(replace(context, coefficients=len(index)))
-        groups.append(
-            Group(
-                f"beta_{number + 1}" if len(members) > 1 else "beta",
-                settled,
-                np.add(index, formula.intercept),
-            )
-        )
-    if not isinstance(prior, PerTerm) and members:
-        prior = groups[-1].prior
-    _check_groups(groups, likelihood, context)
-    return Model(
-        name,
-        encoder,
-        rows,
-        dropped,
-        moments,
-        coordinates,
-        prior,
-        intercept_prior,
-        tuple(groups),
-        likelihood,
-        standardize,
-    )
+    prior = slopes[0].prior if slopes and not isinstance(choices.prior, PerTerm) else choices.prior
+    parts = encoder, data.rows, data.dropped, moments, predictor, likelihood
+    return Model(name, *parts, prior, intercept_prior, choices.standardize)
 
 
-def rebased(model: Model, basis: Basis, prior: object) -> Model:
-    """The model on other axes of the same features, with no new pass. `prior` is as the user gave it."""
-    return assemble(
-        model.name,
-        model.encoder,
-        model.rows,
-        (model.moments, model.dropped),
-        basis=basis,
-        prior=resolve_prior(prior, Jeffreys()),
-        intercept_prior=model.intercept_prior,
-        likelihood=model.likelihood,
-        standardize=model.standardize,
-    )
-
-
-def _check_groups(groups: list[Group], likelihood: Likelihood, context: PriorContext) -> None:
-    if not context.has_sigma and any(group.prior.relative for group in groups):
-        raise ModelError(
-            f"relative=True multiplies the scale by sigma, and a {type(likelihood).__name__} likelihood "
-            "has no sigma: its variance follows from its mean. Use relative=False."
-        )
-    if len(learned := [group.prior for group in groups if group.learned]) > 1:
-        raise ModelError(f"A model has one learned scale, but {listing(learned)} each ask for one. Fix all but one.")
-    slopes = [group.prior.invariant for group in groups if group.name != "intercept"]
-    if isinstance(likelihood, Discrete) and any(group.prior.invariant for group in groups) and not all(slopes):
-        raise ModelError(
-            f"Under a {type(likelihood).__name__} likelihood, Jeffreys() is one joint prior on all the "
-            "coefficients, and has no version for some of them. Use Flat() for those."
-        )
+def reassemble(model: Model, basis: Basis, prior: CoefficientPrior | PerTerm) -> Model:
+    """The model with another prior, or on other axes of the same features, with no new pass for the moments."""
+    choices = Choices(basis, prior, model.intercept_prior, model.likelihood, model.standardize)
+    return assemble(model.name, Measured.of(model), choices)
 
 
 def resolve_prior(prior: object, default: CoefficientPrior) -> CoefficientPrior | PerTerm:
@@ -155,3 +112,106 @@ def resolve_prior(prior: object, default: CoefficientPrior) -> CoefficientPrior 
     if isinstance(prior, PerTerm):
         return PerTerm(prior.terms, prior.default or default)
     return default if prior is None else coefficient_prior("prior", prior)
+
+
+def _intercept_prior(prior: CoefficientPrior | None, has_intercept: bool) -> CoefficientPrior | None:
+    if not has_intercept:
+        if prior is not None:
+            raise ModelError("intercept_prior= was given, but the model has no intercept.")
+        return None
+    prior = coefficient_prior("intercept_prior", prior or Flat())
+    if prior.scale is None or isinstance(prior.scale, PositivePrior):
+        raise ModelError("One intercept cannot inform a learned scale. Give intercept_prior a fixed scale.")
+    return prior
+
+
+def _coordinates(
+    data: Measured, choices: Choices, intercept_prior: CoefficientPrior | None
+) -> tuple[Coordinates, Assignment, Array]:
+    """Also the prior and the robust spread of each of theta's slopes."""
+    encoder, moments, basis, prior = data.encoder, data.moments, choices.basis, choices.prior
+    features = basis.terms(encoder.dense_names)
+    if not (encoder.names or intercept_prior):
+        raise ModelError("The model has no predictors and no intercept, so there is nothing to estimate.")
+    if len(set(features)) < len(features):
+        raise DataError("A column has the name of another column's power, such as 'x^2'. Rename or drop it.")
+
+    count, flat = len(features), isinstance(prior, CoefficientPrior) and not prior.proper
+    sd = np.where(moments.sd[:count] > 0, moments.sd[:count], 1.0)
+    scatter = Scatter(
+        moments.mean[:count], moments.root[:, :count], moments.weight, sd, bool(intercept_prior), choices.standardize, flat
+    )
+    # Centring is invisible under a flat intercept, and makes every engine's work easier.
+    centred = intercept_prior is not None and (choices.standardize or not intercept_prior.proper)
+    if basis.mixes_columns:
+        coordinates, spreads = choose_coordinates(encoder, basis, moments, scatter, Needs(sd, sd), centred, None)
+        assignment = Assignment.of(prior, coordinates.axes.names, coordinates.axes.names)
+        _refuse_units(assignment, np.ones(len(assignment.number), bool))
+        return coordinates, assignment, spreads
+
+    # Priors are assigned to the encoder's columns, and then to the higher powers that the basis adds.
+    places, _, unit = basis.encoded(scatter)
+    powers = np.setdiff1d(np.arange(count), places) if count > len(places) else np.zeros(0, int)
+    bases = np.array(basis.spread(encoder.dense_positions.tolist()), dtype=int)
+    owners = encoder.owners if isinstance(prior, PerTerm) else encoder.names
+    names = [*encoder.names, *(features[at] for at in powers)]
+    assignment = Assignment.of(prior, names, [*owners, *(owners[at] for at in bases[powers])])
+    _refuse_units(assignment, np.arange(len(names)) >= len(encoder.names))
+    if choices.standardize and assignment.named.any():
+        own_sd = np.ones(len(names))
+        own_sd[encoder.dense_positions] = sd[places] * unit
+        assignment.require_units(names, own_sd)
+
+    weak = choices.standardize and any(isinstance(own, Weak) for own in assignment.priors)
+    needs = assignment.needs(choices.standardize)
+    coordinates, spreads = choose_coordinates(encoder, basis, moments, scatter, needs, centred, data.rows if weak else None)
+    bases[powers] = len(encoder.names) + np.arange(len(powers))
+    columns = np.concatenate([bases, coordinates.levels.owners]) if coordinates.levels else bases
+    return coordinates, replace(assignment, number=assignment.number[columns]), spreads
+
+
+def _refuse_units(assignment: Assignment, derived: Array) -> None:
+    if any(assignment.priors[number].per == "unit" for number in set(assignment.number[derived].tolist())):
+        raise ModelError(
+            "per='unit' does not apply to the powers or the components that a basis makes. "
+            "Use per='sd', or standardize=False."
+        )
+
+
+def _slope_terms(
+    coordinates: Coordinates, assignment: Assignment, context: PriorContext, weak_unit: Array | None
+) -> list[Term]:
+    several = len(assignment.priors) > 1
+    learned = sum(prior.scale is None or isinstance(prior.scale, PositivePrior) for prior in assignment.priors)
+    # A reference level's coefficient adds nothing that the data can see.
+    counted = assignment.number
+    if coordinates.levels:
+        counted = np.delete(counted, len(coordinates.axes.names) + coordinates.levels.redundant)
+    terms = []
+    for number, prior in enumerate(assignment.priors):
+        slopes = np.flatnonzero(assignment.number == number)
+        terms.append(
+            Term(
+                name=f"beta_{number + 1}" if several else "beta",
+                prior=prior.settled(replace(context, coefficients=int(np.count_nonzero(counted == number)))),
+                index=slopes + coordinates.intercept,
+                scale_name=f"scale_{number + 1}" if learned > 1 else "scale",
+                unit=weak_unit[slopes] if isinstance(prior, Weak) and weak_unit is not None else 1.0,
+            )
+        )
+    return terms
+
+
+def _check_priors(predictor: Predictor, likelihood: Likelihood, has_sigma: bool) -> None:
+    family = type(likelihood).__name__
+    if not has_sigma and any(term.relative for term in predictor.terms):
+        raise ModelError(
+            f"relative=True multiplies the scale by sigma, and a {family} likelihood "
+            "has no sigma: its variance follows from its mean. Use relative=False."
+        )
+    some_jeffreys = any(term.prior.invariant for term in predictor.terms)
+    if likelihood.information_varies and some_jeffreys and not all(term.prior.invariant for term in predictor.slopes):
+        raise ModelError(
+            f"Under a {family} likelihood, Jeffreys() is one joint prior on all the "
+            "coefficients, and has no version for some of them. Use Flat() for those."
+        )

@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 from . import likelihoods, priors
-from .assemble import assemble, measure, resolve_prior
+from .assemble import Choices, assemble, measure, resolve_prior
 from .errors import ModelError, suggestion, warn
 from .formula.declare import Request, declare
 from .likelihoods import Likelihood
+from .likelihoods.base import SIGMA
 from .limits import check_design
 from .model import Model
 from .priors import CoefficientPrior, PositivePrior
@@ -44,8 +45,8 @@ def build(
     likelihood: Likelihood = likelihoods.Normal(),  # noqa: B008  (frozen)
     basis: Basis = bases.Identity(),  # noqa: B008
 ) -> Model:
-    given: dict[str, Any] = dict(options)
-    for option in given.keys() - Options.__annotations__.keys():
+    supplied: dict[str, Any] = dict(options)
+    for option in supplied.keys() - Options.__annotations__.keys():
         raise ModelError(f"A {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}")
     basis, likelihood = options.get("basis", basis), options.get("likelihood", likelihood)
     if not isinstance(basis, Basis) or not isinstance(likelihood, Likelihood):
@@ -54,10 +55,10 @@ def build(
         )
     family = type(likelihood).__name__
     if (sigma := options.get("sigma")) is not None:
-        if "sigma" not in likelihood.parameters or likelihood.multivariate:
+        if SIGMA not in likelihood.parameters or likelihood.multivariate:
             raise ModelError(f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=.")
         likelihood = replace(likelihood, sigma=sigma)  # type: ignore[type-var]
-    extras = {extra: given.get(extra) for extra in ("weights", "offset", "trials")}
+    extras = {extra: supplied.get(extra) for extra in ("weights", "offset", "trials")}
     binary = likelihood.binary and extras["trials"] is None
     if (extras["trials"] is not None and not likelihood.binary) or (options.get("success") is not None and not binary):
         raise ModelError("trials= and success= are for a Bernoulli likelihood, one or the other.")
@@ -74,7 +75,8 @@ def build(
         )
 
     intercept, success = bool(options.get("intercept", True)), options.get("success")
-    request = Request(intercept, missing, success, extras, binary, basis.needs_spans, likelihood.faults)
+    choices = Choices(basis, prior, options.get("intercept_prior"), likelihood, bool(options.get("standardize", True)))
+    request = Request(intercept, missing, success, extras, binary, basis.needs_spans, _may_index(choices), likelihood.faults)
     encoder, rows, spans = declare(first, second, request)
     if (len(encoder.reader.formula.responses) > 1) != likelihood.multivariate:
         raise ModelError(
@@ -82,25 +84,24 @@ def build(
             if likelihood.multivariate
             else f"A {family} likelihood takes one response. For several, use multivariate() or likelihood=MvNormal()."
         )
-    basis = basis.prepare(encoder.names, spans)
+    basis = basis.prepare(encoder.dense_names, spans)
     if rows.in_memory and basis.needs_spans:
-        check_design(len(rows.loaded("").block), len(basis.terms(encoder.names)))
-    standardize, intercept_prior = bool(options.get("standardize", True)), options.get("intercept_prior")
-    with blas_for(len(encoder.names)):
-        model = assemble(
-            name,
-            encoder,
-            rows,
-            measure(rows, basis, likelihood),
-            basis=basis,
-            prior=prior,
-            intercept_prior=intercept_prior,
-            likelihood=likelihood,
-            standardize=standardize,
-        )
+        check_design(len(rows.loaded("").block), len(basis.terms(encoder.dense_names)))
+    with blas_for(len(encoder.dense_names)):
+        model = assemble(name, measure(encoder, rows, basis, likelihood), replace(choices, basis=basis))
     if model.dropped.rows:
         warn(f"Dropped {model.dropped}, which leaves {model.n:,}.")
     return model
+
+
+def _may_index(choices: Choices) -> bool:
+    """Principal components, Firth's prior and a prior on the centred intercept each tie all the columns together."""
+    prior, intercept_prior = choices.prior, choices.intercept_prior or priors.Flat()
+    each = [*prior.terms.values(), prior.default] if isinstance(prior, priors.PerTerm) else [prior]
+    jeffreys = any(isinstance(own, priors.Jeffreys) for own in [*each, intercept_prior])
+    firth = jeffreys and choices.likelihood.information_varies
+    on_centred_intercept = choices.standardize and not isinstance(intercept_prior, priors.Flat)
+    return not (choices.basis.mixes_columns or firth or on_centred_intercept)
 
 
 def _customised(prior: CoefficientPrior) -> bool:

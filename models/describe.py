@@ -3,16 +3,25 @@
 import re
 import textwrap
 
+import numpy as np
+
 from .errors import printable
-from .likelihoods import Gaussian
-from .model import Group, Model
+from .likelihoods import MvNormal
+from .parameters import Parameter
+from .declaration import Declaration
+from .terms.term import Term
 from .priors import PositivePrior
 
 type Statement = tuple[str, str, str]
 
 _WIDTH = 96
+_MOST_NAMES = 12
 # Stands for a space inside a name until the lines are wrapped.
 _GLUE = "\u2423"
+_WEIGHTS = {
+    True: "precisions: a row of weight w has noise of scale sigma / sqrt(w)",
+    False: "frequencies: a row of weight w counts as w identical rows",
+}
 _SYMBOLS = {
     "sigma": r"\sigma", "Sigma": r"\Sigma", "eta": r"\eta", "nu": r"\nu", "beta": r"\beta", "intercept": r"\alpha",
     "scale": r"\tau", "dispersion": r"\phi", "~": r"\sim", "*": r"\,", "@": r"\,", "∝": r"\propto", "^": "^",
@@ -24,70 +33,76 @@ _ESCAPES = {
 }  # fmt: skip
 
 
-def heading(model: Model) -> str:
+def heading(model: Declaration) -> str:
     predictors = ", ".join(model.terms[int(model.intercept) :][:4]) + (", ..." if len(model.terms) > 5 else "")
     return f"Bayesian {model.name}: {model.formula or f'{" + ".join(model.targets)} on {predictors}'}"
 
 
-def statements(model: Model) -> list[Statement]:
+def statements(model: Declaration) -> list[Statement]:
     """Left side, relation and right side, in the order in which the model generates its data."""
     likelihood, extras = model.likelihood, model.encoder.reader.formula.extras
-    lines = [_positive(name, value) for name, value in likelihood.parameters.items()]
-    if likelihood.multivariate and isinstance(likelihood, Gaussian):
-        lines = {
-            "full": [("Sigma", "~", "Jeffreys() ∝ |Sigma|^(-(m+1)/2)")],
-            "diagonal": [*lines, ("Sigma", "=", "diag(sigma^2)")],
-            "isotropic": [*lines, ("Sigma", "=", "sigma^2 * I")],
-        }[likelihood.covariance]
-    if model.learned:
-        lines.append(_positive("scale", model.learned.prior.scale))
-    lines += [(group.name, "~", _prior(model, group)) for group in model.groups]
-    summands = (
-        ["intercept"] * model.intercept
-        + ["Z @ beta"] * (model.size > model.intercept)
-        + ["offset"] * ("offset" in extras)
-    )
+    lines = _noise(model)
+    lines += [_positive(term.scale) for term in model.predictor.learned]
+    lines += [(term.name, "~", _prior(model, term)) for term in model.predictor.terms]
+    summands = {"intercept": model.intercept, "Z @ beta": model.predictor.slopes, "offset": "offset" in extras}
     observation = "Binomial(trials, logistic(eta))" if "trials" in extras else likelihood.statement
-    return [*lines, ("eta", "=", " + ".join(summands)), ("y", "~", observation)]
+    return [*lines, ("eta", "=", " + ".join(name for name in summands if summands[name])), ("y", "~", observation)]
 
 
-def _positive(name: str, value: object) -> Statement:
+def _noise(model: Declaration) -> list[Statement]:
+    if not isinstance(model.likelihood, MvNormal):
+        return [_positive(parameter) for parameter in model.noise]
+    if model.likelihood.covariance == "full":
+        return [("Sigma", "~", "Jeffreys() ∝ |Sigma|^(-(m+1)/2)")]
+    diagonal = model.likelihood.covariance == "diagonal"
+    return [_positive(model.noise[0]), ("Sigma", "=", "diag(sigma^2)" if diagonal else "sigma^2 * I")]
+
+
+def _positive(parameter: Parameter) -> Statement:
+    name, value = parameter.name, parameter.value
     if not isinstance(value, PositivePrior):
         return name, "=", f"{value:g}"
-    return (
-        name,
-        "~",
-        value.describe_positive() + (f" ∝ 1/{name}" if getattr(value, "invariant", False) else ""),
-    )
+    density = f" ∝ 1/{name}" if getattr(value, "invariant", False) else ""
+    return name, "~", value.describe_positive() + density
 
 
-def _prior(model: Model, group: Group) -> str:
-    prior = group.prior
-    if model.has_volume_prior and not prior.proper:
+def _prior(model: Declaration, term: Term) -> str:
+    prior = term.prior
+    if model.has_firth_prior and not prior.proper:
         return "Jeffreys() ∝ |Z'WZ|^(1/2)"
-    scale = "scale" if group.learned else f"{prior.scale:g}"
-    if prior.relative and group.gaussian and model.likelihood.multivariate:
+    scale = term.scale_name if term.learned else "s" if np.ndim(term.unit) else f"{prior.scale:g}"
+    if model.predictor.shares_covariance(term):
         return f"MvNormal({prior.loc:g}, {scale}^2 * Sigma)"
-    return prior.describe(f"{scale} * sigma" if prior.relative else scale) + " ∝ 1" * prior.invariant
+    description = prior.describe(f"{scale} * sigma" if term.relative else scale)
+    return f"{description} ∝ 1" if prior.invariant else description
 
 
-def notes(model: Model) -> list[str]:
-    names, extras = model.coordinates.names, model.encoder.reader.formula.extras
+def _columns(model: Declaration, term: Term) -> str:
+    names = [model.coordinates.names[at].replace(" ", _GLUE) for at in term.index[:_MOST_NAMES]]
+    rest = f", and {len(term) - len(names):,} more" if len(term) > len(names) else ""
+    if not np.ndim(term.unit):
+        return f"{term.name} is for {', '.join(names)}{rest}."
+    scales = (f"{name}{_GLUE}{scale:.3g}" for name, scale in zip(names, term.spread({}), strict=False))
+    return f"{term.name} has the Weak prior, whose scale s is: {', '.join(scales)}{rest}."
+
+
+def notes(model: Declaration) -> list[str]:
+    extras = model.encoder.reader.formula.extras
     response = ", ".join(model.targets)
     if outcomes := model.encoder.outcomes:
         response = f"1 (success) where {response} is {outcomes[1]!r}, and 0 where it is {outcomes[0]!r}"
     lines = [f"y is {response}; {model.n:,} rows."]
     if model.size > model.intercept:
         lines.append(f"Z holds {model.coordinates.axes.meaning}.")
-    for group in model.groups[int(model.intercept) :]:
-        shown = ", ".join(names[at].replace(" ", _GLUE) for at in group.index[:12])
-        rest = f", and {len(group.index) - 12:,} more" if len(group.index) > 12 else ""
-        lines.append(f"{group.name} is for {shown}{rest}.")
+    if model.encoder.indexed:
+        lines.append(f"The columns of {', '.join(model.encoder.indexed)} are indexed by level, and not centred.")
+    lines += [_columns(model, term) for term in model.predictor.slopes]
+    lines += model.encoder.notes
     if model.intercept and (model.coordinates.centre != model.coordinates.origin).any():
         lines.append("The intercept above is at the predictors' means; results give it at zero, in your units.")
     for name, variable in extras.items():
         source = "as given" if variable.text == f"({name})" else variable.text
-        meaning = f"; they are {model.likelihood.weights_meaning}" if name == "weights" else ""
+        meaning = f"; they are {_WEIGHTS[model.likelihood.additive]}" if name == "weights" else ""
         lines.append(f"{name.capitalize()}: {source}{meaning}.")
     if model.selection is not None:
         curve = model.selection["elpd"]
@@ -103,14 +118,14 @@ def _wrapped(lines: list[str], indent: str = "") -> list[str]:
     return [part.replace(_GLUE, " ") for line in lines for part in wrapper.wrap(printable(line))]
 
 
-def as_text(model: Model) -> str:
+def as_text(model: Declaration) -> str:
     lines = statements(model)
     width = max(len(left) for left, _, _ in lines)
     body = [f"  {left:>{width}} {relation} {right}".replace(" ∝ ", ", density ") for left, relation, right in lines]
     return "\n".join([*_wrapped([heading(model)]), "", *body, "", *_wrapped(notes(model), "  ")])
 
 
-def as_latex(model: Model) -> str:
+def as_latex(model: Declaration) -> str:
     mathematics = [f"{_math(left)} &{_math(relation)} {_math(right)}" for left, relation, right in statements(model)]
     prose = [f"&{_text(line)}" for line in _wrapped(notes(model))]
     title = [f"&{_text(line)}" for line in _wrapped([heading(model)])]
@@ -120,8 +135,8 @@ def as_latex(model: Model) -> str:
 def _math(text: str) -> str:
     def spell(found: re.Match[str]) -> str:
         word = found[0]
-        if re.fullmatch(r"beta_\d+", word):
-            return rf"\beta_{{{word[5:]}}}"
+        if numbered := re.fullmatch(r"(beta|scale)_(\d+)", word):
+            return f"{_SYMBOLS[numbered[1]]}_{{{numbered[2]}}}"
         if word in _SYMBOLS:
             return _SYMBOLS[word] + " "
         return word if len(word) == 1 else r"\mathrm{" + word.replace("_", r"\_") + "}"

@@ -7,6 +7,8 @@ from .errors import LimitError, ModelError
 
 MAX_CELLS = 1_000_000_000
 MAX_COLUMNS = 100_000
+MAX_LEVELS = 2_000_000
+MAX_CROSSED_LEVELS = 10_000
 MAX_DEGREE = 30
 MAX_DRAWN_VALUES = 250_000_000
 MAX_CHAINS = 1_000
@@ -17,12 +19,21 @@ def memory(values: float) -> str:
     return f"{8 * values / 1e9:,.1f} GB" if values >= 1.25e7 else f"{8 * values / 1e6:,.2g} MB"
 
 
-def check_design(rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
+def check_design(rows: int, columns: int, most_columns: int = MAX_COLUMNS) -> None:
+    if rows * columns > MAX_CELLS or columns > most_columns:
         raise LimitError(
             f"A design of {rows:,} rows and {columns:,} columns would need {memory(rows * columns)}. "
-            f"The limit is {MAX_CELLS:,} cells ({memory(MAX_CELLS)}) and {MAX_COLUMNS:,} columns. "
+            f"The limit is {MAX_CELLS:,} cells ({memory(MAX_CELLS)}) and {most_columns:,} columns. "
             "Use fewer terms or levels, or pass many rows as a Dask DataFrame."
+        )
+
+
+def check_levels(columns: list[int]) -> None:
+    """For the indexed columns of each factor, the largest first. All but the first end up in one square matrix."""
+    if (rest := sum(columns[1:])) > MAX_CROSSED_LEVELS:
+        raise LimitError(
+            f"Beside the largest factor, the others have {rest:,} columns, whose products would need "
+            f"{memory(rest**2)}. The limit is {MAX_CROSSED_LEVELS:,}. Use fewer factors or levels."
         )
 
 

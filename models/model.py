@@ -1,110 +1,43 @@
 """The model: an immutable value, and the only seam between declaring a regression and fitting it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from itertools import combinations
+from dataclasses import dataclass, field, replace
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from .data.block import Dropped
-from .data.moments import Moments
-from .data.rows import Rows
+from .data.linear_map import as_dense
+from .declaration import Declaration
+from .describe import as_latex, as_text
 from .errors import ModelError
-from .formula.encoder import Encoder
-from .likelihoods import Discrete, Likelihood
-from .priors import CoefficientPrior, Penalty, PerTerm, PositivePrior
+from .limits import check_design
 from .terms.bases.base import Basis, Components
-from .terms.coordinates import Coordinates, Factor
-from .types import Array
+from .types import Parameters
 
 if TYPE_CHECKING:
     import pymc as pm
 
 
-@dataclass(frozen=True, eq=False)
-class Group:
-    """The coefficients of theta, at `index`, that share one prior."""
-
-    name: str
-    prior: CoefficientPrior
-    index: Array
-
-    @cached_property
-    def span(self) -> slice | Array:
-        """`index` as a slice where it can be one, which is faster."""
-        first, last = int(self.index[0]), int(self.index[-1])
-        return slice(first, last + 1) if last - first + 1 == len(self.index) else self.index
-
-    @cached_property
-    def learned(self) -> bool:
-        return isinstance(self.prior.scale, PositivePrior)
-
-    @property
-    def gaussian(self) -> bool:
-        """Flat or Normal."""
-        return isinstance(self.prior, Penalty) and not self.prior.l1_l2[0]
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Declaration):
     """A regression as a generative model: basis x prior x likelihood, and the data.
 
     Make one with a preset or with `regression`. Print it to read it.
 
     Attributes:
-        prior: The prior on the slopes, with its defaults filled in.
-        likelihood: The distribution of the response.
-        dropped: The rows left out for missing values.
-        selection: If the degree or the components were chosen by leave-one-out, the curve.
+        prior (CoefficientPrior): The prior on the slopes, with its defaults filled in.
+        likelihood (Likelihood): The distribution of the response.
+        dropped (Dropped): The rows left out for missing values.
+        selection (DataFrame): If the degree or the components were chosen by leave-one-out, the curve.
     """
 
-    name: str
-    encoder: Encoder
-    rows: Rows
-    dropped: Dropped
-    moments: Moments
-    coordinates: Coordinates
-    prior: CoefficientPrior | PerTerm
-    intercept_prior: CoefficientPrior | None
-    groups: tuple[Group, ...]
-    likelihood: Likelihood
-    standardize: bool
-    selection: pd.DataFrame | None = None
     _memo: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def basis(self) -> Basis:
         return self.coordinates.basis
-
-    @property
-    def intercept(self) -> bool:
-        return self.coordinates.intercept
-
-    @property
-    def formula(self) -> str | None:
-        return self.encoder.reader.formula.text
-
-    @property
-    def n(self) -> int:
-        """The number of rows used."""
-        return self.moments.count
-
-    @cached_property
-    def terms(self) -> pd.Index:
-        """The names of the reported coefficients, `Intercept` first."""
-        return pd.Index(["Intercept"] * self.intercept + self.basis.terms(self.encoder.names), name="term")
-
-    @property
-    def targets(self) -> list[str]:
-        return [response.text for response in self.encoder.reader.formula.responses]
-
-    @property
-    def success(self) -> str | None:
-        """The label whose probability a Bernoulli model gives."""
-        return self.encoder.outcomes[1] if self.encoder.outcomes else None
 
     @property
     def loadings(self) -> pd.DataFrame:
@@ -128,14 +61,20 @@ class Model:
         return self.coordinates.axes.components
 
     def design(self, new: Any = None) -> pd.DataFrame:
-        """The columns that the priors' coefficients multiply (for PCR, the scores), for new or training rows."""
+        """Z, the columns that the priors' coefficients multiply, for new or training rows.
+
+        They are not in the units of `.coef`, and so are labelled `z(name)`. For PCR they are the scores.
+        """
         if new is None:
             rows = self.rows.loaded("The design matrix")
-            return pd.DataFrame(self.coordinates.design(rows.block.x), rows.index, self.coordinates.names)
-        block, index, complete = self.encoder.new_rows(new, {"offset": 0.0})
+            block, index, complete = rows.block, rows.index, np.ones(len(rows.index), dtype=bool)
+        else:
+            block, index, complete = self.encoder.new_rows(new, {"offset": 0.0})
+        check_design(len(index), self.size)
         design = np.full((len(index), self.size), np.nan)
-        design[complete] = self.coordinates.design(block.x)
-        return pd.DataFrame(design, index, self.coordinates.names)
+        design[complete] = as_dense(self.coordinates.designed(block).columns.matrix)
+        names = self.coordinates.names
+        return pd.DataFrame(design, index, names if self.coordinates.axes.components else [f"z({n})" for n in names])
 
     def to_pymc(self) -> "pm.Model":
         """The model as an ordinary PyMC model. It is the definition that every engine is tested against."""
@@ -148,84 +87,19 @@ class Model:
         return self.__dict__ | {"_memo": {}}
 
     def __repr__(self) -> str:
-        from .describe import as_text
-
         return as_text(self)
 
     def _repr_latex_(self) -> str:
-        from .describe import as_latex
-
         return as_latex(self)
 
-    # The rest is for engines.
 
-    @property
-    def size(self) -> int:
-        """Coefficients in theta, for each target."""
-        return len(self.coordinates.names)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.targets), self.size) if self.likelihood.multivariate else (self.size,)
-
-    @property
-    def pairs(self) -> list[str]:
-        return [f"{first}, {second}" for first, second in combinations(self.targets, 2)]
-
-    @property
-    def observation_labels(self) -> Array:
-        """The data's own index where it can serve as a coordinate, and positions otherwise."""
-        index = self.rows.loaded("Labelling the rows").index
-        return index.to_numpy(int) if index.dtype.kind in "iu" and index.is_unique else np.arange(len(index))
-
-    @cached_property
-    def factor(self) -> Factor:
-        return self.coordinates.factor(self.moments)
-
-    @property
-    def response_mean(self) -> Array:
-        """Less the offset where the likelihood is additive, and per trial where it has trials."""
-        return self.moments.mean[-len(self.targets) :]
-
-    @property
-    def response_sd(self) -> Array:
-        return self.moments.sd[-len(self.targets) :]
-
-    @property
-    def learned(self) -> Group | None:
-        """The group whose scale is learned."""
-        return next((group for group in self.groups if group.learned), None)
-
-    @property
-    def positives(self) -> dict[str, PositivePrior]:
-        """The priors of the positive parameters that are learned."""
-        values = self.likelihood.parameters | {"scale": self.learned and self.learned.prior.scale}
-        return {name: value for name, value in values.items() if isinstance(value, PositivePrior)}
-
-    @property
-    def has_volume_prior(self) -> bool:
-        """Whether the prior includes |X'WX|^(1/2)."""
-        return isinstance(self.likelihood, Discrete) and any(group.prior.invariant for group in self.groups)
-
-    def index(self, chosen: Callable[[Group], object]) -> Array:
-        """The positions in theta of the groups that pass a test."""
-        return np.sort(np.concatenate([np.zeros(0, int), *(g.index for g in self.groups if chosen(g))]))
-
-    def well_informed(self, group: Group) -> bool:
-        """Whether the data rule out, far beyond doubt, that these coefficients are all zero.
-
-        If not, a learned scale has a funnel near zero, and samplers must be built for it.
-        """
-        if self.n < 2 * self.size:
-            return False
-        others, factor = self.index(lambda other: other is not group), self.factor
-        about_loc = factor.response - group.prior.loc * factor.root[:, group.index].sum(axis=1)
-        joint = np.linalg.qr(np.hstack([factor.root[:, others], factor.root[:, group.index], about_loc.T]), mode="r")
-        explained, left = joint[len(others) : self.size, self.size :], joint[self.size :, self.size :]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            f = (explained**2).sum(axis=0) / (left**2).sum(axis=0) * (self.n - self.size) / len(group.index)
-            # Twice the log Bayes factor of the best scale against zero, were the columns orthogonal.
-            return bool(np.all((f > 1) & ~(len(group.index) * (f - 1 - np.log(f)) < 30)))
+def with_scales(model: Model, scales: Parameters) -> Model:
+    """The model with these learned scales held fixed."""
+    terms = [
+        term.held_at(float(scales[term.scale_name])) if term.learned and term.scale_name in scales else term
+        for term in model.predictor.terms
+    ]
+    return replace(model, predictor=replace(model.predictor, terms=tuple(terms)))
 
 
 def remembered[T](function: Callable[[Model], T]) -> Callable[[Model], T]:

@@ -41,21 +41,9 @@ def multivariate(formula: Any, data: Any = None, *, covariance: str = "full", **
     return build("multivariate regression", formula, data, options, priors.Jeffreys(), likelihood)
 
 
-def polynomial(formula: Any, data: Any = None, *, degree: int = 2, **options: Unpack[Options]) -> Model:
-    """Powers of each numeric predictor, up to `degree`."""
-    basis = bases.Polynomial(degree)
-    return build("polynomial regression", formula, data, options, priors.Jeffreys(), basis=basis)
-
-
-def pcr(formula: Any, data: Any = None, *, components: int | float = 0.95, **options: Unpack[Options]) -> Model:
-    """Regression on the leading principal components: a count of them, or a share of the variance."""
-    basis = bases.PrincipalComponents(components)
-    return build("principal component regression", formula, data, options, priors.Jeffreys(), basis=basis)
-
-
 def logistic(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
-    """Logistic regression under Normal(2.5). With `trials=`, the response counts successes."""
-    return build("logistic regression", formula, data, options, priors.Normal(2.5), likelihoods.Bernoulli())
+    """Logistic regression under a weak prior. With `trials=`, the response counts successes."""
+    return build("logistic regression", formula, data, options, priors.Weak(), likelihoods.Bernoulli())
 
 
 def ridge(formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]) -> Model:
@@ -92,8 +80,8 @@ def robust(formula: Any, data: Any = None, *, nu: Positive | None = None, **opti
 
 
 def poisson(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
-    """Counts with a log link, under Normal(2.5). For rates, pass `offset="log(exposure)"`."""
-    return build("Poisson regression", formula, data, options, priors.Normal(2.5), likelihoods.Poisson())
+    """Counts with a log link, under a weak prior. For rates, pass `offset="log(exposure)"`."""
+    return build("Poisson regression", formula, data, options, priors.Weak(), likelihoods.Poisson())
 
 
 def negative_binomial(
@@ -101,4 +89,4 @@ def negative_binomial(
 ) -> Model:
     """Counts with variance mu + dispersion * mu^2. `dispersion` is a number or a prior; by default Gamma(1, 1)."""
     likelihood = likelihoods.NegativeBinomial() if dispersion is None else likelihoods.NegativeBinomial(dispersion)
-    return build("negative binomial regression", formula, data, options, priors.Normal(2.5), likelihood)
+    return build("negative binomial regression", formula, data, options, priors.Weak(), likelihood)

@@ -65,7 +65,7 @@ class MemoryRows(Rows):
 
         block = self.block
         x, y, weights, offset, trials = map(own, (block.x, block.y, block.weights, block.offset, block.trials))
-        object.__setattr__(self, "block", Block(x, y, weights, offset, trials, block.dropped))
+        object.__setattr__(self, "block", Block(x, y, weights, offset, trials, block.dropped, block.indexed))
         object.__setattr__(self, "index", self.index.copy())
 
     @classmethod

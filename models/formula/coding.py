@@ -8,24 +8,56 @@ import numpy as np
 import pandas as pd
 
 from ..errors import FormulaError, listing
-from ..limits import check_design
+from ..limits import MAX_LEVELS, check_design
 from ..types import Array
 from .expressions import Variable
 from .nesting import cell_columns, code_cells, merge_nested
 from .parsing import Formula
 from .survey import Survey
 
+# From so many levels on, a factor is not given a square matrix of contrasts.
+SEVERAL_LEVELS = 20
+
 type ScopedTerm = list[tuple[Variable, bool]]
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One factor of a term. A categorical factor has a row of `coding` for each of its `levels`."""
+    """One factor of a term.
+
+    A categorical one has a row of `coding` for each of its `levels`. With several levels and plain indicators, that
+    row is just the position of the level's column, or -1 for a reference level.
+    """
 
     variable: Variable
     names: tuple[str, ...]
     levels: tuple[str, ...] | None = None
     coding: Array | None = None
+
+    @property
+    def indicators(self) -> Array:
+        """`coding`, for a categorical part."""
+        assert self.coding is not None
+        return self.coding
+
+    @property
+    def reduced(self) -> bool:
+        """Whether it has fewer columns than levels."""
+        return len(self.names) < len(self.levels or ())
+
+    @property
+    def matrix(self) -> Array:
+        """Its columns at each of its levels."""
+        return self.columns(np.arange(len(self.levels or ())))
+
+    def columns(self, codes: Array) -> Array:
+        rows = self.indicators[codes]
+        return rows if rows.ndim == 2 else (rows[:, None] == np.arange(len(self.names))).astype(float)
+
+    @staticmethod
+    def crossed(inner: Array, outer: Array) -> Array:
+        """Each product of a column of one and a column of the other, with the first varying fastest."""
+        return (outer[:, :, None] * inner[:, None, :]).reshape(len(inner), -1)
 
 
 type Term = tuple[Part, ...]
@@ -43,7 +75,7 @@ def code_terms(formula: Formula, survey: Survey) -> tuple[Term, ...]:
         counts = survey.counts.get(variable.text)
         return survey.widths.get(variable.text, 1) if counts is None else max(len(counts) - reduced, 1)
 
-    check_design(survey.largest_block, sum(math.prod(width(*factor) for factor in term) for term in scoped))
+    check_design(1, sum(math.prod(width(*factor) for factor in term) for term in scoped), MAX_LEVELS)
     return tuple(tuple(_part(variable, reduced, survey) for variable, reduced in term) for term in scoped)
 
 
@@ -93,10 +125,16 @@ def _part(variable: Variable, reduced: bool, survey: Survey) -> Part:
         # A constant column, for the rank check to name, where dropping the level would hide the predictor.
         return Part(variable, (f"{name}[{levels[0]}]",), levels, np.ones((1, 1)))
     contrasts = survey.contrasts[name] or TreatmentContrasts()
+    compact = isinstance(contrasts, TreatmentContrasts) and len(levels) >= SEVERAL_LEVELS
     try:
-        coding = contrasts.get_coding_matrix(list(levels), reduced_rank=reduced)
+        fields = contrasts.get_coding_column_names(list(levels), reduced_rank=reduced)
+        if compact:
+            coding = pd.Index(fields).get_indexer(pd.Index(levels))
+        else:
+            check_design(len(levels), len(levels))
+            coding = contrasts.get_coding_matrix(list(levels), reduced_rank=reduced).to_numpy(float)
     except ValueError as error:
         raise FormulaError(f"Cannot code {name}, whose levels are {listing(levels)}: {error}") from error
     pattern = contrasts.get_factor_format(list(levels), reduced_rank=reduced)
-    names = tuple(pattern.format(name=name, field=field) for field in coding.columns)
-    return Part(variable, names, levels, coding.to_numpy(float))
+    names = tuple(pattern.format(name=name, field=field) for field in fields)
+    return Part(variable, names, levels, coding)

@@ -37,6 +37,7 @@ class Request:
     extras: Mapping[str, Any]
     binary: bool
     with_spans: bool
+    may_index: bool
     faults: Callable[[Block], Iterable[tuple[Array, str]]] = field(repr=False)
 
 
@@ -73,7 +74,7 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     survey, make_rows = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
     refuse_text_identifiers(formula, survey)
     refuse_alike_levels(formula, survey)
-    encoder = Encoder.fit(reader, survey, request.success)
+    encoder = Encoder.fit(reader, survey, request.success, request.may_index)
     if repeated := [name for name, n in Counter([*["Intercept"] * formula.intercept, *encoder.names]).items() if n > 1]:
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
     return encoder, make_rows(encoder), survey.spans

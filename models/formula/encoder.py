@@ -1,23 +1,27 @@
 """The fitted recipe that turns rows, old or new, into numbers."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.block import Block, Dropped
+from ..data.columns import Indexed
 from ..data.dates import DAY_FIRST, DURATION, MONTH_FIRST
 from ..data.labels import find_levels, label_text, same_number
 from ..data.table import Table, as_source, column_names
 from ..errors import DataError, FormulaError, listing
+from ..limits import check_design, check_levels
 from ..types import Array
 from .coding import Part, Term, code_terms, term_names
 from .expressions import Variable
 from .factors import Labelled, categorical
+from .indexing import IndexedFactor, indexed_factors, worth_indexing
 from .learned import State
 from .outcomes import both_labels, first_is_success
 from .parsing import columns_of
@@ -27,26 +31,55 @@ from .survey import Survey
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """`outcomes` are the failure and the success of a binary response."""
+    """`outcomes` are the failure and the success of a binary response, and `indexed` the many-level factors."""
 
     reader: Reader
     terms: tuple[Term, ...]
     states: dict[str, State]
     outcomes: tuple[str, ...] | None
+    indexed: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, reader: Reader, survey: Survey, success: object) -> "Encoder":
+    def fit(cls, reader: Reader, survey: Survey, success: object, may_index: bool) -> "Encoder":
         formula = reader.formula
         for variable in (*(() if reader.binary else formula.responses), *formula.extras.values()):
             if variable.text in survey.counts or variable.text in survey.widths:
                 raise FormulaError(f"{variable.text!r} must be one column of numbers. Only logistic() models labels.")
         outcomes = _outcomes(formula.responses[0].text, survey, success) if reader.binary else None
         reader = replace(reader, kinds=survey.kinds, dates=survey.dates)
-        return cls(reader, code_terms(formula, survey), survey.states, outcomes)
+        terms = code_terms(formula, survey)
+        indexed = worth_indexing(terms, formula.intercept) if may_index and survey.counts else ()
+        encoder = cls(reader, terms, survey.states, outcomes, indexed)
+        check_design(survey.largest_block, len(encoder.dense_names))
+        check_levels([factor.positions.size for factor in encoder.indexed_factors])
+        return encoder
 
     @cached_property
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term_names(term)]
+
+    @cached_property
+    def indexed_factors(self) -> list[IndexedFactor]:
+        return indexed_factors(self.terms, self.indexed)
+
+    @cached_property
+    def dense_terms(self) -> list[Term]:
+        indexed = [term for factor in self.indexed_factors for term in factor.terms]
+        return [term for term in self.terms if term not in indexed]
+
+    @cached_property
+    def dense_names(self) -> list[str]:
+        return [name for term in self.dense_terms for name in term_names(term)] if self.indexed else self.names
+
+    @cached_property
+    def dense_positions(self) -> Array:
+        """Of the dense columns among all the names."""
+        return pd.Index(self.names).get_indexer(self.dense_names) if self.indexed else np.arange(len(self.names))
+
+    @cached_property
+    def is_additive(self) -> bool:
+        """Whether each dense term is one plain column or factor."""
+        return all(len(term) == 1 and (term[0].variable.is_column or term[0].levels) for term in self.dense_terms)
 
     @property
     def owners(self) -> list[str]:
@@ -68,26 +101,38 @@ class Encoder:
     def _evaluate(self, variable: Variable, table: Table) -> Any:
         return variable.evaluate(table, {} if variable.is_column else deepcopy(self.states))
 
-    def predictors(self, table: Table) -> Array:
-        if not len(table):
-            return np.zeros((0, len(self.names)))
-        if self.names == list(table.positions) and all(term[0].variable.is_column for term in self.terms):
-            return table.numbers
-        matrix, start = np.empty((len(table), len(self.names)), order="F"), 0
-        for first, *rest in self.terms:
-            columns = self._columns(first, table)
-            for part in rest:
-                columns = (self._columns(part, table)[:, :, None] * columns[:, None, :]).reshape(len(table), -1)
-            matrix[:, start : start + columns.shape[1]] = columns
-            start += columns.shape[1]
+    def _dense(self, terms: Sequence[Term], table: Table) -> Array:
+        widths = [math.prod(len(part.names) for part in term) for term in terms]
+        matrix, start = np.ones((len(table), sum(widths)), order="F"), 0
+        for term, width in zip(terms, widths, strict=True):
+            if term and len(table):
+                matrix[:, start : start + width] = reduce(Part.crossed, (self._columns(part, table) for part in term))
+            start += width
         return matrix
+
+    def _indexed(self, table: Table) -> Indexed:
+        positions, size = [], 0
+        for factor in self.indexed_factors:
+            variable, (multipliers, levels) = factor.parts[0].variable, factor.positions.shape
+            codes = np.zeros(0, int)
+            if len(table):
+                codes = _codes(variable.text, self._evaluate(variable, table), factor.levels, table)
+            positions.append(size + levels * np.arange(multipliers) + codes[:, None])
+            size += multipliers * levels
+        values = self._dense([term for factor in self.indexed_factors for term in factor.multipliers], table)
+        return Indexed(np.hstack(positions), values, size)
+
+    def _encode(self, table: Table, y: Array, **per_row: Any) -> Block:
+        plain = self.dense_names == list(table.positions) and all(t[0].variable.is_column for t in self.dense_terms)
+        x = table.numbers if plain else self._dense(self.dense_terms, table)
+        return Block(x, y, **per_row, indexed=self._indexed(table) if self.indexed else None)
 
     def _columns(self, part: Part, table: Table) -> Array:
         value = self._evaluate(part.variable, table)
         if part.levels is None or part.coding is None:
             # A spline that would repeat the intercept goes without its first column.
             return value.reshape(len(table), -1)[:, -len(part.names) :]
-        return part.coding[_codes(part.variable.text, value, part.levels, table)]
+        return part.columns(_codes(part.variable.text, value, part.levels, table))
 
     def block(self, table: Table, dropped: Dropped) -> Block:
         """Training rows as numbers."""
@@ -99,7 +144,7 @@ class Encoder:
                 value = self._evaluate(response, table)
                 y[:, at] = value if self.outcomes is None else _codes(response.text, value, self.outcomes, table)
             extras = self._extras(formula.extras, table)
-        return Block(self.predictors(table), y, **extras, dropped=dropped)
+        return self._encode(table, y, **extras, dropped=dropped)
 
     def _extras(self, variables: Mapping[str, Variable], table: Table) -> dict[str, Any]:
         extras = {name: self._evaluate(variable, table) for name, variable in variables.items()}
@@ -145,7 +190,7 @@ class Encoder:
         table = table if complete.all() else table.take(complete)
         y = np.zeros((len(table), len(formula.responses)))
         return (
-            Block(self.predictors(table), y, **(self._extras(extras, table) if len(table) else {})),
+            self._encode(table, y, **(self._extras(extras, table) if len(table) else {})),
             index,
             complete,
         )

@@ -47,11 +47,11 @@ def cell_columns(joint: Variable, reduced: bool, survey: Survey) -> list[_Cell]:
 
 
 def code_cells(joint: Variable, reduced: bool, survey: Survey) -> tuple[tuple[str, ...], tuple[str, ...], Array]:
-    """The names of the columns, the labels of the cells, and a row of the coding for each cell."""
+    """The names of the columns, the labels of the cells, and the column of each cell, or -1."""
     position = {cell: at for at, cell in enumerate(_cells(joint, survey))}
     columns = cell_columns(joint, reduced, survey)
-    coding = np.zeros((len(position), len(columns)))
-    coding[[position[cell] for cell in columns], range(len(columns))] = 1
+    coding = np.full(len(position), -1)
+    coding[[position[cell] for cell in columns]] = range(len(columns))
 
     def name(cell: _Cell) -> str:
         levels = (*cell[:-1], f"T.{cell[-1]}") if reduced else cell

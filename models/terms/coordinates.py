@@ -1,127 +1,125 @@
 """Theta, the coefficients that priors act on and engines work with, and the way back to the user's terms.
 
-Theta holds the intercept, if there is one, and then the slopes. It is a vector, or target by
-coefficient for several targets; axes before those are draws.
+For each target, theta holds the intercept if there is one, the dense slopes, and then those of many-level factors.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag
 
 from ..data.block import Block
+from ..data.columns import bordered
+from ..data.least_squares import Factor, LeastSquares, NormalEquations
+from ..data.linear_map import LinearMap
 from ..data.moments import Moments, triangle
-from ..types import Array
+from ..types import Array, Matrix
 from .bases.base import Axes, Basis
-
-
-@dataclass(frozen=True, eq=False)
-class LinearMap:
-    """A matrix that acts on the last axis. A vector is a diagonal, whose first row `lead` may replace."""
-
-    matrix: Array
-    lead: Array | None = None
-
-    def __call__(self, vectors: Array) -> Array:
-        if self.matrix.ndim == 1:
-            result = vectors * self.matrix
-        else:
-            flat = vectors.reshape(-1 if vectors.size else int(np.prod(vectors.shape[:-1])), vectors.shape[-1])
-            result = (flat @ self.matrix.T).reshape(*vectors.shape[:-1], len(self.matrix))
-        if self.lead is not None:
-            result[..., 0] = np.einsum("...i,i", vectors, self.lead)
-        return result
-
-    @property
-    def squared(self) -> "LinearMap":
-        """Takes the variances of independent inputs to the variances of the outputs."""
-        return LinearMap(self.matrix**2, None if self.lead is None else self.lead**2)
-
-
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """All that a Gaussian likelihood needs of the rows: residual products are those of `response - theta root'`.
-
-    `root` has a column for each coefficient, `response` a row for each target, and `rows` counts the data.
-    """
-
-    root: Array
-    response: Array
-    rows: int
-
-    def residual(self, theta: Array) -> Array:
-        return self.response - theta @ self.root.T
-
-    def scatter(self, theta: Array) -> Array:
-        residual = self.residual(theta)
-        return residual @ np.swapaxes(residual, -1, -2)
-
-    def by_target(self) -> list["Factor"]:
-        return [Factor(self.root, row[None], self.rows) for row in self.response]
+from .factor import LevelAxes
 
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
-    """eta = intercept + (features - centre) @ to_features @ slopes. `origin` is the features at x = 0."""
+    """eta = intercept + (features - centre) @ to_features @ slopes + the indexed part.
+
+    Attributes:
+        origin: The features at x = 0.
+        order: With indexed columns, where each of the user's terms stands among the dense ones and then the indexed.
+    """
 
     basis: Basis
     axes: Axes
     intercept: bool
     centre: Array
     origin: Array
+    levels: LevelAxes | None = None
+    order: Array | None = None
 
     @cached_property
     def names(self) -> list[str]:
-        return ["Intercept"] * self.intercept + self.axes.names
+        intercept = ["Intercept"] if self.intercept else []
+        return [*intercept, *self.axes.names, *(self.levels.names if self.levels else [])]
 
-    def _slopes(self, features: Array) -> Array:
+    @property
+    def dense_size(self) -> int:
+        return self.intercept + len(self.axes.names)
+
+    def slopes(self, features: Array) -> Array:
+        """Rows of features, as the dense columns that the slopes multiply."""
         matrix = self.axes.to_features
         return features * matrix if matrix.ndim == 1 else features @ matrix
 
     def design(self, x: Array) -> Array:
-        """The columns that theta multiplies."""
-        features, matrix = self.basis.features(x), self.axes.to_features
-        design = np.empty((len(x), len(self.names)), order="F" if features.strides[0] == 8 else "C")
-        design[:, : int(self.intercept)] = 1
-        slopes = design[:, int(self.intercept) :]
+        """The dense columns that theta multiplies."""
+        features, matrix, first = self.basis.features(x), self.axes.to_features, int(self.intercept)
+        design = np.empty((len(x), self.dense_size), order="F" if features.strides[0] == 8 else "C")
+        design[:, :first] = 1
         if matrix.ndim == 1:
-            np.subtract(features, self.centre, out=slopes)
+            np.subtract(features, self.centre, out=design[:, first:])
             design *= self._with_intercept(matrix)
         else:
-            slopes[:] = (features - self.centre) @ matrix
+            design[:, first:] = (features - self.centre) @ matrix
         return design
 
     def designed(self, block: Block) -> Block:
-        """The block with its design in place of x."""
-        return replace(block, x=self.design(block.x))
+        """The block with the columns that theta multiplies in place of the encoded ones."""
+        indexed = self.levels.design(block.indexed) if self.levels and block.indexed else None
+        return replace(block, x=self.design(block.x), indexed=indexed)
 
-    def factor(self, moments: Moments) -> Factor:
+    @property
+    def blocks(self) -> Array:
+        """The positions in theta of the largest factor's coefficients, by level, padded with -1."""
+        assert self.levels is not None
+        return np.where(self.levels.blocks >= 0, self.levels.blocks + self.dense_size, -1)
+
+    def least_squares(self, moments: Moments) -> LeastSquares:
         """From the moments of the features and the targets."""
-        split = len(self.centre)
-        start, count, matrix = int(self.intercept), len(self.names), self.axes.to_features
+        split, first, size = len(self.centre), int(self.intercept), self.dense_size
+        mean = np.concatenate([np.ones(first), self.slopes(moments.mean[:split] - self.centre), moments.mean[split:]])
         # By columns, which is how the solvers read it.
-        joint = np.zeros((len(moments.root) + 1, count + len(moments.mean) - split), order="F")
-        joint[0] = np.concatenate(
-            [[1.0] * start, self._slopes(moments.mean[:split] - self.centre), moments.mean[split:]]
-        )
-        joint[0] *= np.sqrt(moments.weight)
-        (np.multiply if matrix.ndim == 1 else np.matmul)(moments.root[:, :split], matrix, out=joint[1:, start:count])
-        joint[1:, count:] = moments.root[:, split:]
-        joint = triangle(joint)
-        return Factor(joint[:, :count], joint[:, count:].T, moments.count)
+        joint = np.zeros((len(moments.root) + 1, len(mean)), order="F")
+        joint[0] = mean * np.sqrt(moments.weight)
+        joint[1:, first:size] = self.slopes(moments.root[:, :split])
+        joint[1:, size:] = moments.root[:, split:]
+        if self.levels is None or moments.indexed is None:
+            joint = triangle(joint)
+            return Factor(joint[:, :size], joint[:, size:].T)
 
-    def _with_intercept(self, matrix: Array) -> Array:
+        origin = np.zeros((len(mean) - size, len(self.names)))
+        if self.intercept:
+            origin[:, 0], mean[size:], joint[0, size:] = mean[size:], 0, 0
+        sums, to_features = moments.indexed, self.levels.to_features
+        cross = np.outer(sums.totals, mean)
+        cross[:, first:] += np.hstack([self.slopes(sums.cross[:, :split]), sums.cross[:, split:]])
+        cross, dense = to_features.T @ cross, joint.T @ joint
+        gram = bordered(dense[:size, :size], cross[:, :size], to_features.T @ sums.gram @ to_features)
+        moment = np.hstack([dense[size:, :size], cross[:, size:].T])
+        return NormalEquations(gram, origin, moment, dense[size:, size:], self.blocks)
+
+    def _with_intercept(self, matrix: Matrix) -> Matrix:
         if not self.intercept:
             return matrix
-        return np.concatenate([[1.0], matrix]) if matrix.ndim == 1 else block_diag(1.0, matrix)
+        if matrix.ndim == 1:
+            return np.concatenate([[1.0], matrix])
+        return sparse.block_diag([[[1.0]], matrix], "csr") if sparse.issparse(matrix) else block_diag(1.0, matrix)
+
+    def _with_levels(self, dense: LinearMap, indexed: Matrix) -> LinearMap:
+        """Both parts side by side, with a row for each of the user's terms."""
+        assert self.order is not None
+        is_dense = self.order < len(dense)
+        by_term = sparse.vstack([dense.as_sparse(), sparse.csr_array((1, self.dense_size))], "csr")
+        return LinearMap(sparse.hstack([by_term[np.where(is_dense, self.order, -1)], indexed], "csr"))
 
     @cached_property
     def to_coef(self) -> LinearMap:
-        lead = np.concatenate([[1.0], self._slopes(self.origin - self.centre)]) if self.intercept else None
-        return LinearMap(self._with_intercept(self.axes.to_terms), lead)
+        at_zero = np.concatenate([[1.0], self.slopes(self.origin - self.centre)]) if self.intercept else None
+        dense = LinearMap(self._with_intercept(self.axes.to_terms), at_zero)
+        return self._with_levels(dense, self.levels.to_terms) if self.levels else dense
 
     @cached_property
     def to_weights(self) -> LinearMap:
-        """To standardized coefficients, after the intercept if there is one."""
-        return LinearMap(self._with_intercept(self.axes.to_weights))
+        """To the coefficients of standardized products of centred inputs, after the intercept if there is one."""
+        dense = LinearMap(self._with_intercept(self.axes.to_weights))
+        return self._with_levels(dense, self.levels.to_weights) if self.levels else dense

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from ...types import Array
+from ...types import Array, Matrix
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ class Axes:
     """Matrices that take the slopes on which priors act elsewhere. A vector stands for a diagonal matrix."""
 
     names: list[str]
-    to_features: Array
-    to_terms: Array
-    to_weights: Array
+    to_features: Matrix
+    to_terms: Matrix
+    to_weights: Matrix
     meaning: str
     components: Components | None = None
 
@@ -61,6 +61,8 @@ class Basis:
     """The identity basis, and the parent of the others."""
 
     needs_spans: ClassVar[bool] = False
+    # Whether priors act on combinations of all the columns, so that terms mean nothing to them.
+    mixes_columns: ClassVar[bool] = False
 
     def prepare(self, names: Sequence[str], spans: Mapping[str, Array]) -> Self:
         """This basis with whatever it must know before it can make features."""
@@ -81,12 +83,16 @@ class Basis:
         """The constant and the term coefficients that equal these fractions on the features."""
         return 0, list(coefficients)
 
-    def spread(self, values: Sequence[str]) -> list[str]:
+    def spread[T](self, values: Sequence[T]) -> list[T]:
         """One of `values`, which go with the encoded columns, for each term."""
         return list(values)
 
     def terms(self, names: Sequence[str]) -> list[str]:
         return list(names)
+
+    def encoded(self, scatter: Scatter) -> tuple[Array, Array, Array]:
+        """For each encoded column: the feature that is linear in it, its mean, and one unit of that feature."""
+        return np.arange(len(scatter.sd)), scatter.mean, np.ones(len(scatter.sd))
 
     def axes(self, terms: list[str], scatter: Scatter) -> Axes:
         scale = 1 / scatter.sd if scatter.standardize else np.ones_like(scatter.sd)

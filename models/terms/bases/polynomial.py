@@ -58,12 +58,17 @@ class Polynomial(Basis):
         pairs = zip(columns, self.windows, strict=True)
         return [t for x, (degree, middle, gain) in pairs for t in _chebyshev((x - middle) * gain, degree)]
 
-    def spread(self, values: Sequence[str]) -> list[str]:
+    def spread[T](self, values: Sequence[T]) -> list[T]:
         return [value for value, window in zip(values, self.windows, strict=True) for _ in range(window[0])]
 
     def terms(self, names: Sequence[str]) -> list[str]:
         pairs = zip(names, self.windows, strict=True)
         return [f"{name}^{k}" if k > 1 else name for name, window in pairs for k in range(1, window[0] + 1)]
+
+    def encoded(self, scatter: Scatter) -> tuple[Array, Array, Array]:
+        degree, middle, gain = np.reshape(self.windows, (-1, 3)).T
+        places = (np.cumsum(degree) - degree).astype(int)
+        return places, middle + scatter.mean[places] / gain, 1 / gain
 
     def _runs(self) -> Iterator[tuple[slice, int, float, float]]:
         start = 0

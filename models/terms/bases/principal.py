@@ -24,6 +24,8 @@ class PrincipalComponents(Basis):
 
     components: int | float = 0.95
 
+    mixes_columns = True
+
     def __post_init__(self) -> None:
         if isinstance(self.components, Integral):
             whole_number("components", self.components)

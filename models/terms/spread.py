@@ -1,0 +1,64 @@
+"""A spread for each column that skew, outliers and rare values do not distort: the unit of the weak prior."""
+
+import math
+
+import numpy as np
+
+from ..data.block import Block, tile_rows
+from ..data.rows import Rows
+from ..formula.coding import Part
+from ..types import Array
+from .products import Product
+
+# Standardized values fall in bins of equal width on a log scale, four to each doubling, on both sides of the mean.
+# Sums by bin add up over partitions, as quantiles do not. The offset keeps round numbers off the bins' edges.
+_OFFSET = 1.0371
+_FIRST_BIN, _BINS_PER_SIDE = 4 * (127 - 8), 4 * 16
+# The sd of the middle half of a standard Normal.
+_NORMAL_MIDDLE = 0.3777
+
+
+def robust_spreads(rows: Rows, columns: Array, mean: Array, sd: Array) -> Array:
+    """In one pass. `mean` and `sd` are those of these columns."""
+    bins = 2 * _BINS_PER_SIDE
+    starts = bins * np.arange(len(columns))
+
+    def sums_by_bin(tile: Block) -> Array:
+        z = (tile.x[:, columns] - mean) / sd
+        # The leading bits of a float are its logarithm.
+        size = np.abs(z * _OFFSET).astype(np.float32).view(np.int32) >> 21
+        size = size.clip(_FIRST_BIN, _FIRST_BIN + _BINS_PER_SIDE - 1) - _FIRST_BIN
+        place = (np.where(z < 0, -size, size) + (starts + _BINS_PER_SIDE)).ravel()
+        weights = np.broadcast_to(1.0 if tile.observations is None else tile.observations[:, None], z.shape)
+        return np.array([np.bincount(place, (weights * z**power).ravel(), bins * len(columns)) for power in range(3)])
+
+    weight, total, squares = rows.sum(sums_by_bin, tile_rows(len(columns))).reshape(3, len(columns), bins)
+    share = weight / weight.sum(axis=1, keepdims=True)
+    below = np.cumsum(share, axis=1) - share
+    # Each bin counts for the part of it that lies in the middle half of the data.
+    inside = (np.minimum(below + share, 0.75) - np.maximum(below, 0.25)).clip(0) / 0.5
+    bin_mean, bin_square = (np.divide(sums, weight, out=0 * sums, where=weight > 0) for sums in (total, squares))
+    centre = (inside * bin_mean).sum(axis=1)
+    middle = np.sqrt(((inside * bin_square).sum(axis=1) - centre**2).clip(0)) / _NORMAL_MIDDLE
+
+    # Where one value is commonest by far, or there are just two, what matters is how far the others lie from it.
+    commonest = np.arange(bins) == share.argmax(axis=1, keepdims=True)
+    tied = (bin_square - bin_mean**2)[commonest] <= 1e-11 * bin_square[commonest]
+    others = np.where(commonest, 0, share)
+    log_gaps = np.log(np.abs(bin_mean - bin_mean[commonest][:, None]), out=0 * share, where=others > 0)
+    gap = np.exp((others * log_gaps).sum(axis=1) / others.sum(axis=1).clip(1e-300))
+    by_gap = tied & ((share[commonest] > 0.5) | (np.count_nonzero(share, axis=1) == 2))
+    return sd * np.where(by_gap, gap / 2, middle.clip(1e-6, 1))
+
+
+def product_spread(own: Product, spreads: dict[str, float]) -> float | None:
+    """The product of its inputs' spreads, if they are known."""
+    if any(name not in spreads for name, _ in own.powers):
+        return None
+    numeric = math.prod(spreads[name] ** power for name, power in own.powers)
+    return abs(own.constant) * numeric * math.prod(map(factor_spread, own.factors))
+
+
+def factor_spread(factor: Part) -> float:
+    """Such that 2.5 for each spread gives the contrast of two levels an sd of 5."""
+    return math.sqrt(0.5) if factor.reduced and not factor.variable.crossed else 0.5

@@ -1,0 +1,77 @@
+"""A term: some columns under one prior, with a scale of its own."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..likelihoods.base import SIGMA
+from ..parameters import Parameter
+from ..priors import CoefficientPrior, Density, Penalty
+from ..types import Array, Parameters
+
+INTERCEPT = "intercept"
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The coefficients of theta at `index` are `loc + spread * u`, where each u follows the standard prior.
+
+    Attributes:
+        scale_name: What its scale is called, if that is learned.
+        unit: What the scale is multiplied by, for each coefficient or for all.
+    """
+
+    name: str
+    prior: CoefficientPrior
+    index: Array
+    scale_name: str = "scale"
+    unit: Array | float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    @cached_property
+    def span(self) -> slice | Array:
+        """`index` as a slice where it can be one, which is faster."""
+        first, last = int(self.index[0]), int(self.index[-1])
+        return slice(first, last + 1) if last - first + 1 == len(self.index) else self.index
+
+    @cached_property
+    def scale(self) -> Parameter:
+        return Parameter(self.scale_name, self.prior.scale)
+
+    @cached_property
+    def learned(self) -> bool:
+        return self.scale.learned
+
+    @property
+    def proper(self) -> bool:
+        return self.prior.proper
+
+    @property
+    def relative(self) -> bool:
+        return bool(self.prior.relative)
+
+    @cached_property
+    def gaussian(self) -> bool:
+        """Flat or Normal."""
+        return isinstance(self.prior, Penalty) and not self.prior.l1_l2[0]
+
+    def held_at(self, scale: float) -> "Term":
+        return replace(self, prior=replace(self.prior, scale=scale))  # type: ignore[type-var]
+
+    def spread(self, parameters: Parameters) -> Any:
+        """It broadcasts against coefficients that are by draw, target and column."""
+        scale = parameters[self.scale_name] if self.learned else self.prior.scale
+        return np.asarray(scale * parameters[SIGMA] if self.relative else scale)[..., None] * self.unit
+
+    def deviation(self, theta: Array) -> Array:
+        """Its coefficients less their prior's centre."""
+        return theta[..., self.span] - self.prior.loc if self.prior.loc else theta[..., self.span]
+
+    def log_prior(self, deviation: Array, spread: Array) -> Array:
+        """Summed over targets and columns. A prior with no marginal density adds nothing."""
+        density = self.prior.log_density(deviation / spread)
+        return (density - np.log(spread) if isinstance(self.prior, Density) else density).sum(axis=(-2, -1))
