@@ -96,7 +96,7 @@ class Conjugate:
 
     @property
     def _targets(self) -> int:
-        return len(self.spectrum.signal)
+        return self.spectrum.targets
 
     @property
     def _integrates_sigma(self) -> bool:
@@ -135,7 +135,7 @@ class Conjugate:
         """log p(y, u), taking improper priors at the face value of their densities."""
         t, m, rows = self.strength(u), self._targets, self.free_rows
         scatter = self.spectrum.scatter(t)
-        total = m * (self.spectrum.log_volume(t) + (self.log_weight - rows * math.log(2 * math.pi)) / 2)
+        total = m * (self.spectrum.log_occam_factor(t) + (self.log_weight - rows * math.log(2 * math.pi)) / 2)
         if self.hyperprior is not None:
             total += self.hyperprior.positive_log_density(np.exp(u)) + u
         if not self._integrates_sigma:

@@ -1,4 +1,4 @@
-"""The Gaussian update, diagonalised once so that it costs next to nothing at each prior strength."""
+"""The Gaussian update, diagonalised once so that it costs next to nothing at each multiple of the prior precision."""
 
 from dataclasses import dataclass
 
@@ -13,135 +13,175 @@ from regzoo.models.types import Array
 class Spectrum:
     """The posterior of theta under unit noise and a Normal prior of precision `fixed + t * varying`.
 
-    Along each of `directions` it is an independent Normal of precision `strength^2 + t * follows`. When
-    columns outnumber rows the directions do not span theta, and the rest keeps its prior.
+    A QR factorisation eliminates the coefficients whose prior is fixed or flat. What remains is a ridge regression on
+    the varying ones, which an SVD diagonalises. So theta is `loc` plus independent Normal multiples of `directions`:
+    first one for each fixed coefficient, then one for each singular value. When columns outnumber rows there is also
+    a null space, where theta keeps its prior.
+
     Methods take t of any shape, and put its axes first.
     """
 
     loc: Array
     directions: Array
-    strength: Array
-    follows: Array
-    # The data's coordinate along each direction, by target, and the products of what is left over.
-    signal: Array
-    leftover: Array
-    fixed_log_volume: float
-    # The varying coefficients as whitened by their prior: where they are, their prior sd at t = 1,
-    # their directions, and how the other coefficients move to make up for them.
-    varied: Array
-    unit: Array
-    rotation: Array
-    steady: Array
-    coupling: Array
+    # The precision along each direction is singular_values^2 + t * prior_precision: 1 + 0 t for the fixed ones.
+    singular_values: Array
+    prior_precision: Array
+    # The response's coordinate along each direction, by target, and the cross-products of what no direction explains.
+    effects: Array
+    residual_scatter: Array
+    fixed_log_occam_factor: float
+    fixed_index: Array
+    varying_index: Array
+    # The varying coefficients are `prior_sd` times standardized ones, which are standard Normal a priori at t = 1.
+    prior_sd: Array
+    # In terms of those: the right singular vectors, and the slopes of the fixed coefficients' conditional mean.
+    right_vectors: Array
+    fixed_slopes: Array
 
     @classmethod
     def of(cls, factor: Factor, fixed: Array, varying: Array, loc: Array) -> "Spectrum":
         """An infinite `fixed` precision pins a coefficient at its `loc`."""
-        varied, steady = np.flatnonzero(varying), np.flatnonzero((varying == 0) & np.isfinite(fixed))
-        unit, count = varying[varied] ** -0.5, len(steady)
-        rest = np.hstack([factor.root[:, varied] * unit, factor.residual(loc).T])
-        # A fixed Normal prior is one more row of data for each of its coefficients.
-        pinned = np.flatnonzero(fixed[steady])
-        prior_rows = np.zeros((len(pinned), count))
-        prior_rows[np.arange(len(pinned)), pinned] = np.sqrt(fixed[steady][pinned])
-        inverse = np.zeros((0, 0))
-        if count:
-            packed, reflectors, _, _ = lapack.dgeqrf(np.vstack([factor.root[:, steady], prior_rows]), lwork=64 * count)
-            rest = np.vstack([rest, np.zeros((len(pinned), rest.shape[1]))])
-            rest = lapack.dormqr("L", "T", packed, reflectors, rest, 64 * rest.shape[1])[0]
-            inverse = solve_triangular(packed[:count], np.eye(count), check_finite=False)
-        left, lengths, rotation = _svd(rest[count:, : len(varied)])
-        response = rest[count:, len(varied) :].T
-        along = response @ left
-        residual = response - along @ left.T
-        coupling = -inverse @ rest[:count, : len(varied)]
+        fixed_index = np.flatnonzero((varying == 0) & np.isfinite(fixed))
+        varying_index = np.flatnonzero(varying)
+        prior_sd = varying[varying_index] ** -0.5
+        fixed_precision, count = fixed[fixed_index], len(fixed_index)
 
-        directions = np.zeros((count + len(lengths), len(loc)))
-        directions[:count, steady] = inverse.T
-        directions[count:, varied] = rotation * unit
-        directions[count:, steady] = rotation @ coupling.T
+        others = np.hstack([factor.root[:, varying_index] * prior_sd, factor.residual(loc).T])
+        inverse_root, rotated = _eliminate(factor.root[:, fixed_index], fixed_precision, others)
+        design, response = rotated[:, : len(varying_index)], rotated[:, len(varying_index) :].T
+        fixed_slopes = -inverse_root @ design[:count]
+        left_vectors, singular_values, right_vectors = _svd(design[count:])
+        effects = response[:, count:] @ left_vectors
+        residual = response[:, count:] - effects @ left_vectors.T
+
+        directions = np.zeros((count + len(singular_values), len(loc)))
+        directions[:count, fixed_index] = inverse_root.T
+        directions[count:, varying_index] = right_vectors * prior_sd
+        directions[count:, fixed_index] = right_vectors @ fixed_slopes.T
+        log_prior_root = 0.5 * np.log(fixed_precision[fixed_precision > 0]).sum()
         return cls(
-            loc,
-            directions,
-            np.concatenate([np.ones(count), lengths]),
-            np.concatenate([np.zeros(count), np.ones(len(lengths))]),
-            np.hstack([rest[:count, len(varied) :].T, along]),
-            residual @ residual.T,
-            float(np.log(np.abs(np.diagonal(inverse))).sum() + 0.5 * np.log(fixed[steady][pinned]).sum()),
-            varied, unit, rotation, steady, coupling,
-        )  # fmt: skip
+            loc=loc,
+            directions=directions,
+            singular_values=np.concatenate([np.ones(count), singular_values]),
+            prior_precision=np.concatenate([np.zeros(count), np.ones(len(singular_values))]),
+            effects=np.hstack([response[:, :count], effects]),
+            residual_scatter=residual @ residual.T,
+            fixed_log_occam_factor=float(log_prior_root + np.log(np.abs(np.diagonal(inverse_root))).sum()),
+            fixed_index=fixed_index,
+            varying_index=varying_index,
+            prior_sd=prior_sd,
+            right_vectors=right_vectors,
+            fixed_slopes=fixed_slopes,
+        )
 
     @classmethod
     def at(cls, factor: Factor, precision: Array, loc: Array) -> "Spectrum":
-        """For one prior precision, to be used with t = 1. It takes whichever form is smaller."""
+        """For one prior precision, to be used with t = 1. It takes QR on tall data and the SVD on wide."""
         finite = np.where(np.isfinite(precision), precision, 0.0)
-        varying = finite * (np.count_nonzero(finite) > len(factor.root))
+        varying = finite if np.count_nonzero(finite) > len(factor.root) else np.zeros_like(finite)
         return cls.of(factor, precision - varying, varying, loc)
 
     @property
-    def _has_rest(self) -> bool:
-        return len(self.varied) > len(self.rotation)
+    def size(self) -> int:
+        """The number of directions."""
+        return len(self.directions)
+
+    @property
+    def targets(self) -> int:
+        return len(self.effects)
+
+    @property
+    def _ridge(self) -> slice:
+        """The directions that come from the SVD."""
+        return slice(len(self.fixed_index), None)
+
+    @property
+    def _has_null_space(self) -> bool:
+        return len(self.varying_index) > len(self.right_vectors)
 
     def precision(self, t: Array) -> Array:
-        return self.strength**2 + t[..., None] * self.follows
+        """Of the posterior, along each direction."""
+        return self.singular_values**2 + t[..., None] * self.prior_precision
 
-    def position(self, t: Array) -> Array:
-        """The mean along each direction, by target."""
-        return self.strength * self.signal / self.precision(t)[..., None, :]
+    def _mean_coordinates(self, t: Array) -> Array:
+        """By target and direction."""
+        return self.singular_values * self.effects / self.precision(t)[..., None, :]
 
     def mean(self, t: Array) -> Array:
-        return self.loc + LinearMap(self.directions.T)(self.position(t))
+        return self.loc + LinearMap(self.directions.T)(self._mean_coordinates(t))
 
     def shrinkage(self, t: Array) -> Array:
-        """The prior's share of the precision along each direction."""
-        return t[..., None] * self.follows / self.precision(t)
+        """The varying prior's share of the precision along each direction."""
+        return t[..., None] * self.prior_precision / self.precision(t)
 
     def scatter(self, t: Array, power: int = 1) -> Array:
-        """Products of residuals at the mean, with the prior's penalty (power 1) or without (power 2)."""
-        products = self.signal[:, None, :] * self.signal
-        flat = self.shrinkage(t) ** power @ products.reshape(self.leftover.size, len(self.strength)).T
-        return self.leftover + flat.reshape(*t.shape, *self.leftover.shape)
+        """Cross-products of residuals at the mean, with the varying prior's penalty (power 1) or without (power 2)."""
+        products = (self.effects[:, None, :] * self.effects).reshape(self.targets**2, self.size)
+        shrunk_away = self.shrinkage(t) ** power @ products.T
+        return self.residual_scatter + shrunk_away.reshape(*t.shape, self.targets, self.targets)
 
-    def log_volume(self, t: Array) -> Array:
-        """The log of posterior volume over prior volume: Occam's factor."""
-        lengths = self.strength[len(self.steady) :]
-        return self.fixed_log_volume - 0.5 * np.log1p(lengths**2 / t[..., None]).sum(axis=-1)
+    def log_occam_factor(self, t: Array) -> Array:
+        """Half the log of |prior precision| / |posterior precision|. A flat prior counts as a precision of 1."""
+        squares = self.singular_values[self._ridge] ** 2
+        return self.fixed_log_occam_factor - 0.5 * np.log1p(squares / t[..., None]).sum(axis=-1)
 
     def draw(self, t: Array, chol: Array, rng: np.random.Generator) -> Array:
         """One theta for each t, under noise with the Cholesky factor `chol`."""
 
         def noise(count: int) -> Array:
-            standard = rng.standard_normal((len(t), len(self.signal), count))
-            return chol * standard if len(self.signal) == 1 else chol @ standard
+            standard = rng.standard_normal((len(t), self.targets, count))
+            return chol * standard if self.targets == 1 else chol @ standard
 
-        position = self.position(t) + noise(len(self.strength)) / np.sqrt(self.precision(t))[:, None, :]
-        if not self._has_rest:
-            return self.loc + LinearMap(self.directions.T)(position)
-        prior = noise(len(self.varied)) / np.sqrt(t)[:, None, None]
-        position[..., len(self.steady) :] -= LinearMap(self.rotation)(prior)
-        theta = self.loc + LinearMap(self.directions.T)(position)
-        theta[..., self.steady] += LinearMap(self.coupling)(prior)
-        theta[..., self.varied] += prior * self.unit
+        coordinates = self._mean_coordinates(t) + noise(self.size) / np.sqrt(self.precision(t))[:, None, :]
+        if not self._has_null_space:
+            return self.loc + LinearMap(self.directions.T)(coordinates)
+        # Add a draw from the prior, less its projection on the directions: that leaves its part in the null space.
+        prior = noise(len(self.varying_index)) / np.sqrt(t)[:, None, None]
+        coordinates[..., self._ridge] -= LinearMap(self.right_vectors)(prior)
+        theta = self.loc + LinearMap(self.directions.T)(coordinates)
+        theta[..., self.fixed_index] += LinearMap(self.fixed_slopes)(prior)
+        theta[..., self.varying_index] += prior * self.prior_sd
         return theta
 
     def marginals(self, linear: LinearMap, t: Array) -> tuple[Array, Array]:
         """The mean (t, target, output) and the variance (t, output) of a linear map of theta."""
-        along = linear(self.directions)
-        mean = linear(self.loc) + LinearMap(along.T)(self.position(t))
-        variance = (1 / self.precision(t)) @ along**2
-        if self._has_rest:
-            spanned = (along[len(self.steady) :] ** 2).sum(axis=0)
+        loadings = linear(self.directions)
+        mean = linear(self.loc) + LinearMap(loadings.T)(self._mean_coordinates(t))
+        variance = (1 / self.precision(t)) @ loadings**2
+        if self._has_null_space:
+            spanned = (loadings[self._ridge] ** 2).sum(axis=0)
             variance += np.maximum(self._prior_variance(linear) - spanned, 0) / t[..., None]
         return mean, variance
 
     def _prior_variance(self, linear: LinearMap) -> Array:
-        """Of the outputs when the varying coefficients follow their prior, with no square matrix made."""
-        own, moved, steady = np.zeros(len(self.loc)), *np.zeros((2, len(self.steady), len(self.loc)))
-        own[self.varied] = self.unit**2
-        moved[:, self.varied] = self.coupling * self.unit
-        steady[np.arange(len(self.steady)), self.steady] = 1
-        through = linear(steady)
-        return linear.squared(own) + (through * (2 * linear(moved) + self.coupling @ self.coupling.T @ through)).sum(0)
+        """Of outputs a'(varying) + b'(fixed), if the varying have their prior and the fixed their conditional mean.
+
+        It is Var a'(varying) + 2 Cov + Var b'(fixed), so that no matrix is square in the number of coefficients.
+        """
+        count, size = len(self.fixed_index), len(self.loc)
+        variances = np.zeros(size)
+        variances[self.varying_index] = self.prior_sd**2
+        cross_covariance = np.zeros((count, size))
+        cross_covariance[:, self.varying_index] = self.fixed_slopes * self.prior_sd
+        selection = np.zeros((count, size))
+        selection[np.arange(count), self.fixed_index] = 1
+        b = linear(selection)
+        fixed_covariance = self.fixed_slopes @ self.fixed_slopes.T
+        return linear.squared(variances) + (b * (2 * linear(cross_covariance) + fixed_covariance @ b)).sum(axis=0)
+
+
+def _eliminate(columns: Array, precision: Array, others: Array) -> tuple[Array, Array]:
+    """R^-1 and Q' others, for the QR factorisation of `columns` with a row of pseudo-data for each Normal prior."""
+    count = columns.shape[1]
+    if not count:
+        return np.zeros((0, 0)), others
+    proper = np.flatnonzero(precision)
+    prior_rows = np.zeros((len(proper), count))
+    prior_rows[np.arange(len(proper)), proper] = np.sqrt(precision[proper])
+    packed, reflectors, _, _ = lapack.dgeqrf(np.vstack([columns, prior_rows]), lwork=64 * count)
+    others = np.vstack([others, np.zeros((len(proper), others.shape[1]))])
+    rotated = lapack.dormqr("L", "T", packed, reflectors, others, 64 * others.shape[1])[0]
+    return solve_triangular(packed[:count], np.eye(count), check_finite=False), rotated
 
 
 def _svd(matrix: Array) -> tuple[Array, Array, Array]:
@@ -151,9 +191,9 @@ def _svd(matrix: Array) -> tuple[Array, Array, Array]:
     norms = np.linalg.norm(matrix, axis=0)
     if rows >= columns and norms.max() > 1e6 * norms.min() > 0:
         # Columns in very different units: only Jacobi's method keeps the small singular values.
-        lengths, left, right, work, _, _ = lapack.dgejsv(matrix, joba=0, jobu=0, jobv=0, jobr=0)
-        return left, lengths * (work[0] / work[1]), right.T
+        values, left, right, work, _, _ = lapack.dgejsv(matrix, joba=0, jobu=0, jobv=0, jobr=0)
+        return left, values * (work[0] / work[1]), right.T
     if rows >= columns:
         return svd(matrix, full_matrices=False, check_finite=False)
-    right, lengths, left = svd(matrix.T, full_matrices=False, check_finite=False)
-    return left.T, lengths, right.T
+    right, values, left = svd(matrix.T, full_matrices=False, check_finite=False)
+    return left.T, values, right.T

@@ -62,7 +62,7 @@ def _ridge_gcv(model: Model) -> float:
     """Leave-one-out after a rotation that gives all rows the same leverage. It needs only the factor."""
     spectrum, penalties = ridge_spectrum(model, model.factor), penalty_grid(model, 400)
     rss = np.diagonal(spectrum.scatter(penalties, power=2), axis1=1, axis2=2)
-    spare = model.n - len(spectrum.strength) + spectrum.shrinkage(penalties).sum(axis=1)
+    spare = model.n - spectrum.size + spectrum.shrinkage(penalties).sum(axis=1)
     with np.errstate(divide="ignore"):
         loss = np.log(rss + 1e-300).mean(axis=1) - 2 * np.log(spare.clip(0))
     return float(penalties[np.argmin(loss)])
