@@ -1,7 +1,7 @@
 """Choosing an engine and running it."""
 
 from collections.abc import Sequence
-from types import ModuleType
+from typing import Protocol
 
 import numpy as np
 
@@ -19,24 +19,39 @@ from regzoo.models.limits import MAX_CHAINS, check_values, whole_number
 from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
 
+from ..exact import conjugate
 from ..existence.proper import require_proper
-from ..mcmc import exact, gibbs, hmc, metropolis, nuts
-from ..mcmc.run import Progress, Run, Struggling
+from ..mcmc import exact, gibbs, nuts
+from ..mcmc.engines import Hamiltonian, Metropolis, has_funnel
+from ..mcmc.metropolis import FEW_DIMENSIONS
+from ..mcmc.run import GOOD_EFFICIENCY, Draws, Progress, Run
 from ..optimize.rough import may_conflict, sampler_starts
 from ..results.posterior import Posterior
 
-# Each has `obstacle(model)`, the reason why it cannot serve, and `draw(model, run)`.
-ENGINES: dict[str, ModuleType] = {
+
+class Engine(Protocol):
+    def obstacle(self, model: Model) -> str | None:
+        """Why it cannot serve the model, if it cannot."""
+
+    def draw(self, model: Model, run: Run) -> Draws | None:
+        """None, only if `run.may_give_up`, says that the draws would mix badly and another engine should try."""
+
+
+ENGINES: dict[str, Engine] = {
     "exact": exact,
     "gibbs": gibbs,
-    "metropolis": metropolis,
-    "hmc": hmc,
+    "metropolis": Metropolis(),
+    "hmc": Hamiltonian(),
     "nuts": nuts,
 }
 
 _TWO_MODES = (
     "The prior conflicts with the data, so the posterior has two modes: a close fit, and one that calls it noise. "
     "These chains may not move between them. Use method='auto', a wider prior, or relative=True."
+)
+_FUNNEL = (
+    "Metropolis proposals cannot reach the neck that a learned scale has near zero, which these data do "
+    "not rule out. Fix scale=, or use method='auto' with the rows in memory."
 )
 
 type Seed = int | np.random.Generator | None
@@ -83,6 +98,21 @@ def engine_order(model: Model, method: str) -> list[str]:
     return ["metropolis", *(["gibbs", "hmc"] if model.learned else ["hmc", "gibbs"]), "nuts"]
 
 
+def _least_efficiency(model: Model, two_modes: bool, may_give_up: bool) -> float:
+    """What to ask of Metropolis proposals, given how well the other engines would do."""
+    if two_modes:
+        return GOOD_EFFICIENCY / 8
+    if (
+        may_give_up
+        and isinstance(model.likelihood, Gaussian)
+        and conjugate.obstacle(model)
+        and not gibbs.obstacle(model)
+    ):
+        # Gibbs is at home with these priors, so only a close fit beats it.
+        return 0.6
+    return GOOD_EFFICIENCY / 6 if model.size + len(model.positives) <= FEW_DIMENSIONS else GOOD_EFFICIENCY
+
+
 def generator(seed: Seed) -> np.random.Generator:
     return np.random.default_rng(
         seed if seed is None or isinstance(seed, np.random.Generator) else whole_number("seed", seed, 0)
@@ -114,12 +144,19 @@ def run_engines(
             two_modes = usable[0] != "exact" and may_conflict(model) and len(sampler_starts(model)) > 1
             usable.sort(key=lambda name: two_modes and name != "metropolis")
             for name in usable:
+                # No other engine can move between modes, so Metropolis has none to give way to there.
+                may_give_up = name != usable[-1] and not (two_modes and name == "metropolis")
+                if name in ("metropolis", "hmc") and has_funnel(model):
+                    if may_give_up:
+                        continue
+                    if name == "metropolis":
+                        raise NoAnswerError(_FUNNEL)
+                run = Run(draws, chains, rng, bar, may_give_up, _least_efficiency(model, two_modes, may_give_up))
                 try:
                     with np.errstate(all="ignore"):
-                        drawn = ENGINES[name].draw(model, Run(draws, chains, rng, bar, may_give_up=name != usable[-1]))
-                    break
-                except Struggling:
-                    continue
+                        drawn = ENGINES[name].draw(model, run)
+                    if drawn is not None:
+                        break
                 except np.linalg.LinAlgError as error:
                     if name == usable[-1]:
                         raise NoAnswerError(
@@ -128,6 +165,7 @@ def run_engines(
                         ) from error
     finally:
         bar.close()
+    assert drawn is not None
     posterior = Posterior(model, name, drawn.theta, drawn.parameters, drawn.stats)
     if two_modes and name != "metropolis":
         warn(_TWO_MODES, ConvergenceWarning)

@@ -1,155 +1,138 @@
-"""Independence Metropolis. All proposals are made first and scored together, in one pass over the rows."""
+"""Independence Metropolis. All proposals are made first and scored together, in one pass over the data.
+
+The efficiency of a proposal is the effective sample size of its importance weights, as a share of their number.
+"""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import softmax
 
-from regzoo.models.errors import NoAnswerError
-from regzoo.models.likelihoods import Gaussian
-from regzoo.models.model import Model
 from regzoo.models.threads import slices
 from regzoo.models.types import Array
 
-from ..exact import conjugate
-from ..optimize.rough import sampler_starts
-from . import gibbs
-from .preconditioner import Whitened, has_funnel, obstacle
-from .proposal import WIDTH, Proposal
-from .run import Draws, Run, Struggling
+from .mixture import Mixture
+from .preconditioner import Preconditioner
+from .proposal import Proposal
+from .run import GOOD_EFFICIENCY, Run
+from .target import Mode, Target
 
-__all__ = ["draw", "obstacle"]
-
-_PILOT = 256
-_BURN_IN = 16
-# Below this share of effective proposals, HMC does better for the same work.
-_LEAST_EFFICIENCY = 0.4
-_CLOSE_FIT = 0.6
 # In this few dimensions a wide proposal and many steps for each draw can follow any skew.
-_FEW_DIMENSIONS = 10
-_WIDE_SHARE = 0.8
+FEW_DIMENSIONS = 10
+_WIDE_T_SHARE = 0.8
+_PILOT = 256
+_MOST_ADAPTATIONS = 12
+_BURN_IN = 16
 _LONGEST_STAY = 25
+_MOST_VALUES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class _Source:
-    """Proposals around one mode. Where there are two, each covers its own range of sigma."""
+class Chains:
+    """`points` and `moved` are by chain and draw."""
 
-    target: Whitened
-    proposal: Proposal
-    sigmas: tuple[float, float] | None = None
-
-    def propose(self, count: int, run: Run, done: float = 0.0, part: float = 0.0) -> tuple[Array, Array]:
-        """Whitened points and their log importance weights. They take the run from `done` to `done + part`."""
-        z, model, densities = self.proposal.draw(count, run.rng), self.target.posterior.model, []
-        # In memory, score in batches of a fraction of a second, for the progress bar and for Ctrl-C.
-        for at in slices(count, max(10**8 // model.n // 256, 1) * 256 if model.rows.in_memory else count):
-            densities.append(self.target.log_density(z[at]))
-            run.progress(done + part * at.stop / count)
-        log_weights = np.concatenate(densities) - self.proposal.log_density(z)
-        if self.sigmas is None:
-            return z, log_weights
-        sigma = self.target.posterior.split(self.target.points(z))[1]["sigma"][:, 0]
-        inside = (self.sigmas[0] <= sigma) & (sigma < self.sigmas[1])
-        return z, np.where(inside, log_weights + np.linalg.slogdet(self.target.axes)[1], -np.inf)
+    points: Array
+    moved: Array
+    efficiency: float
 
 
-def draw(model: Model, run: Run) -> Draws:
-    if has_funnel(model):
-        if run.may_give_up:
-            raise Struggling
-        raise NoAnswerError(
-            "Metropolis proposals cannot reach the neck that a learned scale has near zero, which these data do "
-            "not rule out. Fix scale=, or use method='auto' with the rows in memory."
-        )
-    fits = sorted(sampler_starts(model), key=lambda fit: fit.parameters.get("sigma", 0))
-    targets = [Whitened.fit(model, fit, run.rng) for fit in fits]
-    size = len(targets[0].centre)
-    few, share = size <= _FEW_DIMENSIONS, min(max(0.4 / size, 0.01), 0.2)
-    if len(fits) == 2:
-        border = math.sqrt(fits[0].parameters["sigma"] * fits[1].parameters["sigma"])
-        proposals = [Proposal.guarding(target, _WIDE_SHARE if few else share) for target in targets]
-        sources = list(map(_Source, targets, proposals, [(0, border), (border, math.inf)]))
-        # No other engine can move between the modes, so there is none to give way to.
-        return _chains(sources, _LEAST_EFFICIENCY / 8, replace(run, may_give_up=False))
+def sample(target: Target, modes: Sequence[Mode], run: Run) -> Chains | None:
+    """None if the run may give up and no proposal reaches its least efficiency."""
+    # A Student-t point is nearly always wasted in many dimensions, so it gets a smaller share there.
+    t_share = min(max(0.4 / target.dimension, 0.01), 0.2)
+    components = [Proposal.around(Preconditioner.fit(target, mode, run.rng), t_share) for mode in modes]
+    if len(modes) == 1:
+        mixture = Mixture.even(components)
+    else:
+        # Fitting can draw a component away to a heavier mode, so each mode also keeps its Laplace approximation.
+        components += [Proposal.around(Preconditioner.laplace(target, mode), t_share) for mode in modes]
+        mixture = Mixture.even(components)
+        mixture = mixture.reweighted(*_importance_sample(target, mixture, _PILOT * len(components), run))
 
-    (target,) = targets
-    if (
-        run.may_give_up
-        and isinstance(model.likelihood, Gaussian)
-        and conjugate.obstacle(model)
-        and not gibbs.obstacle(model)
-    ):
-        # Gibbs is at home with these priors, so give way to it unless the proposal fits closely.
-        return _chains([_Source(target, Proposal.guarding(target, share))], _CLOSE_FIT, run)
-    try:
-        source = _Source(target, Proposal.guarding(target, share))
-        return _chains([source], _LEAST_EFFICIENCY, replace(run, may_give_up=run.may_give_up or few))
-    except Struggling:
-        if not few:
-            raise
-    # Each round can reach only so far into a long tail, so go on until the proposal has twice stood still.
-    still = 0
-    for _ in range(12):
-        before, target = target, _moment_matched(target, run)
-        growth = np.linalg.svd(np.linalg.solve(before.axes.T, target.axes.T), compute_uv=False)
-        if (still := still + (np.abs(np.log(growth)).max() < 0.15)) == 2:
+    if run.least_efficiency < GOOD_EFFICIENCY:
+        # Before settling for a poor efficiency, see whether this proposal has a good one, and if not, adapt it.
+        if chains := _run_chains(target, mixture, replace(run, may_give_up=True, least_efficiency=GOOD_EFFICIENCY)):
+            return chains
+        if target.dimension <= FEW_DIMENSIONS:
+            mixture = _adapted(target, mixture, len(modes), run)
+    return _run_chains(target, mixture, run)
+
+
+def _adapted(target: Target, mixture: Mixture, count: int, run: Run) -> Mixture:
+    """Population Monte Carlo: widen the first `count` components, and match them to their part of the target."""
+    kept = mixture.components[count:]
+    adapting = [Proposal(c.preconditioner, _WIDE_T_SHARE, c.long_tails[:0]) for c in mixture.components[:count]]
+    settled_rounds = 0
+    for _ in range(_MOST_ADAPTATIONS):
+        mixture = replace(mixture, components=adapting + kept)
+        points, log_weights = _importance_sample(target, mixture, 16 * _PILOT, run)
+        own_log_weights = log_weights[:, None]
+        if kept:
+            mixture = mixture.reweighted(points, log_weights)
+            own_log_weights = own_log_weights + mixture.log_responsibilities(points)[:, :count]
+        # Truncated, so that one lucky point cannot collapse a covariance.
+        weights = softmax(np.minimum(own_log_weights, np.sort(own_log_weights, axis=0)[-4]), axis=0)
+        before, adapting = adapting, [c.moment_matched(points, w) for c, w in zip(adapting, weights.T, strict=True)]
+        # A round can reach only so far into a long tail, so one that changes little may be chance. Wait for two.
+        if max(map(_largest_log_stretch, before, adapting)) < 0.15:
+            settled_rounds += 1
+        if settled_rounds == 2:
             break
-    return _chains([_Source(target, Proposal.guarding(target, _WIDE_SHARE))], _LEAST_EFFICIENCY / 6, run)
+    return replace(mixture, components=[Proposal.around(c.preconditioner, _WIDE_T_SHARE) for c in adapting] + kept)
 
 
-def _moment_matched(target: Whitened, run: Run) -> Whitened:
-    z, log_weights = _Source(target, Proposal(_WIDE_SHARE, target.axes[:0])).propose(16 * _PILOT, run)
-    # Capped, so that one lucky proposal cannot collapse the covariance.
-    weights = softmax(np.minimum(log_weights, np.sort(log_weights)[-4]))
-    z = z if target.bends is None else target.bends(z)[0]
-    cov = np.atleast_2d(np.cov(z.T, aweights=weights, bias=True)) + 0.01 * np.eye(z.shape[1])
-    axes = np.linalg.cholesky(cov).T @ target.axes / WIDTH
-    return Whitened(target.posterior, target.centre + weights @ z @ target.axes, axes)
+def _largest_log_stretch(before: Proposal, after: Proposal) -> float:
+    stretches = np.linalg.svd(after.preconditioner.axes @ before.preconditioner.inverse_axes, compute_uv=False)
+    return np.abs(np.log(stretches)).max()
 
 
-def _chains(sources: list[_Source], least_efficiency: float, run: Run) -> Draws:
-    posterior = sources[0].target.posterior
+def _run_chains(target: Target, mixture: Mixture, run: Run) -> Chains | None:
     # The more uneven the weights may be, the longer the pilot that it takes to tell.
-    pilot = round(_PILOT * max(_LEAST_EFFICIENCY / least_efficiency, 1) ** 2)
-    efficiency = _efficiency(np.concatenate([source.propose(pilot, run)[1] for source in sources]))
-    if run.may_give_up and efficiency < least_efficiency:
-        raise Struggling
+    pilot = round(_PILOT * max(GOOD_EFFICIENCY / run.least_efficiency, 1) ** 2)
+    efficiency = _efficiency(_importance_sample(target, mixture, pilot, run)[1])
+    if run.may_give_up and efficiency < run.least_efficiency:
+        return None
     # The worse the proposal, the more steps to take for each kept draw.
-    thin = min(math.ceil(3 * (1 / efficiency - 1) + 1e-9), round(2.4 / least_efficiency))
+    thin = min(math.floor(3 * (1 / efficiency - 1) + 1e-9) + 1, round(2.4 / run.least_efficiency))
     length = _BURN_IN + run.draws * thin
-    kept, log_weights, points = [], [], []
-    # In memory, a chain at a time bounds the memory; on partitioned data, all at once is one pass.
-    together = 1 if posterior.model.rows.in_memory and length * posterior.size > 2**22 else run.chains
+
+    # A chain at a time bounds the memory, unless each would cost a pass over the data.
+    too_large = target.batch_size is not None and length * target.dimension > _MOST_VALUES_AT_ONCE
+    together = 1 if too_large else run.chains
+    states, points, all_log_weights = [], [], []
     for first in range(0, run.chains, together):
-        proposed, weights = _propose(sources, together * length, run, first / run.chains, together / run.chains)
-        for at in slices(len(proposed), length):
-            kept.append(_chain(weights[at], run.rng)[_BURN_IN::thin])
-            points.append(proposed[at][kept[-1]])
-        log_weights.append(weights)
 
-    moved, efficiency = np.diff(kept, axis=1, prepend=-1) != 0, _efficiency(np.concatenate(log_weights))
+        def progress(share: float, first: int = first) -> None:
+            run.progress((first + share * together) / run.chains)
+
+        proposed, log_weights = _importance_sample(target, mixture, together * length, run, progress)
+        for chain in slices(len(proposed), length):
+            states.append(_accept_or_reject(log_weights[chain], run.rng)[_BURN_IN::thin])
+            points.append(proposed[chain][states[-1]])
+        all_log_weights.append(log_weights)
+
+    # The full run can meet heavy weights that the pilot missed.
+    efficiency = _efficiency(np.concatenate(all_log_weights))
+    moved = np.diff(states, axis=1, prepend=-1) != 0
     longest_stay = np.diff(np.flatnonzero(np.append(moved, True))).max()
-    if run.may_give_up and (longest_stay > _LONGEST_STAY or efficiency < 0.7 * least_efficiency):
-        raise Struggling
-    if not posterior.model.rows.in_memory and efficiency < 0.02:
-        raise NoAnswerError(
-            "The Metropolis chains mix too badly to be trusted: the posterior is far from the Normal that proposes to "
-            f"them, and only {moved.mean():.1%} of draws moved. Other engines need the rows in memory. Use a "
-            "tighter prior or fewer terms, or build the model from data.compute()."
-        )
-    return sources[0].target.draws(np.array(points), accepted=moved)
+    if run.may_give_up and (longest_stay > _LONGEST_STAY or efficiency < 0.7 * run.least_efficiency):
+        return None
+    return Chains(np.array(points), moved, efficiency)
 
 
-def _propose(sources: list[_Source], count: int, run: Run, done: float, part: float) -> tuple[Array, Array]:
-    """Points of the posterior, each from a source taken at random, and their log weights."""
-    batches = [source.propose(count, run, done, part) for source in sources]
-    points = [source.target.points(z) for source, (z, _) in zip(sources, batches, strict=True)]
-    if len(sources) == 1:
-        return points[0], batches[0][1]
-    second = run.rng.random(count) < 0.5
-    return np.where(second[:, None], points[1], points[0]), np.where(second, batches[1][1], batches[0][1])
+def _importance_sample(
+    target: Target, mixture: Mixture, count: int, run: Run, progress: Callable[[float], None] | None = None
+) -> tuple[Array, Array]:
+    """Points from the mixture, and their log importance weights."""
+    points, log_proposal = mixture.draw(count, run.rng)
+    log_target = np.empty(count)
+    for batch in slices(count, target.batch_size or count):
+        log_target[batch] = target.log_density(points[batch])
+        if progress:
+            progress(batch.stop / count)
+    return points, log_target - log_proposal
 
 
 def _efficiency(log_weights: Array) -> float:
@@ -157,12 +140,12 @@ def _efficiency(log_weights: Array) -> float:
     return float(np.nan_to_num(weights.mean() ** 2 / np.mean(weights**2), nan=1e-9))
 
 
-def _chain(log_weights: Array, rng: np.random.Generator) -> Array:
+def _accept_or_reject(log_weights: Array, rng: np.random.Generator) -> Array:
     """The index of the proposal at which the chain stands after each step."""
-    here, height, visited = 0, -math.inf, []
-    slacks = rng.exponential(size=len(log_weights)).tolist()
-    for at, weight in enumerate(log_weights.tolist()):
-        if weight + slacks[at] > height:
-            here, height = at, weight
-        visited.append(here)
-    return np.array(visited)
+    log_uniforms = (-rng.exponential(size=len(log_weights))).tolist()
+    state, current, states = 0, -math.inf, []
+    for at, proposed in enumerate(log_weights.tolist()):
+        if log_uniforms[at] < proposed - current:
+            state, current = at, proposed
+        states.append(state)
+    return np.array(states)

@@ -1,110 +1,117 @@
-"""The posterior in coordinates where it is close to a standard Normal."""
+"""A change of variables under which the target, near one mode, is close to a standard Normal."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from regzoo.models.data.moments import triangle
-from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from ..density import joint as density
-from ..density.joint import LogPosterior
-from ..optimize.rough import Start
-from .run import Draws
-from .skew import Bends, skewed_directions
+from .skew import SkewTransform, skewed_directions
+from .target import Mode, Target
 
-# Whitening takes a square matrix, and fitting it several points for each dimension.
-MOST_DIMENSIONS = 1500
-
-
-def obstacle(model: Model) -> str | None:
-    if model.size > MOST_DIMENSIONS:
-        return f"it is for up to {MOST_DIMENSIONS:,} coefficients"
-    return density.obstacle(model)
-
-
-def has_funnel(model: Model) -> bool:
-    """A learned scale that may be near zero makes a narrow neck, which one whitening cannot reach."""
-    return model.learned is not None and not model.well_informed(model.learned)
+_MOST_REFINEMENTS = 8
+# Refinement ends when no log precision, and no mean in sds, changes by as much as this.
+_TOLERANCE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Whitened:
-    """A point z stands for `centre + bends(z) @ axes`."""
+class Preconditioner:
+    """A row z stands for the point `centre + z @ axes`, once its first coordinates have gone through `skew`."""
 
-    posterior: LogPosterior
+    target: Target
     centre: Array
     axes: Array
-    bends: Bends | None = None
+    skew: SkewTransform | None = None
 
     @classmethod
-    def fit(cls, model: Model, rough: Start, rng: np.random.Generator) -> "Whitened":
-        """Start from the curvature near the mode, then match the average slope and curvature around it."""
-        posterior = LogPosterior(model)
-        centre = posterior.join(rough.theta, rough.parameters)
-        upper = triangle(np.vstack([rough.information.root, np.diag(np.sqrt(rough.precision))]), always=True)
-        axes = np.diag(np.full(len(centre), model.n**-0.5))
-        axes[: model.size, : model.size] = solve_triangular(upper, np.eye(model.size), check_finite=False).T
-        whitened = cls(posterior, centre, axes)
+    def laplace(cls, target: Target, mode: Mode) -> "Preconditioner":
+        """From the precision at the mode alone."""
+        upper = triangle(mode.root, always=True)
+        return cls(target, mode.centre, solve_triangular(upper, np.eye(target.dimension), check_finite=False).T)
 
-        skewed = skewed_directions(whitened.log_density, whitened.parameter_directions()[: model.size])
+    @classmethod
+    def fit(cls, target: Target, mode: Mode, rng: np.random.Generator) -> "Preconditioner":
+        """Transform the skewed directions, and fit a variational Normal to the others."""
+        fitted = cls.laplace(target, mode)
+        skewed = skewed_directions(fitted.log_density, fitted.parameter_directions()[: target.coefficients])
         if len(skewed):
-            whitened = cls(posterior, centre, np.linalg.qr(skewed.T, mode="complete")[0].T @ axes)
-        for _ in range(8 * (len(skewed) < len(centre))):
-            whitened, change = whitened._refitted(len(skewed), rng)
-            if change < 0.3:
+            # Rotate, so that the skewed directions are the first axes.
+            fitted = replace(fitted, axes=np.linalg.qr(skewed.T, mode="complete")[0].T @ fitted.axes)
+        if len(skewed) < target.dimension:
+            others = replace(fitted, axes=fitted.axes[len(skewed) :])._refined(rng)
+            fitted = cls(target, others.centre, np.vstack([fitted.axes[: len(skewed)], others.axes]))
+        if len(skewed):
+            fitted = replace(fitted, skew=SkewTransform.fit(fitted.log_density, len(skewed), target.dimension))
+        return fitted
+
+    def _refined(self, rng: np.random.Generator) -> "Preconditioner":
+        """Seek the Normal over which the target's gradient averages zero and its curvature averages the identity."""
+        fitted, size = self, len(self.axes)
+        count = max(size + 8, 40)
+        for _ in range(_MOST_REFINEMENTS):
+            # Antithetic points whose covariance is exactly the identity, on which to regress the gradient.
+            z = np.linalg.qr(rng.standard_normal((count, size)))[0] * np.sqrt(count)
+            gradients = fitted.gradient(np.vstack([z, -z]))
+            if not np.isfinite(gradients).all():
+                fitted = replace(fitted, axes=fitted.axes / 2)
+                continue
+            curvature = z.T @ (gradients[count:] - gradients[:count]) / (2 * count)
+            precisions, eigenvectors = np.linalg.eigh((curvature + curvature.T) / 2)
+            # Where the target is flat or convex, widen by a bounded factor.
+            precisions = precisions.clip(min=0.1)
+
+            # A Newton step for the mean, of at most one sd for each coordinate in root mean square.
+            step = eigenvectors @ (gradients.mean(axis=0) @ eigenvectors / precisions)
+            step_size = np.sqrt(np.mean(step**2))
+            step /= max(step_size, 1)
+            # One point far up a steep wall must not collapse the width.
+            precisions = precisions.clip(max=100)
+            rescaling = (eigenvectors / np.sqrt(precisions)) @ eigenvectors.T
+            fitted = Preconditioner(self.target, fitted.centre + step @ fitted.axes, rescaling @ fitted.axes)
+            if max(np.abs(np.log(precisions)).max(), step_size) < _TOLERANCE:
                 break
-        return (
-            replace(whitened, bends=Bends.fit(whitened.log_density, len(skewed), len(centre)))
-            if len(skewed)
-            else whitened
-        )
+        return fitted
 
     def parameter_directions(self) -> Array:
         """For each parameter, the unit step in z that moves it most."""
         return self.axes.T / np.linalg.norm(self.axes.T, axis=1, keepdims=True)
 
-    def _refitted(self, held: int, rng: np.random.Generator) -> tuple["Whitened", float]:
-        """Regress the slope on the position, over mirrored points whose covariance is exactly the identity.
-
-        The first `held` coordinates stay as they are.
-        """
-        free = Whitened(self.posterior, self.centre, self.axes[held:])
-        size = len(free.axes)
-        count = max(size + 8, 40)
-        points = np.linalg.qr(rng.standard_normal((count, size)))[0] * np.sqrt(count)
-        slopes = free.gradient(np.vstack([points, -points]))
-        if not np.isfinite(slopes).all():
-            return replace(self, axes=np.vstack([self.axes[:held], free.axes / 2])), np.inf
-        curvature = points.T @ (slopes[count:] - slopes[:count]) / (2 * count)
-        lengths, directions = np.linalg.eigh((curvature + curvature.T) / 2)
-        step = directions @ (slopes.mean(axis=0) @ directions / lengths.clip(0.25))
-        step *= min(1, np.sqrt(size) / (np.linalg.norm(step) + 1e-300))
-        lengths = lengths.clip(0.1, 100)
-        # Far from the answer, go part of the way: the average curvature depends on the width itself.
-        power = 0.5 if np.abs(np.log(lengths)).max() < 0.7 else 0.35
-        axes = np.vstack([self.axes[:held], (directions / lengths**power) @ directions.T @ free.axes])
-        change = max(np.abs(np.log(lengths)).max(), np.linalg.norm(step) / np.sqrt(size))
-        return Whitened(self.posterior, self.centre + step @ free.axes, axes), change
+    @cached_property
+    def inverse_axes(self) -> Array:
+        return np.linalg.inv(self.axes)
 
     def points(self, z: Array) -> Array:
-        return (z if self.bends is None else self.bends(z)[0]) @ self.axes + self.centre
+        if self.skew is not None:
+            z = np.concatenate([self.skew(z[..., : len(self.skew)]), z[..., len(self.skew) :]], axis=-1)
+        return z @ self.axes + self.centre
+
+    def coordinates(self, points: Array) -> Array:
+        """The inverse of `points`."""
+        z = (points - self.centre) @ self.inverse_axes
+        if self.skew is not None:
+            z[:, : len(self.skew)] = self.skew.inverse(z[:, : len(self.skew)])
+        return z
+
+    @cached_property
+    def _log_determinant(self) -> float:
+        return np.linalg.slogdet(self.axes)[1]
+
+    def log_jacobian(self, z: Array) -> Array | float:
+        if self.skew is None:
+            return self._log_determinant
+        return self._log_determinant + np.log(self.skew.derivatives(z[:, : len(self.skew)])[0]).sum(axis=1)
 
     def log_density(self, z: Array) -> Array:
-        height = self.posterior(self.points(z))
-        return height if self.bends is None else height + np.log(self.bends(z)[1]).sum(axis=1)
+        """Of the target, as a density of z."""
+        return self.target.log_density(self.points(z)) + self.log_jacobian(z)
 
     def gradient(self, z: Array) -> Array:
-        if self.bends is None:
-            return self.posterior.gradient(z @ self.axes + self.centre) @ self.axes.T
-        bent, slope, log_slope_slope = self.bends(z)
-        gradient = self.posterior.gradient(bent @ self.axes + self.centre) @ self.axes.T
-        gradient[:, : slope.shape[1]] = gradient[:, : slope.shape[1]] * slope + log_slope_slope
+        gradient = self.target.gradient(self.points(z)) @ self.axes.T
+        if self.skew is not None:
+            skewed = slice(len(self.skew))
+            first, second = self.skew.derivatives(z[:, skewed])
+            gradient[:, skewed] = gradient[:, skewed] * first + second / first
         return gradient
-
-    def draws(self, points: Array, **stats: Array) -> Draws:
-        size = self.posterior.size
-        positives = {name: np.exp(points[..., at]) for at, name in enumerate(self.posterior.names, size)}
-        return Draws(np.ascontiguousarray(points[..., :size]), positives, stats)

@@ -102,7 +102,7 @@ def test_a_rare_level_among_many_columns_keeps_its_long_tail():
 
 def test_a_deliberately_wrong_sampler_fails_the_same_test(monkeypatch):
     # Accepting every proposal returns the Gaussian approximation, the most plausible wrong answer.
-    monkeypatch.setattr(metropolis, "_chain", lambda log_weights, rng: np.arange(len(log_weights)))
+    monkeypatch.setattr(metropolis, "_accept_or_reject", lambda log_weights, rng: np.arange(len(log_weights)))
     with pytest.raises(AssertionError):
         test_separable_logistic("normal", "metropolis")
     # So does forgetting that a relative prior depends on sigma.

@@ -1,0 +1,87 @@
+"""Metropolis and HMC as engines: from a model to a target and its modes, and from points back to draws."""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from regzoo.models.errors import NoAnswerError
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from ..density import joint
+from ..density.joint import LogPosterior
+from ..optimize.rough import sampler_starts
+from . import hmc, metropolis
+from .run import Draws, Run
+from .target import Mode, Target
+
+# A preconditioner takes a square matrix, and fitting it several points for each dimension.
+_MOST_COEFFICIENTS = 1500
+
+
+def has_funnel(model: Model) -> bool:
+    """A learned scale that may be near zero makes a narrow neck, which no one preconditioner suits."""
+    return model.learned is not None and not model.well_informed(model.learned)
+
+
+class Metropolis:
+    def obstacle(self, model: Model) -> str | None:
+        return _obstacle(model)
+
+    def draw(self, model: Model, run: Run) -> Draws | None:
+        posterior = LogPosterior(model)
+        chains = metropolis.sample(_target(model, posterior), _modes(model, posterior), run)
+        if chains is None:
+            return None
+        if not model.rows.in_memory and chains.efficiency < 0.02:
+            raise NoAnswerError(
+                "The Metropolis chains mix too badly to be trusted: the posterior is far from the Normal that proposes "
+                f"to them, and only {chains.moved.mean():.1%} of draws moved. Other engines need the rows in memory. "
+                "Use a tighter prior or fewer terms, or build the model from data.compute()."
+            )
+        return _draws(posterior, chains.points, accepted=chains.moved)
+
+
+class Hamiltonian:
+    def obstacle(self, model: Model) -> str | None:
+        return _obstacle(model) if model.rows.in_memory else "it needs the rows in memory, for thousands of passes"
+
+    def draw(self, model: Model, run: Run) -> Draws | None:
+        posterior = LogPosterior(model)
+        chains = hmc.sample(_target(model, posterior), _modes(model, posterior)[0], run)
+        if chains is None:
+            return None
+        return _draws(posterior, chains.points, diverging=chains.diverging, acceptance_rate=chains.acceptance_rate)
+
+
+def _obstacle(model: Model) -> str | None:
+    if model.size > _MOST_COEFFICIENTS:
+        return f"it is for up to {_MOST_COEFFICIENTS:,} coefficients"
+    return joint.obstacle(model)
+
+
+def _target(model: Model, posterior: LogPosterior) -> Target:
+    return Target(
+        posterior,
+        posterior.gradient,
+        dimension=model.size + len(posterior.names),
+        coefficients=model.size,
+        # A fraction of a second of work, for the progress bar and for Ctrl-C.
+        batch_size=max(10**8 // model.n // 256, 1) * 256 if model.rows.in_memory else None,
+        cheap=model.n * model.size < 100_000,
+    )
+
+
+def _modes(model: Model, posterior: LogPosterior) -> list[Mode]:
+    """The heaviest first. Each row is guessed to carry a unit of information on each parameter other than theta."""
+    modes = []
+    for start in sampler_starts(model):
+        theta_root = np.vstack([start.information.root, np.diag(np.sqrt(start.precision))])
+        root = block_diag(theta_root, np.sqrt(model.n) * np.eye(len(posterior.names)))
+        modes.append(Mode(posterior.join(start.theta, start.parameters), root))
+    return modes
+
+
+def _draws(posterior: LogPosterior, points: Array, **stats: Array) -> Draws:
+    theta, parameters = posterior.split(points.reshape(-1, points.shape[2]))
+    learned = {name: parameters[name].reshape(points.shape[:2]) for name in posterior.names}
+    return Draws(np.ascontiguousarray(theta).reshape(*points.shape[:2], -1), learned, stats)
