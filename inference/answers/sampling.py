@@ -20,7 +20,7 @@ from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
 
 from ..existence.proper import require_proper
-from ..mcmc import exact, gibbs, hmc, metropolis, nuts
+from ..mcmc import compiled, exact, hmc, metropolis, nuts
 from ..mcmc.run import Progress, Run, Struggling
 from ..optimize.rough import may_conflict, sampler_starts
 from ..results.posterior import Posterior
@@ -28,7 +28,7 @@ from ..results.posterior import Posterior
 # Each has `obstacle(model)`, the reason why it cannot serve, and `draw(model, run)`.
 ENGINES: dict[str, ModuleType] = {
     "exact": exact,
-    "gibbs": gibbs,
+    "gibbs": compiled,
     "metropolis": metropolis,
     "hmc": hmc,
     "nuts": nuts,

@@ -11,7 +11,8 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from .kernels import backward, dot, forward, kernel, subtract
+from .compiling import compiled, kernel
+from .kernels import backward, dot, forward, subtract
 
 SOLVED, UNFINISHED, FULL = range(3)
 
@@ -28,7 +29,7 @@ class State(NamedTuple):
     bounds: Array
 
 
-@kernel
+@compiled
 def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array, slack: float, state: State) -> int:
     """Take up to a few hundred rounds, so that the caller can notice Ctrl-C."""
     coef, active, signs, unit = state.coef, state.active, state.signs, l1.max()

@@ -1,11 +1,10 @@
 """Small dense factorisations in Numba. At these sizes a call to LAPACK costs more than the arithmetic."""
 
-import numba
 import numpy as np
 
 from regzoo.models.types import Array
 
-kernel = numba.njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp"}, error_model="numpy")
+from .compiling import kernel
 
 _LARGEST_UNBLOCKED = 200
 
@@ -13,7 +12,8 @@ _LARGEST_UNBLOCKED = 200
 @kernel
 def add_products(target: Array, first: int, source: Array, weights: Array) -> None:
     """To the upper triangle's four rows from `first`, add the weighted outer products of the rows of `source`."""
-    size, whole = len(target), len(weights) // 4 * 4 * (first + 4 <= len(target))
+    size = len(target)
+    whole = len(weights) // 4 * 4 if first + 4 <= size else 0
     for k in range(0, whole, 4):
         r0, r1, r2, r3 = target[first], target[first + 1], target[first + 2], target[first + 3]
         a, b, c, d = source[k], source[k + 1], source[k + 2], source[k + 3]
@@ -30,9 +30,9 @@ def add_products(target: Array, first: int, source: Array, weights: Array) -> No
             r3[j] += a3 * p + b3 * q + c3 * r + d3 * s
     for k in range(whole, len(weights)):
         for i in range(first, min(first + 4, size)):
-            times = weights[k] * source[k, i]
+            multiplier = weights[k] * source[k, i]
             for j in range(np.uint64(i), np.uint64(size)):
-                target[i, j] += times * source[k, j]
+                target[i, j] += multiplier * source[k, j]
 
 
 @kernel
@@ -79,9 +79,9 @@ def cholesky(matrix: Array) -> None:
 
 
 @kernel
-def subtract(target: Array, times: float, source: Array) -> None:
+def subtract(target: Array, multiplier: float, source: Array) -> None:
     for j in range(len(target)):
-        target[j] -= times * source[j]
+        target[j] -= multiplier * source[j]
 
 
 @kernel

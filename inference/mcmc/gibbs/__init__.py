@@ -1,5 +1,5 @@
 """Gibbs sampling for priors that are Gaussian given latent variables."""
 
-from .engine import draw, obstacle
+from ..compiled import obstacle
 
-__all__ = ["draw", "obstacle"]
+__all__ = ["obstacle"]

@@ -1,0 +1,87 @@
+"""Compiling with Numba, and keeping the machine code for the next process.
+
+Numba's own cache looks only at the file that defines a function, though the machine code holds every function
+that it calls and every constant that it reads. This cache is keyed on all of those.
+"""
+
+import hashlib
+import inspect
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, suppress
+from functools import cache
+from types import CodeType
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted, register_jitable
+
+# For a function that compiled code calls. It is built into its callers, and called from Python it runs as Python.
+kernel = register_jitable(fastmath={"contract", "reassoc", "arcp"}, error_model="numpy", no_cfunc_wrapper=True)
+
+
+@cache
+def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
+    """For a function that Python calls. It is compiled now for a signature, and otherwise on its first call."""
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    # Numba raises if no folder can be written, or if the function was typed at a prompt and has no file.
+    with suppress(RuntimeError):
+        dispatcher._cache = _Cache(function)
+    if signature is not None:
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+    return dispatcher
+
+
+class _Cache(FunctionCache):
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        arguments = getattr(signature, "args", signature)
+        # Fields are compiled to positions, and the name of a tuple's type does not list them.
+        fields = [getattr(argument, "fields", None) for argument in arguments]
+        code = hashlib.sha256(repr(list(_ingredients(self._py_func, (), set()))).encode()).hexdigest()
+        return str(signature), str(fields), code, np.__version__, codegen.magic_tuple()
+
+    def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
+        """A full disk or an unreadable file costs only the time to compile."""
+        return suppress(OSError)
+
+
+def _ingredients(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
+    """All that Numba reads to compile a value, of which its user reads the attributes `names`.
+
+    It is taken from memory, since an upgrade may have replaced the files since they were imported.
+    """
+    if is_jitted(value):
+        yield sorted((name, sorted(o) if isinstance(o, set) else o) for name, o in value.targetoptions.items())
+        value = value.py_func
+    if inspect.isfunction(value):
+        yield value.__qualname__
+        if value not in seen and value.__module__.partition(".")[0] not in ("numpy", "numba"):
+            seen.add(value)
+            names = tuple(_names(value.__code__))
+            read = [value.__globals__[name] for name in names if name in value.__globals__]
+            enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+            yield from _ingredients((value.__code__, value.__defaults__, *read, *enclosed), names, seen)
+    elif inspect.iscode(value):
+        yield value.co_code, value.co_names, value.co_varnames
+        yield from _ingredients(value.co_consts, names, seen)
+    elif inspect.ismodule(value):
+        if (value, names) not in seen:
+            seen.add((value, names))
+            yield from _ingredients(tuple(vars(value).get(name) for name in names), names, seen)
+    elif isinstance(value, tuple):
+        yield len(value), getattr(value, "_fields", None)
+        for item in value:
+            yield from _ingredients(item, names, seen)
+    elif callable(value):
+        yield getattr(value, "__name__", None), getattr(value, "_fields", None)
+    else:
+        yield pickle.dumps(value) if isinstance(value, np.ndarray) else repr(value)
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _names(inner)
