@@ -10,7 +10,16 @@ from functools import cache
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must see)
 from threadpoolctl import ThreadpoolController
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def _cores() -> int:
+    """Those that this process may use, and no more than OMP_NUM_THREADS."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # OpenMP takes a list, outermost level first, and ignores what is not a positive number.
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(asked)) if asked.isdecimal() and int(asked) else cores
+
+
+CORES = _cores()
 
 _controller = cache(ThreadpoolController)
 _lock = threading.Lock()

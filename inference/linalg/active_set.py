@@ -32,7 +32,7 @@ class State(NamedTuple):
 @compiled
 def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array, slack: float, state: State) -> int:
     """Take up to a few hundred rounds, so that the caller can notice Ctrl-C."""
-    coef, active, signs, unit = state.coef, state.active, state.signs, l1.max()
+    coef, active, signs, unit = state.coef, state.active, state.signs, l1[_largest(l1)]
     for _ in range(300):
         residual, step, worst, size = response.copy(), np.empty(state.length[0]), 0.0, 0.0
         for j in active[: len(step)]:
@@ -49,10 +49,10 @@ def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array
             continue
 
         excess = _violations(columns, norms, residual, l1, unit, 2 * tolerance, state)
-        if not excess.any():
+        if not excess[_largest(excess)]:
             return SOLVED
         for entered in range(4 + len(step) // 4):
-            j = int(np.argmax(np.abs(excess)))
+            j = _largest(excess)
             if not excess[j]:
                 break
             if state.length[0] == len(active):
@@ -61,6 +61,16 @@ def minimise(columns: Array, norms: Array, response: Array, l1: Array, l2: Array
                 break
             excess[j] = 0
     return UNFINISHED
+
+
+@kernel
+def _largest(values: Array) -> int:
+    """The position of the largest in size. Numba takes a second to compile NumPy's way."""
+    best, size = 0, 0.0
+    for j in range(len(values)):
+        if abs(values[j]) > size:
+            best, size = j, abs(values[j])
+    return best
 
 
 @kernel

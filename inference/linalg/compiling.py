@@ -16,16 +16,19 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.extending import is_jitted, register_jitable
+from numba.extending import register_jitable
+
+_OPTIONS: dict[str, Any] = {"error_model": "numpy"}
+_FAST_MATH = ("arcp", "contract", "reassoc")
 
 # For a function that compiled code calls. It is built into its callers, and called from Python it runs as Python.
-kernel = register_jitable(fastmath={"contract", "reassoc", "arcp"}, error_model="numpy", no_cfunc_wrapper=True)
+kernel = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, **_OPTIONS)
 
 
 @cache
 def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
     """For a function that Python calls. It is compiled now for a signature, and otherwise on its first call."""
-    dispatcher = numba.njit(function, nogil=True, error_model="numpy")
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
     # Numba raises if no folder can be written, or if the function was typed at a prompt and has no file.
     with suppress(RuntimeError):
         dispatcher._cache = _Cache(function)
@@ -37,10 +40,10 @@ def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
 
 class _Cache(FunctionCache):
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        arguments = getattr(signature, "args", signature)
-        # Fields are compiled to positions, and the name of a tuple's type does not list them.
-        fields = [getattr(argument, "fields", None) for argument in arguments]
-        code = hashlib.sha256(repr(list(_ingredients(self._py_func, (), set()))).encode()).hexdigest()
+        fields = _fields(getattr(signature, "args", signature))
+        ingredients = list(_ingredients((self._py_func, _OPTIONS, _FAST_MATH), (), set()))
+        code = hashlib.sha256(repr(ingredients).encode()).hexdigest()
+        # Plain text, so that the index can still be read when the classes in it have moved.
         return str(signature), str(fields), code, np.__version__, codegen.magic_tuple()
 
     def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
@@ -48,17 +51,20 @@ class _Cache(FunctionCache):
         return suppress(OSError)
 
 
+def _fields(types: Any) -> list[Any]:
+    """The fields of a named tuple are compiled to positions, yet the name of its type does not list them."""
+    return [(getattr(each, "fields", None), _fields(getattr(each, "types", ()))) for each in types]
+
+
 def _ingredients(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:
     """All that Numba reads to compile a value, of which its user reads the attributes `names`.
 
     It is taken from memory, since an upgrade may have replaced the files since they were imported.
     """
-    if is_jitted(value):
-        yield sorted((name, sorted(o) if isinstance(o, set) else o) for name, o in value.targetoptions.items())
-        value = value.py_func
+    value = inspect.unwrap(value) if callable(value) else value
     if inspect.isfunction(value):
         yield value.__qualname__
-        if value not in seen and value.__module__.partition(".")[0] not in ("numpy", "numba"):
+        if value not in seen and str(value.__module__).partition(".")[0] != "numpy":
             seen.add(value)
             names = tuple(_names(value.__code__))
             read = [value.__globals__[name] for name in names if name in value.__globals__]
@@ -76,7 +82,7 @@ def _ingredients(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator
         for item in value:
             yield from _ingredients(item, names, seen)
     elif callable(value):
-        yield getattr(value, "__name__", None), getattr(value, "_fields", None)
+        yield [getattr(value, name, None) for name in ("__name__", "_fields", "__members__")]
     else:
         yield pickle.dumps(value) if isinstance(value, np.ndarray) else repr(value)
 

@@ -85,6 +85,15 @@ def subtract(target: Array, multiplier: float, source: Array) -> None:
 
 
 @kernel
+def residuals(response: Array, coef: Array, columns: Array) -> Array:
+    """`columns` has a row for each coefficient."""
+    residual = response.copy()
+    for j in range(len(coef)):
+        subtract(residual, coef[j], columns[j])
+    return residual
+
+
+@kernel
 def dot(left: Array, right: Array) -> float:
     total = 0.0
     for j in range(len(left)):

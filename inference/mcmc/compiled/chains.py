@@ -2,6 +2,8 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from typing import Any, get_args
 
 import numba
 import numpy as np
@@ -12,61 +14,56 @@ from regzoo.models.types import Array
 
 from ...linalg.compiling import compiled
 from ..run import Run
-from .problem import Kernels, Problem, State
-from .random_walk import initial_walks
-from .schedule import Schedule
+from .problem import Problem, State
 from .sweeps import advance
+from .tuning import Tuning
 
 # About a tenth of a second of arithmetic, after which a chain looks up for Ctrl-C.
 _WORK_PER_CALL = 2e9
 
-_VECTOR, _RNG = float64[::1], numba.typeof(np.random.default_rng(0))
-_SIGNATURES = Kernels(
-    variance=_VECTOR(_VECTOR, float64, _VECTOR),
-    draw_latent=_VECTOR(_VECTOR, _VECTOR, float64, _VECTOR, _RNG),
-    coef_density=_VECTOR(_VECTOR, _VECTOR),
-    scale_density=_VECTOR(_VECTOR, _VECTOR),
-    sigma_density=_VECTOR(_VECTOR, _VECTOR),
-    draw_precision=_VECTOR(_VECTOR, _VECTOR, _RNG),
-    log_likelihood=float64(_VECTOR, _VECTOR, _VECTOR),
-)
-_POINTERS = types.NamedTuple([types.FunctionType(signature) for signature in _SIGNATURES], Kernels)
+_TYPES = {Array: float64[::1], float: float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
 
 
-def run_chains(
-    problem: Problem, kernels: Kernels, schedule: Schedule, starts: list[State], run: Run
-) -> tuple[Array, dict[str, Array]]:
-    """The coefficients, and sigma and the scale by name. Each array starts with chain and draw."""
-    kernels = Kernels(*map(compiled, kernels, _SIGNATURES))
-    others = map(numba.typeof, (problem, schedule, starts[0], initial_walks(problem)))
-    signature = (_POINTERS, *others, float64[:, ::1], _RNG)
+def run_chains(problem: Problem, tuning: Tuning, starts: list[State], run: Run) -> Array:
+    """By chain and draw: the coefficients, sigma and the scale."""
+    values, fields = zip(*map(_typed, problem, Problem.__annotations__.values()), strict=True)
+    problem, others = Problem(*values), map(numba.typeof, (tuning, starts[0]))
+    signature = (types.NamedTuple(fields, Problem), *others, float64[:, ::1], _TYPES[np.random.Generator])
     # Numba's dispatch cannot match functions to pointers inside a named tuple, so call the machine code directly.
     advance_chain = compiled(advance, signature).get_overload(signature)
 
     size, rows = problem.columns.shape
-    factorisations = 1 + schedule.collapsed_moves + schedule.sigma_moves
-    work_per_draw = schedule.sweeps * (factorisations * size * rows * min(size, rows) + 4e3 * (size + rows))
-    out = np.empty((run.chains, schedule.warm_up + run.draws, size + 2))
+    factorisations = 1 + tuning.collapsed["moves"] + tuning.sigma["moves"]
+    work_per_draw = tuning.sweeps * (factorisations * size * rows * min(size, rows) + 4e3 * (size + rows))
+    out = np.empty((run.chains, tuning.warm_up + run.draws, size + 2))
     done, stop = np.zeros(run.chains), threading.Event()
 
     def run_chain(chain: int, rng: np.random.Generator) -> None:
-        state, walks = starts[chain], initial_walks(problem)
-        for phase in np.split(out[chain], [schedule.warm_up]):
+        state, own = starts[chain], deepcopy(tuning)
+        for phase in np.split(out[chain], [tuning.warm_up]):
             for batch in slices(len(phase), int(_WORK_PER_CALL / work_per_draw)):
                 if stop.is_set():
                     return
-                state = advance_chain(kernels, problem, schedule, state, walks, phase[batch], rng)
+                state = advance_chain(problem, own, state, phase[batch], rng)
                 done[chain] += len(phase[batch])
                 run.progress(done.mean() / out.shape[1])
-            for walk in walks:
-                walk.adapting = False
+            for walk in (own.growth, own.collapsed, own.sigma, own.centred, own.stretch):
+                walk["adapting"] = False
 
     with serial_blas(), ThreadPoolExecutor(min(CORES, run.chains)) as pool:
         try:
             list(pool.map(run_chain, range(run.chains), run.rng.spawn(run.chains)))
         finally:
             stop.set()
-    kept = out[:, schedule.warm_up :]
-    if not np.isfinite(kept).all():
+    if not np.isfinite(out[:, tuning.warm_up :]).all():
         raise np.linalg.LinAlgError
-    return kept[..., :size], {"sigma": kept[..., size].copy(), "scale": kept[..., size + 1].copy()}
+    return out[:, tuning.warm_up :]
+
+
+def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:
+    """A field of the problem and its Numba type. A kernel is compiled for the types in its annotation."""
+    if not callable(value):
+        return value, numba.typeof(value)
+    arguments, result = get_args(annotation)
+    signature = _TYPES[result](*map(_TYPES.get, arguments))
+    return compiled(value, signature), types.FunctionType(signature)

@@ -6,7 +6,7 @@ import numpy as np
 
 from regzoo.models.likelihoods import Augmented, Gaussian
 from regzoo.models.model import Group, Model
-from regzoo.models.priors import Density, Normal, Penalty, PowerLaw, ScaleMixture
+from regzoo.models.priors import Density, Normal, PowerLaw, ScaleMixture
 from regzoo.models.types import Array
 
 from ...density.row_sums import design_block
@@ -14,8 +14,7 @@ from ...existence.proper import flat_index, prior_loc
 from ...optimize.rough import may_conflict, sampler_starts
 from ...optimize.smooth import initial_values
 from ..run import Draws, Run
-from .problem import Kernels, Problem, State
-from .schedule import schedule_for
+from .problem import Problem, State
 from .shim import mixes_well
 
 
@@ -41,25 +40,19 @@ def obstacle(model: Model) -> str | None:
 
 def draw(model: Model, run: Run) -> Draws | None:
     from .chains import run_chains
+    from .tuning import tuning_for
 
     mixture = next(iter(_mixtures(model)), None)
     prior: Any = mixture.prior if mixture else Normal(1.0)
     problem, order, origin = _problem(model, mixture, prior)
-    schedule = schedule_for(
-        problem,
-        learns_sigma="sigma" in model.positives,
-        learns_scale=model.learned is not None,
-        has_density=isinstance(prior, Density),
-        log_concave=isinstance(prior, Penalty),
-        well_informed=model.learned is not None and model.well_informed(model.learned),
-        single_rounds=prior.single_rounds,
-    )
-    starts = _starts(model, mixture, prior, run)
-    coef, positives = run_chains(problem, _kernels(model, prior), schedule, starts, run)
+    well_informed = model.learned is not None and model.well_informed(model.learned)
+    tuning = tuning_for(problem, prior, "sigma" in model.positives, well_informed)
+    out = run_chains(problem, tuning, _starts(model, mixture, prior, run), run)
+    coef, positives = out[..., :-2], {"sigma": out[..., -2], "scale": out[..., -1]}
     # The rows' precisions move slowly along a direction that separates the classes.
     if run.may_give_up and len(problem.shape) and not model.learned and not mixes_well(coef):
         return None
-    return Draws(coef[..., np.argsort(order)] + origin, {name: positives[name] for name in model.positives})
+    return Draws(coef[..., np.argsort(order)] + origin, {name: positives[name].copy() for name in model.positives})
 
 
 def _mixtures(model: Model) -> list[Group]:
@@ -85,6 +78,8 @@ def _problem(model: Model, mixture: Group | None, prior: Any) -> tuple[Problem, 
 
     relative = np.array([group.prior.relative for group in proper for _ in group.index], dtype=bool)
     sigma, free_rows = model.positives.get("sigma"), float(model.n - len(flat))
+    scale_density, scale_constants = _density(prior.scale)
+    sigma_density, sigma_constants = _density(sigma)
     problem = Problem(
         columns=np.ascontiguousarray(design[:, order].T),
         response=np.ascontiguousarray(response),
@@ -96,35 +91,24 @@ def _problem(model: Model, mixture: Group | None, prior: Any) -> tuple[Problem, 
         kappa=kappa,
         shape=shape,
         prior_constants=prior.constants,
-        scale_constants=_constants(model.positives.get("scale")),
-        sigma_constants=_constants(sigma),
+        scale_constants=scale_constants,
+        sigma_constants=sigma_constants,
+        mixture_variance=prior.variance_kernel,
+        draw_latent=prior.latent_kernel,
+        coef_density=_density(prior)[0],
+        scale_density=scale_density,
+        sigma_density=sigma_density,
+        draw_precision=getattr(model.likelihood, "precision_kernel", _no_precision),
+        log_likelihood=getattr(model.likelihood, "fit_kernel", _no_likelihood),
     )
     return problem, order, origin
 
 
-def _constants(prior: Any) -> Array:
-    return (
-        np.array([prior.power], dtype=float)
-        if isinstance(prior, PowerLaw)
-        else getattr(prior, "constants", np.zeros(0))
-    )
-
-
-def _kernels(model: Model, prior: Any) -> Kernels:
-    """One that the model lacks is never called, so any function of the right type stands in."""
-
-    def density(owner: Any) -> Any:
-        return owner.density_kernel if isinstance(owner, Density) and not isinstance(owner, PowerLaw) else _power_law
-
-    return Kernels(
-        variance=prior.variance_kernel,
-        draw_latent=prior.latent_kernel,
-        coef_density=density(prior),
-        scale_density=density(model.positives.get("scale")),
-        sigma_density=density(model.positives.get("sigma")),
-        draw_precision=getattr(model.likelihood, "precision_kernel", _no_precision),
-        log_likelihood=getattr(model.likelihood, "fit_kernel", _no_likelihood),
-    )
+def _density(prior: Any) -> tuple[Any, Array]:
+    """Its kernel and constants. Where there is none, the chain calls none, so a power law stands in."""
+    if isinstance(prior, Density) and not isinstance(prior, PowerLaw):
+        return prior.density_kernel, prior.constants
+    return _power_law, np.full(1, getattr(prior, "power", 0), float)
 
 
 def _power_law(x: Array, constants: Array) -> Array:
@@ -141,10 +125,8 @@ def _no_likelihood(eta: Array, kappa: Array, shape: Array) -> float:
 
 def _starts(model: Model, mixture: Group | None, prior: Any, run: Run) -> list[State]:
     """A state for each chain. They take turns at the modes that may hold some of the mass."""
-    if may_conflict(model):
-        modes = [(fit.theta, fit.parameters) for fit in sampler_starts(model)]
-    else:
-        modes = [initial_values(model)]
+    fits = sampler_starts(model) if may_conflict(model) else []
+    modes = [(fit.theta, fit.parameters) for fit in fits] or [initial_values(model)]
     starts = []
     for chain in range(run.chains):
         theta, parameters = modes[chain % len(modes)]

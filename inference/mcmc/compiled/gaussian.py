@@ -10,7 +10,7 @@ import numpy as np
 from regzoo.models.types import Array
 
 from ...linalg.compiling import kernel
-from ...linalg.kernels import backward, cholesky, dot, forward, log_diagonal, subtract, weighted_gram
+from ...linalg.kernels import backward, cholesky, dot, forward, residuals, subtract, weighted_gram
 
 
 class LeastSquares(NamedTuple):
@@ -52,9 +52,7 @@ def factorise(data: LeastSquares, variance: Array) -> Factor:
     forward(upper, mean)
     backward(upper, mean)
     # Summing residuals, not subtracting sums of squares, keeps the digits of a close fit.
-    residual, penalty = data.response.copy(), 0.0
-    for j in range(len(mean)):
-        subtract(residual, mean[j], data.columns[j])
+    residual, penalty = residuals(data.response, mean, data.columns), 0.0
     for j in range(len(variance)):
         penalty += mean[data.flat + j] ** 2 / variance[j]
     return Factor(variance, upper, mean, upper, dot(residual, residual) + penalty, np.empty((0, 0)))
@@ -69,10 +67,7 @@ def refactorise(data: LeastSquares, variance: Array, old: Factor) -> Factor:
     for j in range(len(variance)):
         if abs(variance[j] - ratio * old.variance[j]) > 1e-13 * variance[j]:
             return factorise(data, variance)
-    prior_gram = np.zeros(old.prior_gram.shape)
-    for i in range(len(prior_gram)):
-        subtract(prior_gram[i, i:], -ratio, old.prior_gram[i, i:])
-    return _factorise_wide(data, variance, prior_gram)
+    return _factorise_wide(data, variance, ratio * old.prior_gram)
 
 
 @kernel
@@ -93,20 +88,8 @@ def _factorise_wide(data: LeastSquares, variance: Array, prior_gram: Array) -> F
     cholesky(mean_upper)
     forward(mean_upper, mean)
     backward(mean_upper, mean)
-    for j in range(data.flat):
-        subtract(residual, mean[j], whitened[j])
+    residual = residuals(residual, mean, whitened)
     return Factor(variance, upper, mean, mean_upper, dot(residual, residual), prior_gram)
-
-
-@kernel
-def log_determinant(data: LeastSquares, factor: Factor) -> float:
-    """log |X'X + 1/D| + log |D|, which with the RSS gives the likelihood with the coefficients integrated out."""
-    total = 2 * log_diagonal(factor.upper)
-    if not data.tall:
-        return total + 2 * log_diagonal(factor.mean_upper)
-    for variance in factor.variance:
-        total += np.log(variance)
-    return total
 
 
 @kernel
@@ -120,13 +103,11 @@ def draw_coefficients(data: LeastSquares, factor: Factor, sigma: float, rng: np.
         return coef
 
     # Draw the rest from the prior, and correct by the residual of simulated data (Bhattacharya et al. 2016).
-    residual = data.response.copy()
+    for j in range(data.flat, len(coef)):
+        coef[j] *= np.sqrt(factor.variance[j - data.flat])
+    residual = residuals(data.response, coef, data.columns)
     for i in range(len(residual)):
         residual[i] -= sigma * rng.standard_normal()
-    for j in range(len(coef)):
-        if j >= data.flat:
-            coef[j] *= np.sqrt(factor.variance[j - data.flat])
-        subtract(residual, coef[j], data.columns[j])
     forward(factor.upper, residual)
     backward(factor.upper, residual)
     for j in range(data.flat, len(coef)):

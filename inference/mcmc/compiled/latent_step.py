@@ -1,24 +1,43 @@
-"""The scale mixture's latent variables: their draw given the coefficients, and the prior variances that they give."""
+"""The scale and the latent variables given the coefficients, and the prior variances that result."""
 
 import numpy as np
 
 from regzoo.models.types import Array
 
 from ...linalg.compiling import kernel
-from .problem import Kernels, Problem, State
+from .problem import Problem, State
+from .random_walk import Walk, accept, propose
 
 
 @kernel
-def latent_step(kernels: Kernels, problem: Problem, state: State, rng: np.random.Generator) -> State:
+def centred_step(problem: Problem, walk: Walk, state: State, rng: np.random.Generator) -> State:
+    """Move the scale with the latent variables integrated out, so they must be drawn next."""
+    scale, log_density = state.scale, _log_density(problem, state, state.scale)
+    for _ in range(walk.moves):
+        new_scale, log_prior_ratio = propose(walk, scale, problem.scale_density, problem.scale_constants, rng)
+        new_log_density = _log_density(problem, state, new_scale)
+        if accept(walk, log_prior_ratio + new_log_density - log_density, rng):
+            scale, log_density = new_scale, new_log_density
+    return State(state.coef, state.latent, state.sigma, scale)
+
+
+@kernel
+def _log_density(problem: Problem, state: State, scale: float) -> float:
+    standard = mixture_coefficients(problem, state, scale)
+    return problem.coef_density(standard, problem.prior_constants).sum() - len(standard) * np.log(scale)
+
+
+@kernel
+def latent_step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     coef = mixture_coefficients(problem, state, 1.0)
-    latent = kernels.draw_latent(coef, state.latent, state.scale, problem.prior_constants, rng)
+    latent = problem.draw_latent(coef, state.latent, state.scale, problem.prior_constants, rng)
     return State(state.coef, latent, state.sigma, state.scale)
 
 
 @kernel
-def prior_variances(kernels: Kernels, problem: Problem, latent: Array, sigma: float, scale: float) -> Array:
+def prior_variances(problem: Problem, latent: Array, sigma: float, scale: float) -> Array:
     """Of all but the flat coefficients, in units of sigma squared."""
-    mixture, fixed = kernels.variance(latent, scale, problem.prior_constants), len(problem.fixed_variance)
+    mixture, fixed = problem.mixture_variance(latent, scale, problem.prior_constants), len(problem.fixed_variance)
     variance = np.empty(len(problem.relative))
     for j in range(len(variance)):
         own = problem.fixed_variance[j] if j < fixed else mixture[j - fixed]
@@ -29,7 +48,5 @@ def prior_variances(kernels: Kernels, problem: Problem, latent: Array, sigma: fl
 @kernel
 def mixture_coefficients(problem: Problem, state: State, scale: float) -> Array:
     """Divided by `scale`, and by sigma too if their prior is relative."""
-    coef = state.coef[problem.flat + len(problem.fixed_variance) :].copy()
-    for j in range(len(coef)):
-        coef[j] /= scale * state.sigma if problem.relative[-1] else scale
-    return coef
+    coef = state.coef[problem.flat + len(problem.fixed_variance) :]
+    return coef / (scale * state.sigma if len(coef) and problem.relative[-1] else scale)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from numpy.random import Generator
+
 from regzoo.models.types import Array
 
 
@@ -22,18 +24,14 @@ class Problem(NamedTuple):
     prior_constants: Array
     scale_constants: Array
     sigma_constants: Array
-
-
-class Kernels(NamedTuple):
-    """Of the priors and the likelihood. The chain calls them by pointer, so it is compiled once for all models."""
-
-    variance: Callable[..., Array]
-    draw_latent: Callable[..., Array]
-    coef_density: Callable[..., Array]
-    scale_density: Callable[..., Array]
-    sigma_density: Callable[..., Array]
-    draw_precision: Callable[..., Array]
-    log_likelihood: Callable[..., float]
+    # The chain calls these kernels by pointer, so it is compiled once for all priors and likelihoods.
+    mixture_variance: Callable[[Array, float, Array], Array]
+    draw_latent: Callable[[Array, Array, float, Array, Generator], Array]
+    coef_density: Callable[[Array, Array], Array]
+    scale_density: Callable[[Array, Array], Array]
+    sigma_density: Callable[[Array, Array], Array]
+    draw_precision: Callable[[Array, Array, Generator], Array]
+    log_likelihood: Callable[[Array, Array, Array], float]
 
 
 class State(NamedTuple):
