@@ -8,7 +8,7 @@ import hashlib
 import inspect
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import cache
 from types import CodeType
 from typing import Any
@@ -16,19 +16,21 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _FAST_MATH = ("arcp", "contract", "reassoc")
 
 # For a function that compiled code calls. It is built into its callers, and called from Python it runs as Python.
 kernel = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, **_OPTIONS)
+# The same for a short function in an inner loop. A call would count references to each array among its arguments.
+inlined = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 @cache
 def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
     """For a function that Python calls. It is compiled now for a signature, and otherwise on its first call."""
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
     # Numba raises if no folder can be written, or if the function was typed at a prompt and has no file.
     with suppress(RuntimeError):
         dispatcher._cache = _Cache(function)
@@ -46,7 +48,7 @@ class _Cache(FunctionCache):
         # Plain text, so that the index can still be read when the classes in it have moved.
         return str(signature), str(fields), code, np.__version__, codegen.magic_tuple()
 
-    def _guard_against_spurious_io_errors(self) -> AbstractContextManager[None]:
+    def _guard_against_spurious_io_errors(self) -> Any:
         """A full disk or an unreadable file costs only the time to compile."""
         return suppress(OSError)
 
@@ -61,6 +63,8 @@ def _ingredients(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator
 
     It is taken from memory, since an upgrade may have replaced the files since they were imported.
     """
+    if is_jitted(value):
+        yield value.targetoptions
     value = inspect.unwrap(value) if callable(value) else value
     if inspect.isfunction(value):
         yield value.__qualname__

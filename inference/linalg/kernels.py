@@ -4,7 +4,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from .compiling import kernel
+from .compiling import inlined, kernel
 
 _LARGEST_UNBLOCKED = 200
 
@@ -78,7 +78,7 @@ def cholesky(matrix: Array) -> None:
                 matrix[i, j] *= pivot
 
 
-@kernel
+@inlined
 def subtract(target: Array, multiplier: float, source: Array) -> None:
     for j in range(len(target)):
         target[j] -= multiplier * source[j]
@@ -93,7 +93,7 @@ def residuals(response: Array, coef: Array, columns: Array) -> Array:
     return residual
 
 
-@kernel
+@inlined
 def dot(left: Array, right: Array) -> float:
     total = 0.0
     for j in range(len(left)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from ...linalg.compiling import kernel
+from ...linalg.compiling import inlined, kernel
 from ...linalg.kernels import assign, dot, residuals, subtract
 from .gaussian import LeastSquares
 from .latent_step import latent_step, prior_variances
@@ -41,7 +41,7 @@ def single_step(problem: Problem, data: LeastSquares, tuning: Tuning, state: Sta
     return state
 
 
-@kernel
+@inlined
 def _stretch(
     coef: Array, columns: Array, squares: Array, residual: Array, old: Array, new: Array, sigma: float
 ) -> tuple[float, Array, Array]:

@@ -1,0 +1,72 @@
+"""Each heuristic of the compiled Gibbs sampler earns its place. test_samplers.py checks the draws against truth."""
+
+import numpy as np
+import pytest
+from arviz_stats.base import array_stats
+
+import regzoo as rz
+from regzoo import priors
+from regzoo.inference.mcmc import compiled
+from regzoo.inference.mcmc.compiled import tuning
+from regzoo.inference.mcmc.compiled.random_walk import new_walk
+from regzoo.inference.mcmc.run import Progress, Run
+from tests.support import assert_agrees, draws_of, make
+
+NO_MOVES = new_walk(0, step_size=1.0)
+TALL, WIDE, SPARSE = make(200, 10), make(20, 60), make(30, 60, noise=0.2)
+BINARY = make(60, 8, kind="binary")
+SEPARATED = SPARSE[0][:, :15], SPARSE[1] > 3
+
+# The model, the variable that mixes slowly, the tuning without the heuristic, and the least gain in ESS.
+HEURISTICS = {
+    "overrelaxation": (lambda: rz.lasso(*WIDE, scale=0.2), "sigma", {"overrelax": False}, 2),
+    "single rounds": (lambda: rz.horseshoe(*SPARSE), "coef", {"single_rounds": 0}, 2),
+    "stretch moves": (lambda: rz.horseshoe(*SPARSE), "scale", {"stretch": NO_MOVES}, 2),
+    "growth moves": (
+        lambda: rz.logistic(*SEPARATED, prior=priors.Normal(priors.HalfNormal(5))),
+        "scale",
+        {"growth": NO_MOVES},
+        2,
+    ),
+    "collapsed moves": (lambda: rz.lasso(*WIDE), "scale", {"collapsed": NO_MOVES}, 5),
+    "centred moves": (lambda: rz.lasso(*TALL), "scale", {"centred": NO_MOVES}, 5),
+    "two sweeps for a scale on wide data": (lambda: rz.lasso(*WIDE), "scale", {"sweeps": 1}, 1.3),
+    "two sweeps for the rows' precisions": (lambda: rz.logistic(*BINARY), "coef", {"sweeps": 1}, 1.2),
+    "two sweeps for heavy tails": (
+        lambda: rz.linear(*make(30, 5), prior=priors.StudentT(1, 0.02)),
+        "coef",
+        {"sweeps": 1},
+        1.3,
+    ),
+}
+
+
+def least_ess(model, name, seed=1):
+    return array_stats.ess(draws_of(rz.sample(model, seed=seed, method="gibbs", diagnose=False), name)).min()
+
+
+@pytest.mark.parametrize("heuristic", HEURISTICS)
+def test_mixing_is_worse_without(heuristic, monkeypatch):
+    declare, name, change, gain = HEURISTICS[heuristic]
+    model, tuning_for = declare(), tuning.tuning_for
+    usual = least_ess(model, name)
+    monkeypatch.setattr(tuning, "tuning_for", lambda *arguments: tuning_for(*arguments)._replace(**change))
+    assert usual > gain * least_ess(model, name)
+
+
+def test_overrelaxed_sigma_agrees_with_the_closed_form():
+    model = rz.linear(*WIDE, prior=priors.Normal(0.3, relative=True))
+    exact = draws_of(rz.sample(model, 25_000, seed=1, method="exact", diagnose=False), "sigma")
+    assert_agrees(draws_of(rz.sample(model, seed=1, method="gibbs"), "sigma"), exact.mean(), exact.std())
+
+
+def test_it_gives_up_on_separated_classes_only_if_it_may():
+    x = np.linspace(-1, 1, 40)
+    model = rz.logistic(x, x > 0, prior=priors.Normal(100))
+
+    def draw(model, may_give_up):
+        return compiled.draw(model, Run(200, 2, np.random.default_rng(0), Progress(False), may_give_up))
+
+    assert draw(model, may_give_up=True) is None
+    assert draw(model, may_give_up=False).theta.shape == (2, 200, 2)
+    assert draw(rz.logistic(*BINARY), may_give_up=True) is not None
