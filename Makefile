@@ -10,13 +10,22 @@ endif
 
 RUN := $(UV) run
 
-.PHONY: demo test lint notebooks lab docs bench calibrate
+.PHONY: demo test test-lowest lint notebooks lab docs bench calibrate
 
 demo: $(BOOTSTRAP)
 	$(RUN) regzoo demo $(ARGS)
 
 test: $(BOOTSTRAP)
 	$(RUN) --group test pytest -n 2 $(ARGS)
+
+# With the oldest release of each dependency that pyproject.toml allows, in an environment of its own.
+# The tools that only the tests need have no bounds, so they come second, at the newest that fit.
+LOWEST := .tools/lowest
+test-lowest: $(BOOTSTRAP)
+	$(UV) venv --quiet --allow-existing $(LOWEST)
+	$(UV) pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml > $(LOWEST)/bounds.txt
+	$(UV) pip install --python $(LOWEST) --requirements $(LOWEST)/bounds.txt --group test --editable .
+	$(LOWEST)/bin/python -m pytest $(or $(ARGS),-n 2)
 
 lint: $(BOOTSTRAP)
 	$(RUN) --group lint ruff check

@@ -1,6 +1,6 @@
 """A zoo of Bayesian regressions: the MLE, the MAP, the closed form and the posterior, from one declaration."""
 
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any
 
 from regzoo.datasets import load_dataset
@@ -52,6 +52,8 @@ from regzoo.storage.netcdf import load, save
 
 if TYPE_CHECKING:
     from regzoo import plots
+
+    __version__: str
 
 __all__ = [
     "Approximation",
@@ -120,4 +122,6 @@ def __getattr__(name: str) -> Any:
     # Matplotlib takes as long to import as all the rest.
     if name == "plots":
         return import_module("regzoo.plots")
+    if name == "__version__":
+        return metadata.version("regzoo")
     raise AttributeError(f"module 'regzoo' has no attribute {name!r}")
