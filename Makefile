@@ -19,13 +19,13 @@ test: $(BOOTSTRAP)
 	$(RUN) --group test pytest -n 2 $(ARGS)
 
 # With the oldest release of each dependency that pyproject.toml allows, in an environment of its own.
-# The tools that only the tests need have no bounds, so they come second, at the newest that fit.
+# The tests' own tools come at the newest releases that fit.
 LOWEST := .tools/lowest
 test-lowest: $(BOOTSTRAP)
 	$(UV) venv --quiet --allow-existing $(LOWEST)
-	$(UV) pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml > $(LOWEST)/bounds.txt
-	$(UV) pip install --python $(LOWEST) --requirements $(LOWEST)/bounds.txt --group test --editable .
-	$(LOWEST)/bin/python -m pytest $(or $(ARGS),-n 2)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml > $(LOWEST)/bounds.txt
+	$(UV) pip install --python $(LOWEST) -r $(LOWEST)/bounds.txt --overrides $(LOWEST)/bounds.txt --group test --editable .
+	NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/python -m pytest $(or $(ARGS),-n 2)
 
 lint: $(BOOTSTRAP)
 	$(RUN) --group lint ruff check
