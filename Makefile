@@ -10,13 +10,22 @@ endif
 
 RUN := $(UV) run
 
-.PHONY: demo test lint notebooks lab docs bench calibrate
+.PHONY: demo test test-lowest lint notebooks lab docs bench calibrate
 
 demo: $(BOOTSTRAP)
 	$(RUN) regzoo demo $(ARGS)
 
 test: $(BOOTSTRAP)
 	$(RUN) --group test pytest -n 2 $(ARGS)
+
+# With the oldest release of each dependency that pyproject.toml allows, in an environment of its own.
+# The tests' own tools come at the newest releases that fit.
+LOWEST := .tools/lowest
+test-lowest: $(BOOTSTRAP)
+	$(UV) venv --quiet --allow-existing $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml > $(LOWEST)/bounds.txt
+	$(UV) pip install --python $(LOWEST) -r $(LOWEST)/bounds.txt --overrides $(LOWEST)/bounds.txt --group test --editable .
+	NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/python -m pytest $(or $(ARGS),-n 2)
 
 lint: $(BOOTSTRAP)
 	$(RUN) --group lint ruff check

@@ -95,13 +95,18 @@ def build(
 
 
 def _may_index(choices: Choices) -> bool:
-    """Principal components, Firth's prior and a prior on the centred intercept each tie all the columns together."""
+    """Principal components, Firth's prior and a prior on the centred intercept each tie all the columns together.
+
+    So does correlated noise, under a prior that does not share its covariance.
+    """
     prior, intercept_prior = choices.prior, choices.intercept_prior or priors.Flat()
     each = [*prior.terms.values(), prior.default] if isinstance(prior, priors.PerTerm) else [prior]
     jeffreys = any(isinstance(own, priors.Jeffreys) for own in [*each, intercept_prior])
     firth = jeffreys and choices.likelihood.information_varies
     on_centred_intercept = choices.standardize and not isinstance(intercept_prior, priors.Flat)
-    return not (choices.basis.mixes_columns or firth or on_centred_intercept)
+    conjugate = all(isinstance(own, priors.Flat | priors.Normal) and (own.relative is not False or not own.proper) for own in each if own)
+    couples_targets = choices.likelihood.multivariate and not conjugate
+    return not (choices.basis.mixes_columns or firth or on_centred_intercept or couples_targets)
 
 
 def _customised(prior: CoefficientPrior) -> bool:

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .data.block import Dropped
+from .data.block import Block, Dropped
 from .data.least_squares import LeastSquares
 from .data.moments import Moments
 from .data.rows import Rows
@@ -82,6 +83,13 @@ class Declaration:
         """The data's own index where it can serve as a coordinate, and positions otherwise."""
         index = self.rows.unchecked("Labelling the rows").index
         return index.to_numpy(int) if index.dtype.kind in "iu" and index.is_unique else np.arange(len(index))
+
+    def rows_or_new(self, new: Any, per_row: dict[str, Any], purpose: str) -> tuple[Block, pd.Index, Array]:
+        """The complete rows of new data or else the training rows, the index of all, and a mask of the complete."""
+        if new is not None:
+            return self.encoder.new_rows(new, per_row)
+        rows = self.rows.loaded(purpose)
+        return rows.block, rows.index, np.ones(len(rows.index), dtype=bool)
 
     @property
     def response_mean(self) -> Array:

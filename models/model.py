@@ -65,11 +65,7 @@ class Model(Declaration):
 
         They are not in the units of `.coef`, and so are labelled `z(name)`. For PCR they are the scores.
         """
-        if new is None:
-            rows = self.rows.loaded("The design matrix")
-            block, index, complete = rows.block, rows.index, np.ones(len(rows.index), dtype=bool)
-        else:
-            block, index, complete = self.encoder.new_rows(new, {"offset": 0.0})
+        block, index, complete = self.rows_or_new(new, {"offset": 0.0}, "The design matrix")
         check_design(len(index), self.size)
         design = np.full((len(index), self.size), np.nan)
         design[complete] = as_dense(self.coordinates.designed(block).columns.matrix)

@@ -112,6 +112,9 @@ class Unconstrained:
             self.spans.append((parameter, slice(self.size, self.size + parameter.size)))
             self.size += parameter.size
 
+    def span(self, name: str) -> slice:
+        return next(span for own, span in self.spans if own.name == name)
+
     def free(self, values: Parameters) -> Array:
         parts = [own.constraint.unconstrain(np.atleast_1d(values[own.name])) for own, _ in self.spans]
         return np.concatenate(parts, axis=-1) if parts else np.zeros(0)

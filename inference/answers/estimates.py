@@ -1,4 +1,4 @@
-"""The MLE, the MAP, and the path of the MAP."""
+"""The MLE, the MAP and the closed form."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,26 +7,32 @@ import numpy as np
 
 from regzoo.models.errors import ModelError, NoAnswerError, require
 from regzoo.models.likelihoods import Gaussian
-from regzoo.models.limits import check_values, finite_number, whole_number
-from regzoo.models.model import Model
-from regzoo.models.priors import Density, Penalty
+from regzoo.models.limits import finite_number
+from regzoo.models.model import Model, remembered, with_scales
+from regzoo.models.priors import Penalty
 from regzoo.models.threads import blas_for
-from regzoo.models.types import Array
+from regzoo.models.types import Array, Parameters
 
-from ..existence.collinearity import exact_fit, require_rank
-from ..existence.proper import covariance_of, flat_index, require_noise_mode, require_proper
+from ..exact.conjugate import conjugate
+from ..existence.collinearity import covariance_of, exact_fit, require_rank, without_priors
+from ..existence.proper import require_noise_mode, require_overlap, require_proper
+from ..existence.separation import looks_separated, refuse_separation
 from ..optimize.cross_validation import cross_validated
-from ..optimize.gaussian import gaussian_mode
+from ..optimize.joint_mode import joint_mode
 from ..optimize.least_squares import least_squares
 from ..optimize.mode import Mode
-from ..optimize.multivariate import multivariate_mode
-from ..optimize.paths import NO_MAP, penalty_grid, solve_path
-from ..optimize.penalty import has_solver, tuned_group, weights_for
-from ..optimize.smooth import smooth_mode
+from ..optimize.newton import NotConverged, is_costly
+from ..optimize.penalty import has_solver, no_penalties, prior_penalties, tuned_term
+from ..results.closed_form import ClosedForm
 from ..results.estimate import Approximation, Estimate
-from ..results.path import Path
+from .sampling import sample
 
 NO_MLE = "The MLE does not exist"
+NO_MAP = "The MAP does not exist"
+
+
+def serial_if_small(model: Model) -> Any:
+    return blas_for(min(model.n, model.coordinates.dense_size))
 
 
 def mle(model: Model) -> Estimate:
@@ -37,25 +43,46 @@ def mle(model: Model) -> Estimate:
         SeparationError: If the likelihood keeps rising as coefficients run to infinity.
     """
     require(model, Model)
-    with blas_for(min(model.n, model.size)):
-        everything, likelihood = np.arange(model.size), model.likelihood
-        require_rank(model, everything, NO_MLE)
-        exact = (
-            "sigma" in model.positives
-            and exact_fit(model, everything, 0.0 * everything, covariance_of(model)) is not None
-        )
-        if not isinstance(likelihood, Gaussian):
-            if exact:
-                raise NoAnswerError(
-                    f"{NO_MLE}: the residual is zero, so sigma runs to zero. Use linear(), or fix sigma=."
-                )
-            return Estimate(model, "MLE", smooth_mode(model, None, with_prior=False, answer=NO_MLE)[0])
-        theta, coef, scatter = least_squares(model)
-        cov = likelihood.restrict(scatter) / model.n * (likelihood.covariance != "isotropic" or not exact)
-        sigma = np.sqrt(cov[0, 0]) if "sigma" in model.positives else likelihood.sigma
-        given = {"cov": cov} if likelihood.multivariate else {"sigma": float(sigma)}  # type: ignore[arg-type]
-        note = "The fit is exact, so the data say nothing about the noise." if exact else None
-        return Estimate(model, "MLE", Mode(theta, given, np.zeros_like(theta)), refined=coef, note=note)
+    with serial_if_small(model):
+        plain, likelihood = without_priors(model), model.likelihood
+        everything = np.arange(plain.size)
+        require_rank(plain, everything, NO_MLE)
+        learns_sigma = model.learned_sigma is not None and likelihood.additive
+        exact = learns_sigma and exact_fit(plain, everything, np.zeros(plain.size)) is not None
+        if isinstance(likelihood, Gaussian):
+            return _least_squares(model, likelihood, exact)
+        if exact:
+            raise NoAnswerError(f"{NO_MLE}: the residual is zero, so sigma runs to zero. Use linear(), or fix sigma=.")
+        return Estimate(model, "MLE", _maximum_likelihood(model))
+
+
+def _least_squares(model: Model, likelihood: Gaussian, exact: bool) -> Estimate:
+    theta, coef, scatter = least_squares(model)
+    no_noise = exact and covariance_of(model) == "isotropic"
+    cov = np.zeros_like(scatter) if no_noise else likelihood.restrict(scatter) / model.n
+    parameters = likelihood.noise_parameters(cov) | model.fixed
+    mode = Mode(theta, parameters, np.array([penalty.l2 for penalty in no_penalties(model)]))
+    note = "The fit is exact, so the data say nothing about the noise." if exact else None
+    return Estimate(model, "MLE", mode, refined=coef, note=note)
+
+
+def _maximum_likelihood(model: Model) -> Mode:
+    """Separation shows as a search that fails, or that ends where there is no information left."""
+    plain = without_priors(model)
+    try:
+        mode = joint_mode(model, with_prior=False).mode
+    except NotConverged as error:
+        refuse_separation(plain, np.arange(plain.size), NO_MLE)
+        raise NoAnswerError(f"{NO_MLE}: {error}") from error
+    determined = np.delete(np.arange(model.size), model.predictor.redundant)
+    if mode.information and looks_separated(model, mode.information, determined):
+        refuse_separation(plain, np.arange(plain.size), NO_MLE)
+    return _at_the_mode(model, mode)
+
+
+def _at_the_mode(model: Model, mode: Mode) -> Mode:
+    """Without the information of a nearby point, which would give standard errors too few digits."""
+    return replace(mode, information=None) if is_costly(model) else mode
 
 
 def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
@@ -68,84 +95,94 @@ def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
             cross-validation, or `"posterior"` for the scale and sigma at their posterior medians. A learned
             scale has no useful joint mode, so it defaults to `"cv"`.
     """
-    _require_mode(model)
-    with blas_for(min(model.n, model.size)):
-        require_rank(model, flat_index(model), NO_MAP)
+    require_mode(model)
+    with serial_if_small(model):
+        require_rank(model, model.predictor.flat, NO_MAP)
         if penalty is None and _equals_mle(model):
             return replace(mle(model), kind="MAP")
-        smooth_noise = all(isinstance(prior, Density) for name, prior in model.positives.items() if name != "scale")
-        if penalty is None and not (has_solver(model) and (smooth_noise or model.learned)):
+        require_overlap(model, NO_MAP)
+        smooth_noise = all(parameter.in_numpy for parameter in model.noise)
+        if penalty is None and not (has_solver(model) and (smooth_noise or model.predictor.learned)):
             return _generic(model)
-        penalties, note = _penalties(model, "cv" if penalty is None and model.learned else penalty)
-        if penalties is None:
-            require_noise_mode(model)
-        elif not penalties.all():
-            require_rank(model, np.union1d(flat_index(model), tuned_group(model).index), NO_MAP)
-        return _solved(model, penalties, note)
+        try:
+            return _penalised(model, "cv" if penalty is None and model.predictor.learned else penalty)
+        except NotConverged as error:
+            raise NoAnswerError(f"{NO_MAP}: {error}") from error
 
 
-def _require_mode(model: Model) -> None:
+def require_mode(model: Model) -> None:
     require(model, Model)
-    for group in model.groups:
-        if not group.prior.has_mode:
+    for term in model.predictor.terms:
+        if not term.prior.has_mode:
             raise NoAnswerError(
-                f"The {type(group.prior).__name__} prior has no useful mode: its density is infinite at zero, so the "
+                f"The {type(term.prior).__name__} prior has no useful mode: its density is infinite at zero, so the "
                 "MAP would be zero whatever the data. Use sample() and the posterior mean, or lasso()."
             )
 
 
 def _equals_mle(model: Model) -> bool:
-    jeffreys = all(getattr(prior, "invariant", False) for prior in model.positives.values())
-    return isinstance(model.likelihood, Gaussian) and jeffreys and len(flat_index(model)) == model.size
+    sigma = model.learned_sigma
+    flat_noise = sigma is None or getattr(sigma.value, "invariant", False)
+    return isinstance(model.likelihood, Gaussian) and flat_noise and len(model.predictor.flat) == model.size
 
 
-def posterior_medians(model: Model) -> dict[str, Any]:
-    from .sampling import sample
-
+@remembered
+def posterior_medians(model: Model) -> Parameters:
     parameters = sample(model, seed=0).parameters
-    return model.likelihood.parameters | {name: np.median(draws, axis=(0, 1)) for name, draws in parameters.items()}
+    return model.fixed | {name: np.median(draws, axis=(0, 1)) for name, draws in parameters.items()}
 
 
-def _penalties(model: Model, penalty: float | str | None) -> tuple[Array | None, str | None]:
-    """One for each target, and a note on where they came from."""
+@remembered
+def with_one_free_scale(model: Model) -> Model:
+    """A penalty stands for one scale, so any others are held at their posterior medians."""
+    others = [term.scale_name for term in model.predictor.learned if term is not tuned_term(model)]
+    return with_scales(model, {name: posterior_medians(model)[name] for name in others}) if others else model
+
+
+def _held_note(model: Model, names: list[str]) -> str:
+    values = " and ".join(f"{name} = {posterior_medians(model)[name]:.4g}" for name in names)
+    return f"A learned scale has no useful joint mode, so the posterior median stands in: {values}."
+
+
+def _penalised(model: Model, penalty: float | str | None) -> Estimate:
+    held = with_one_free_scale(model)
+    strengths, note = _strengths(model, penalty)
+    if strengths is None:
+        require_noise_mode(model)
+    elif not strengths.all():
+        unpenalised = np.setdiff1d(np.union1d(model.predictor.flat, tuned_term(model).index), model.predictor.redundant)
+        require_rank(model, unpenalised, NO_MAP)
+        refuse_separation(model, unpenalised, NO_MAP)
+    found = joint_mode(held, strengths)
+    if held is not model:
+        others = [term.scale_name for term in model.predictor.learned if term is not tuned_term(model)]
+        note = f"{note or ''} {_held_note(model, others)}".strip()
+    if not any(term.proper for term in model.predictor.slopes):
+        return Estimate(model, "MAP", _at_the_mode(model, found.mode), note=note)
+    term = tuned_term(model)
+    weights = np.array([[own.l1[term.index[0]], own.l2[term.index[0]]] for own in found.penalties])
+    # The weak prior's scale differs by column, so no one penalty stands for it.
+    several = strengths is None and np.ptp(term.unit) > 0
+    return Estimate(model, "MAP", _at_the_mode(model, found.mode), weights * np.nan if several else weights, note=note)
+
+
+def _strengths(model: Model, penalty: float | str | None) -> tuple[Array | None, str | None]:
+    """The tuned term's penalty for each target, and a note on where it came from."""
     if penalty is None:
         return None, None
-    group, count = tuned_group(model), len(model.targets)
+    term = tuned_term(model)
     if not isinstance(penalty, str):
         if finite_number("penalty", penalty) < 0:
             raise ModelError(f"penalty must not be negative, but is {penalty}.")
-        return np.full(count, float(penalty)), None
+        return np.full(len(model.targets), float(penalty)), None
     if penalty == "cv":
-        penalties, method = cross_validated(model)
-        reason = "A learned scale has no useful joint mode, so the" if model.learned else "The"
-        return penalties, f"{reason} penalty was chosen by {method}."
+        strengths, method = cross_validated(with_one_free_scale(model))
+        reason = "A learned scale has no useful joint mode, so the" if term.learned else "The"
+        return strengths, f"{reason} penalty was chosen by {method}."
     if penalty != "posterior":
         raise ModelError(f"penalty must be a number, 'cv' or 'posterior', not {penalty!r}.")
-    given, implied = posterior_medians(model), []
-    for sigma in np.broadcast_to(given.get("sigma", 1.0), count):
-        unit = sigma**2 if isinstance(model.likelihood, Gaussian) else 1.0
-        weights = weights_for(model, given | {"sigma": sigma}, unit=unit)
-        implied.append((weights.l1 + weights.l2)[group.index[0]])
+    implied = [(own.l1 + own.l2)[term.index[0]] for own in prior_penalties(model, posterior_medians(model))]
     return np.array(implied), "The penalty comes from the posterior medians of the scale and sigma."
-
-
-def _solved(model: Model, penalties: Array | None, note: str | None) -> Estimate:
-    penalty = None if penalties is None else float(penalties[0])
-    if model.likelihood.multivariate:
-        mode = multivariate_mode(model, penalties)
-        sigmas = np.sqrt(np.diagonal(mode.given["cov"]))
-        own = [None] * len(sigmas) if penalties is None else penalties
-        weights = [
-            weights_for(model, {"sigma": s or 1.0}, p, unit=(s or 1.0) ** 2) for s, p in zip(sigmas, own, strict=True)
-        ]
-    elif isinstance(model.likelihood, Gaussian):
-        mode, *weights = gaussian_mode(model, model.factor, penalty)
-    else:
-        mode, *weights = smooth_mode(model, penalty, with_prior=True, answer=NO_MAP)
-    if not any(group.prior.proper for group in model.groups[int(model.intercept) :]):
-        return Estimate(model, "MAP", mode, note=note)
-    at = tuned_group(model).index[0]
-    return Estimate(model, "MAP", mode, np.array([[w.l1[at], w.l2[at]] for w in weights]), note=note)
 
 
 def _generic(model: Model) -> Estimate:
@@ -154,13 +191,9 @@ def _generic(model: Model) -> Estimate:
     require_noise_mode(model)
     if not isinstance(model.likelihood, Gaussian):
         require_proper(model)
-    if not (learned := model.learned):
-        return Estimate(model, "MAP", generic_mode(model), penalties=np.full((1, 2), np.nan))
-    scale = float(posterior_medians(model)["scale"])
-    fixed = replace(learned, prior=replace(learned.prior, scale=scale))  # type: ignore[type-var]
-    mode = generic_mode(replace(model, groups=tuple(fixed if group is learned else group for group in model.groups)))
-    note = f"A learned scale has no useful joint mode, so it was held at its posterior median, {scale:.4g}."
-    return Estimate(model, "MAP", mode, penalties=np.full((1, 2), np.nan), note=note)
+    scales = [term.scale_name for term in model.predictor.learned]
+    mode = generic_mode(with_scales(model, posterior_medians(model)) if scales else model)
+    return Estimate(model, "MAP", mode, np.full((1, 2), np.nan), note=_held_note(model, scales) if scales else None)
 
 
 def laplace_approximation(model: Model | Estimate) -> Approximation:
@@ -172,31 +205,18 @@ def laplace_approximation(model: Model | Estimate) -> Approximation:
         NoAnswerError: If there is no MAP, or the prior has a kink and so no curvature to use.
     """
     found = model if isinstance(model, Estimate) else map_estimate(model)
-    if any(isinstance(group.prior, Penalty) and not group.gaussian for group in found.model.groups):
+    if any(isinstance(term.prior, Penalty) and not term.gaussian for term in found.model.predictor.terms):
         raise NoAnswerError("The prior has a kink at zero, which no Normal can follow. Use sample().")
     return Approximation(found.model, "Laplace approximation", found.mode, found.penalties, note=found.note)
 
 
-def path(model: Model, penalties: int | Any = 100) -> Path:
-    """The MAP over a grid of penalties.
+def closed_form(model: Model) -> ClosedForm:
+    """The exact posterior, for flat and Normal priors under a Gaussian likelihood.
 
-    Args:
-        model: A model with a Normal, Laplace or ElasticNet prior.
-        penalties: How many to use, from the one that zeroes every slope down to one that hardly matters;
-            or the penalties themselves.
+    Raises:
+        NoAnswerError: If there is no closed form, or the posterior is improper.
     """
-    _require_mode(model)
-    with blas_for(min(model.n, model.size)):
-        tuned_group(model)
-        require_rank(model, flat_index(model), NO_MAP)
-        count = whole_number("penalties", penalties) if np.isscalar(penalties) else len(penalties)
-        check_values(f"A path of {count:,} penalties", count * len(model.terms) * len(model.targets), "Use fewer.")
-        grid = (
-            penalty_grid(model, count)
-            if np.isscalar(penalties)
-            else np.array([finite_number("A penalty", p) for p in penalties])
-        )
-        if not count or grid.min() <= 0:
-            raise ModelError("penalties must be a count, or positive numbers.")
-        order = np.argsort(-grid)
-        return Path(model, grid, solve_path(model, grid[order])[np.argsort(order)])
+    require(model, Model)
+    with serial_if_small(model):
+        conjugate(model)
+    return ClosedForm(model)

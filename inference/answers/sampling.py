@@ -1,57 +1,21 @@
-"""Choosing an engine and running it."""
-
-from collections.abc import Sequence
-from typing import Protocol
+"""Drawing from the posterior."""
 
 import numpy as np
 
-from regzoo.models.errors import (
-    ConvergenceWarning,
-    LimitError,
-    ModelError,
-    NoAnswerError,
-    require,
-    suggestion,
-    warn,
-)
-from regzoo.models.likelihoods import Gaussian
+from regzoo.models.errors import ConvergenceWarning, LimitError, NoAnswerError, require, warn
 from regzoo.models.limits import MAX_CHAINS, check_values, whole_number
 from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
 
-from ..exact import conjugate
 from ..existence.proper import require_proper
-from ..mcmc import exact, gibbs, nuts
-from ..mcmc.engines import Hamiltonian, Metropolis, has_funnel
-from ..mcmc.metropolis import FEW_DIMENSIONS
-from ..mcmc.run import GOOD_EFFICIENCY, Draws, Progress, Run
-from ..optimize.rough import may_conflict, sampler_starts
+from ..mcmc.run import Draws, Progress, Run
+from ..optimize.newton import NotConverged
 from ..results.posterior import Posterior
-
-
-class Engine(Protocol):
-    def obstacle(self, model: Model) -> str | None:
-        """Why it cannot serve the model, if it cannot."""
-
-    def draw(self, model: Model, run: Run) -> Draws | None:
-        """None, only if `run.may_give_up`, says that the draws would mix badly and another engine should try."""
-
-
-ENGINES: dict[str, Engine] = {
-    "exact": exact,
-    "gibbs": gibbs,
-    "metropolis": Metropolis(),
-    "hmc": Hamiltonian(),
-    "nuts": nuts,
-}
+from .routes import EXACT, METROPOLIS, Engine, has_several_modes, least_efficiency, require_method, route
 
 _TWO_MODES = (
     "The prior conflicts with the data, so the posterior has two modes: a close fit, and one that calls it noise. "
     "These chains may not move between them. Use method='auto', a wider prior, or relative=True."
-)
-_FUNNEL = (
-    "Metropolis proposals cannot reach the neck that a learned scale has near zero, which these data do "
-    "not rule out. Fix scale=, or use method='auto' with the rows in memory."
 )
 
 type Seed = int | np.random.Generator | None
@@ -83,34 +47,7 @@ def sample(
         NoAnswerError: If the posterior is improper, or the named engine cannot serve the model.
     """
     require(model, Model)
-    return run_engines(model, engine_order(model, method), draws, chains, seed, diagnose, progress)
-
-
-def engine_order(model: Model, method: str) -> list[str]:
-    if method != "auto":
-        if method not in ENGINES:
-            raise ModelError(f"There is no method {method!r}. {suggestion(str(method), ['auto', *ENGINES])}")
-        return [method]
-    if isinstance(model.likelihood, Gaussian):
-        # With many rows for each coefficient the posterior is nearly Normal, and proposals come cheaper than sweeps.
-        tall = model.n > 20 * model.size
-        return ["exact", *(["metropolis", "gibbs"] if tall else ["gibbs", "metropolis"]), "hmc", "nuts"]
-    return ["metropolis", *(["gibbs", "hmc"] if model.learned else ["hmc", "gibbs"]), "nuts"]
-
-
-def _least_efficiency(model: Model, two_modes: bool, may_give_up: bool) -> float:
-    """What to ask of Metropolis proposals, given how well the other engines would do."""
-    if two_modes:
-        return GOOD_EFFICIENCY / 8
-    if (
-        may_give_up
-        and isinstance(model.likelihood, Gaussian)
-        and conjugate.obstacle(model)
-        and not gibbs.obstacle(model)
-    ):
-        # Gibbs is at home with these priors, so only a close fit beats it.
-        return 0.6
-    return GOOD_EFFICIENCY / 6 if model.size + len(model.positives) <= FEW_DIMENSIONS else GOOD_EFFICIENCY
+    return run_engines(model, method, draws, chains, seed, diagnose, progress)
 
 
 def generator(seed: Seed) -> np.random.Generator:
@@ -120,55 +57,55 @@ def generator(seed: Seed) -> np.random.Generator:
 
 
 def run_engines(
-    model: Model, order: Sequence[str], draws: int, chains: int, seed: Seed, diagnose: bool, progress: bool
+    model: Model,
+    method: str,
+    draws: int,
+    chains: int,
+    seed: Seed,
+    diagnose: bool,
+    progress: bool,
+    by_markov_chain: bool = False,
 ) -> Posterior:
+    require_method(method)
     draws, chains, rng = whole_number("draws", draws), whole_number("chains", chains), generator(seed)
     parameters = max(model.size, len(model.terms)) * len(model.targets) + len(model.targets) ** 2
-    check_values(
-        f"{chains:,} chains of {draws:,} draws of {parameters:,} parameters",
-        draws * chains * parameters,
-        "Ask for fewer.",
-    )
+    what = f"{chains:,} chains of {draws:,} draws of {parameters:,} parameters"
+    check_values(what, draws * chains * parameters, "Ask for fewer.")
     if chains > MAX_CHAINS:
         raise LimitError(f"chains={chains:,} is past the limit of {MAX_CHAINS:,}. Ask for more draws instead.")
-    usable = [name for name in order if ENGINES[name].obstacle(model) is None]
-    if not usable:
-        reasons = "; ".join(f"{name!r} cannot, as {ENGINES[name].obstacle(model)}" for name in order)
-        others = [repr(name) for name, engine in ENGINES.items() if engine.obstacle(model) is None]
-        raise NoAnswerError(f"To sample this model, method {reasons}." + f" Use {' or '.join(others)}." * bool(others))
 
     bar = Progress(progress)
     try:
-        with blas_for(min(model.n, model.size)):
+        with blas_for(min(model.n, model.coordinates.dense_size)):
             require_proper(model)
-            two_modes = usable[0] != "exact" and may_conflict(model) and len(sampler_starts(model)) > 1
-            usable.sort(key=lambda name: two_modes and name != "metropolis")
-            for name in usable:
-                # No other engine can move between modes, so Metropolis has none to give way to there.
-                may_give_up = name != usable[-1] and not (two_modes and name == "metropolis")
-                if name in ("metropolis", "hmc") and has_funnel(model):
-                    if may_give_up:
-                        continue
-                    if name == "metropolis":
-                        raise NoAnswerError(_FUNNEL)
-                run = Run(draws, chains, rng, bar, may_give_up, _least_efficiency(model, two_modes, may_give_up))
-                try:
-                    with np.errstate(all="ignore"):
-                        drawn = ENGINES[name].draw(model, run)
-                    if drawn is not None:
-                        break
-                except np.linalg.LinAlgError as error:
-                    if name == usable[-1]:
-                        raise NoAnswerError(
-                            f"Method {name!r} lost all precision on nearly collinear columns or targets. "
-                            "Use method='nuts', or a tighter prior."
-                        ) from error
+            with np.errstate(all="ignore"):
+                engine, drawn = _first_that_mixes(model, route(model, method, by_markov_chain), draws, chains, rng, bar)
+    except NotConverged as error:
+        raise NoAnswerError(f"No point was found from which to sample: {error}") from error
     finally:
         bar.close()
-    assert drawn is not None
-    posterior = Posterior(model, name, drawn.theta, drawn.parameters, drawn.stats)
-    if two_modes and name != "metropolis":
+    posterior = Posterior(model, engine.method, drawn.theta, drawn.parameters, drawn.stats)
+    if engine not in (EXACT, METROPOLIS) and has_several_modes(model):
         warn(_TWO_MODES, ConvergenceWarning)
     if diagnose and not posterior.diagnostics.ok:
         warn(str(posterior.diagnostics), ConvergenceWarning)
     return posterior
+
+
+def _first_that_mixes(
+    model: Model, engines: list[Engine], draws: int, chains: int, rng: np.random.Generator, bar: Progress
+) -> tuple[Engine, Draws]:
+    engine, *waiting = engines
+    efficiency = least_efficiency(model, waiting) if engine is METROPOLIS else 0.0
+    # No other engine can move between modes, so Metropolis has none to give way to there.
+    may_give_up = bool(waiting) and not (engine is METROPOLIS and has_several_modes(model))
+    try:
+        drawn = engine.sampler.draw(model, Run(draws, chains, rng, bar, may_give_up, efficiency))
+    except np.linalg.LinAlgError as error:
+        if not waiting:
+            raise NoAnswerError(
+                f"Method {engine.method!r} lost all precision on nearly collinear columns or targets. "
+                "Use method='nuts', or a tighter prior."
+            ) from error
+        drawn = None
+    return (engine, drawn) if drawn else _first_that_mixes(model, waiting, draws, chains, rng, bar)

@@ -1,113 +1,107 @@
-"""The log posterior in NumPy, over theta and the logs of the learned positive parameters."""
+"""The log posterior in NumPy, over theta and the learned parameters."""
 
 from typing import Any
 
 import numpy as np
 
-from regzoo.models.likelihoods import Smooth
-from regzoo.models.model import Group, Model
-from regzoo.models.priors import Density, Differentiable
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.parameters import Unconstrained
+from regzoo.models.priors import Differentiable
+from regzoo.models.terms.term import Term
 from regzoo.models.types import Array, Parameters
 
-from ..existence.proper import prior_loc
-from .row_sums import RowSums, sums_for
+from .firth import FirthSums
+from .gaussian import GaussianSums, noise_precision, noise_whitener
+from .row_sums import RowSums
 
+ONLY_IN_PYMC = "a Custom prior is known only through PyMC"
 _STEP = 1e-5
-_NUDGE = np.exp(_STEP)
+
+type Sums = RowSums | GaussianSums
+
+
+def sums_for(model: Model, with_prior: bool = True) -> Sums:
+    """The log likelihood, with the part of the prior that needs the rows."""
+    if isinstance(model.likelihood, Gaussian):
+        return GaussianSums(model)
+    return FirthSums(model) if with_prior and model.has_firth_prior else RowSums(model)
 
 
 def obstacle(model: Model) -> str | None:
-    if model.likelihood.multivariate or not isinstance(model.likelihood, Smooth):
-        return f"it has no gradient for a {type(model.likelihood).__name__} likelihood"
-    for group in model.groups:
-        if not isinstance(group.prior, Differentiable):
-            return f"it has no gradient for the {type(group.prior).__name__} prior"
-    if not all(isinstance(prior, Density) for prior in model.positives.values()):
-        return "a Custom prior is known only through PyMC"
-    return None
+    for term in model.predictor.terms:
+        if not isinstance(term.prior, Differentiable):
+            return f"it has no gradient for the {type(term.prior).__name__} prior"
+    return None if all(parameter.in_numpy for parameter in model.learned) else ONLY_IN_PYMC
 
 
-def spread_of(group: Group, parameters: Parameters) -> Any:
-    """What multiplies the group's standard variable."""
-    scale = parameters["scale"] if group.learned else group.prior.scale
-    return scale * parameters["sigma"] if group.prior.relative else scale
-
-
-def coefficient_log_prior(group: Group, theta: Array, parameters: Parameters) -> Array:
-    """Summed over the last axis. A prior with no marginal density adds nothing."""
-    spread = spread_of(group, parameters)
-    density = group.prior.log_density((theta[..., group.index] - group.prior.loc) / spread)
-    return (density - np.log(spread) * isinstance(group.prior, Density)).sum(axis=-1)
+def term_log_prior(model: Model, term: Term, theta: Array, parameters: Parameters) -> Array:
+    """For theta by draw, target and coefficient."""
+    if not model.predictor.shares_covariance(term):
+        return term.log_prior(term.deviation(theta), term.spread(parameters))
+    whitener = noise_whitener(model, parameters)
+    log_determinant = np.log(np.diagonal(whitener, axis1=-2, axis2=-1)).sum(axis=-1)
+    return term.log_prior(whitener @ term.deviation(theta), term.own_scale(parameters)) + len(term) * log_determinant
 
 
 class LogPosterior:
-    """Points are rows: theta, then the log of each of `names`. The Jacobian of the logs is included."""
+    """A point is flat theta and then the unconstrained parameters, whose Jacobian is included. Points are rows."""
 
-    def __init__(self, model: Model, sums: RowSums | None = None) -> None:
-        self.model, self.size, self.sums = model, model.size, sums or sums_for(model)
-        self.priors = model.positives
-        self.names = list(self.priors)
-        self.fixed = {name: value for name, value in model.likelihood.parameters.items() if name not in self.priors}
-        self.groups = [group for group in model.groups if group.prior.proper]
-        self.volume = model.has_volume_prior
+    def __init__(self, model: Model) -> None:
+        self.model, self.sums, self.shape = model, sums_for(model), model.predictor.shape
+        self.size, self.unconstrained = int(np.prod(self.shape)), Unconstrained(model.learned)
+        proper = [term for term in model.predictor.terms if term.proper]
         # Fixed Normal priors are one quadratic, which spares a tight loop some calls.
-        self.precision, self.loc = np.zeros(self.size), prior_loc(model)
-        for group in [group for group in self.groups if group.gaussian and not (group.learned or group.prior.relative)]:
-            self.precision[group.span] = spread_of(group, {}) ** -2.0
-            self.groups.remove(group)
+        self.terms = [term for term in proper if term.learned or term.relative or not term.gaussian]
+        precision = np.zeros(self.shape)
+        for term in proper:
+            if term not in self.terms:
+                precision[:, term.span] = term.spread({}) ** -2.0
+        self.precision, self.loc = precision.ravel(), np.tile(model.predictor.loc, self.shape[0])
+        self._noise_size = sum(parameter.size for parameter in model.noise if parameter.learned)
 
     def split(self, points: Array) -> tuple[Array, Parameters]:
-        if not self.names:
-            return points, self.fixed
-        positive = np.exp(points[:, self.size :])
-        return points[:, : self.size], self.fixed | {name: positive[:, [at]] for at, name in enumerate(self.names)}
+        return points[:, : self.size], self.model.fixed | self.unconstrained.values(points[:, self.size :])
 
     def join(self, theta: Array, parameters: Parameters) -> Array:
-        return np.concatenate([theta, np.log([parameters[name] for name in self.names])])
+        return np.concatenate([theta.ravel(), self.unconstrained.free(parameters)])
 
     def __call__(self, points: Array) -> Array:
         theta, parameters = self.split(points)
         total = self.sums.value(theta, parameters) - (theta - self.loc) ** 2 @ self.precision / 2
-        if self.volume:
-            total = total + self.sums.log_volume(theta, parameters)
-        for group in self.groups:
-            total = total + coefficient_log_prior(group, theta, parameters)
-        for at, (name, prior) in enumerate(self.priors.items(), self.size):
-            total = total + prior.positive_log_density(parameters[name][:, 0]) + points[:, at]
+        total += self._varying_prior(points, parameters)
         return np.where(np.isnan(total), -np.inf, total)
+
+    def _varying_prior(self, points: Array, parameters: Parameters) -> Any:
+        theta = points[:, : self.size].reshape(-1, *self.shape)
+        total = self.unconstrained.log_prior(points[:, self.size :], parameters)
+        return total + sum(term_log_prior(self.model, term, theta, parameters) for term in self.terms)
 
     def gradient(self, points: Array) -> Array:
         theta, parameters = self.split(points)
         slope = self.sums.gradient(theta, parameters)
         slope -= (theta - self.loc) * self.precision
-        if self.volume:
-            slope += self.sums.log_volume_gradient(theta, parameters)
-        stretch = {}
-        for group in self.groups:
-            prior: Any = group.prior
-            spread, at = spread_of(group, parameters), group.span
-            u = (theta[:, at] - prior.loc if prior.loc else theta[:, at]) / spread
-            score = prior.score(u)
-            slope[:, at] += score / spread
-            if group.learned or prior.relative:
-                # The slope of this prior in the log of its spread.
-                stretch[group] = -np.einsum("ij,ij->i", u, score) - u.shape[1]
-        if not self.names:
-            return slope
-        return np.column_stack(
-            [slope, *(self._positive_slope(name, theta, parameters, stretch) for name in self.names)]
-        )
+        by_target = slope.reshape(-1, *self.shape)
+        for term in self.terms:
+            by_target[..., term.span] += self._prior_slope(term, theta.reshape(by_target.shape), parameters)
+        slope = by_target.reshape(theta.shape)
+        return np.hstack([slope, self._parameter_slopes(points)]) if self.unconstrained.size else slope
 
-    def _positive_slope(self, name: str, theta: Array, parameters: Parameters, stretch: dict[Group, Array]) -> Array:
-        """Differenced, so that no likelihood or positive prior has to differentiate in its own parameters."""
-        nudged = np.vstack([parameters[name] * _NUDGE, parameters[name] / _NUDGE])
-        height = self.priors[name].positive_log_density(nudged[:, 0])
-        if name != "scale":
-            twice = {key: np.vstack([value, value]) if np.ndim(value) else value for key, value in parameters.items()}
-            arguments = np.vstack([theta, theta]), twice | {name: nudged}
-            height = height + self.sums.value(*arguments) + (self.sums.log_volume(*arguments) if self.volume else 0)
-        slope = (height[: len(theta)] - height[len(theta) :]) / (2 * _STEP) + 1
-        for group, own in stretch.items():
-            if (name == "scale" and group.learned) or (name == "sigma" and group.prior.relative):
-                slope += own
-        return slope
+    def _prior_slope(self, term: Term, theta: Array, parameters: Parameters) -> Array:
+        if self.model.predictor.shares_covariance(term):
+            return -noise_precision(self.model, parameters) @ term.deviation(theta) / term.own_scale(parameters) ** 2
+        prior: Any = term.prior
+        spread = term.spread(parameters)
+        return prior.score(term.deviation(theta) / spread) / spread
+
+    def _parameter_slopes(self, points: Array) -> Array:
+        """By differences, so that no likelihood or prior has to differentiate in its own parameters."""
+        count = self.unconstrained.size
+        nudges = _STEP * np.eye(points.shape[1])[self.size :, None, None] * np.array([1, -1])[:, None, None]
+        nudged = (points + nudges).reshape(-1, points.shape[1])
+        height = self._varying_prior(nudged, self.split(nudged)[1])
+        # The likelihood's parameters come first, and it does not change with the scales.
+        if moved := 2 * self._noise_size * len(points):
+            height[:moved] += self.sums.value(*self.split(nudged[:moved]))
+        height = height.reshape(count, 2, len(points))
+        return (height[:, 0] - height[:, 1]).T / (2 * _STEP)

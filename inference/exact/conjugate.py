@@ -7,16 +7,18 @@ from functools import cached_property
 import numpy as np
 from scipy.special import gammaln, multigammaln
 
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model, remembered
-from regzoo.models.priors import Density, PositivePrior, PowerLaw
-from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.parameters import Parameter
+from regzoo.models.priors import PositivePrior, PowerLaw
 from regzoo.models.types import Array
 
+from ..density.joint import ONLY_IN_PYMC
 from ..existence.proper import require_proper
 from ..linalg.covariance import draw_chol
-from ..linalg.spectrum import Spectrum
+from ..linalg.system import ONE, GaussianSystem, gaussian_system
 from .mixture import Mixture
 from .quadrature import Grid
 
@@ -26,23 +28,24 @@ def obstacle(model: Model) -> str | None:
     likelihood = model.likelihood
     if not isinstance(likelihood, Gaussian):
         return f"no prior is conjugate to a {type(likelihood).__name__} likelihood"
-    for group in model.groups:
-        if not group.gaussian:
-            return f"the {type(group.prior).__name__} prior is not conjugate to a Gaussian likelihood"
-    if not all(isinstance(prior, Density) for prior in model.positives.values()):
-        return "a Custom prior is known only through PyMC"
+    for term in model.predictor.terms:
+        if not term.gaussian:
+            return f"the {type(term.prior).__name__} prior is not conjugate to a Gaussian likelihood"
+    if not all(parameter.in_numpy for parameter in model.learned):
+        return ONLY_IN_PYMC
     if _sigma_needs_quadrature(model):
         if likelihood.covariance != "isotropic":
             return "an absolute prior is not conjugate to an unknown covariance, as relative=True is"
-        if model.learned:
+        if model.predictor.learned:
             return "neither the scale nor sigma is conjugate, which would take a double integral"
+    if len(model.predictor.learned) > 1:
+        return "each learned scale would take an integral of its own"
     return None
 
 
 def _sigma_needs_quadrature(model: Model) -> bool:
-    sigma = model.positives.get("sigma")
-    absolute = any(group.prior.proper and not group.prior.relative for group in model.groups)
-    return sigma is not None and (absolute or not isinstance(sigma, PowerLaw))
+    absolute = any(term.proper and not term.relative for term in model.predictor.terms)
+    return model.learned_sigma is not None and (absolute or not isinstance(model.learned_sigma.value, PowerLaw))
 
 
 @remembered
@@ -54,26 +57,22 @@ def conjugate(model: Model) -> "Conjugate":
     require_proper(model)
     likelihood = model.likelihood
     assert isinstance(likelihood, Gaussian)
-    over = "sigma" if _sigma_needs_quadrature(model) else "scale" if model.learned else None
-    fixed, varying, loc = np.zeros((3, model.size))
-    for group in model.groups:
-        prior = group.prior
-        if prior.proper:
-            precision = 1.0 if group.learned else float(prior.scale) ** -2  # type: ignore[arg-type]
-            if not prior.relative and not isinstance(likelihood.sigma, PositivePrior):
+    over_sigma, predictor = _sigma_needs_quadrature(model), model.predictor
+    fixed, varying = np.zeros((2, model.size))
+    for term in predictor.terms:
+        if term.proper:
+            precision = term.own_scale({term.scale_name: 1.0}) ** -2.0
+            if not term.relative and not isinstance(likelihood.sigma, PositivePrior):
                 precision *= likelihood.sigma**2
-            varies = group.learned or (over == "sigma" and not prior.relative)
-            (varying if varies else fixed)[group.index], loc[group.index] = precision, prior.loc
-    spectrum = (
-        Spectrum.of(model.factor, fixed, varying, loc) if varying.any() else Spectrum.at(model.factor, fixed, loc)
-    )
+            varies = term.learned or (over_sigma and not term.relative)
+            (varying if varies else fixed)[term.span] = precision
     return Conjugate(
-        spectrum,
+        gaussian_system(model.least_squares, fixed, predictor.loc, varying if varying.any() else None),
         likelihood,
-        over,
-        model.positives[over] if over else None,
+        over=model.learned_sigma if over_sigma else next((term.scale for term in predictor.learned), None),
+        over_sigma=over_sigma,
         varies=bool(varying.any()),
-        free_rows=model.n - len(model.index(lambda group: not group.prior.proper)),
+        free_rows=model.n - len(predictor.flat),
         log_weight=model.moments.log_weight,
     )
 
@@ -82,25 +81,25 @@ def conjugate(model: Model) -> "Conjugate":
 class Conjugate:
     """A mixture, over u, of Normal or Student-t posteriors.
 
-    u is the log of the one parameter that is not conjugate, named by `over`; with none, u is just 0.
+    u is the log of the one parameter that is not conjugate, `over`; with none, u is just 0.
     `free_rows` is the number of rows less the number of flat coefficients.
     """
 
-    spectrum: Spectrum
+    system: GaussianSystem
     likelihood: Gaussian
-    over: str | None
-    hyperprior: PositivePrior | None
+    over: Parameter | None
+    over_sigma: bool
     varies: bool
     free_rows: int
     log_weight: float
 
     @property
     def _targets(self) -> int:
-        return self.spectrum.targets
+        return self.system.targets
 
     @property
     def _integrates_sigma(self) -> bool:
-        return self.over != "sigma" and isinstance(self.likelihood.sigma, PositivePrior)
+        return not self.over_sigma and isinstance(self.likelihood.sigma, PositivePrior)
 
     @property
     def dof(self) -> float:
@@ -118,26 +117,26 @@ class Conjugate:
         return self.dof / (self._targets if self.likelihood.covariance == "isotropic" else 1)
 
     def strength(self, u: Array) -> Array:
-        """The t of the spectrum."""
-        return np.exp((2 if self.over == "sigma" else -2) * u * self.varies)
+        """The t of the system."""
+        return np.exp((2 if self.over_sigma else -2) * u) if self.varies else np.ones(len(u))
 
     def _sigma(self, u: Array) -> Array:
-        return np.exp(u) if self.over == "sigma" else np.full(u.shape, self.likelihood.sigma)
+        return np.exp(u) if self.over_sigma else np.full(u.shape, self.likelihood.sigma)
 
     def noise(self, u: Array) -> Array:
         """The squared scale of the noise, by u and target."""
         if not self._integrates_sigma:
             return np.repeat(self._sigma(u)[:, None] ** 2, self._targets, axis=1)
-        scatter = self.likelihood.restrict(self.spectrum.scatter(self.strength(u)))
+        scatter = self.likelihood.restrict(self.system.scatter(self.strength(u)))
         return np.diagonal(scatter, axis1=1, axis2=2) / self._scatter_dof
 
     def log_joint(self, u: Array) -> Array:
         """log p(y, u), taking improper priors at the face value of their densities."""
         t, m, rows = self.strength(u), self._targets, self.free_rows
-        scatter = self.spectrum.scatter(t)
-        total = m * (self.spectrum.log_occam_factor(t) + (self.log_weight - rows * math.log(2 * math.pi)) / 2)
-        if self.hyperprior is not None:
-            total += self.hyperprior.positive_log_density(np.exp(u)) + u
+        scatter = self.system.scatter(t)
+        total = m * (self.system.log_occam_factor(t) + (self.log_weight - rows * math.log(2 * math.pi)) / 2)
+        if self.over is not None:
+            total += self.over.log_prior(np.exp(u)[:, None]) + u
         if not self._integrates_sigma:
             sigma = self._sigma(u)
             return total - rows * m * np.log(sigma) - np.trace(scatter, axis1=1, axis2=2) / (2 * sigma**2)
@@ -153,10 +152,10 @@ class Conjugate:
             return None
 
         def log_variance(u: Array) -> Array:
-            return np.log(self.noise(u).sum(axis=1) * (1 / self.spectrum.precision(self.strength(u))).sum(axis=1))
+            return np.log(self.noise(u).sum(axis=1) * self.system.rough_variance(self.strength(u)))
 
-        spread = np.trace(self.spectrum.scatter(np.ones(())))
-        start = 0.5 * math.log(spread or 1.0) if self.over == "sigma" else 0.0
+        spread = np.trace(self.system.scatter(ONE)[0])
+        start = 0.5 * math.log(spread or 1.0) if self.over_sigma else 0.0
         with np.errstate(all="ignore"):
             return Grid.around(start, self.log_joint, log_variance)
 
@@ -172,7 +171,7 @@ class Conjugate:
     def marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
         """Of a linear map of theta, by target and output, plus so many times the noise's variance."""
         u, weights = self.nodes
-        mean, variance = self.spectrum.marginals(linear, self.strength(u))
+        mean, variance = self.system.marginals(linear, self.strength(u))
         return Mixture(weights, mean, self.noise(u)[:, :, None] * (variance + noise_share)[:, None, :], self.dof)
 
     def sigma_mean(self) -> Array:
@@ -189,7 +188,7 @@ class Conjugate:
         t = self.strength(u)
         if self._integrates_sigma:
             rows = self.free_rows if self.likelihood.covariance == "full" else self._scatter_dof
-            chol = draw_chol(self.spectrum.scatter(t), rows, self.likelihood.covariance, rng)
+            chol = draw_chol(self.system.scatter(t), rows, self.likelihood.covariance, rng)
         else:
             chol = self._sigma(u)[:, None, None] * np.eye(self._targets)
-        return u, chol, self.spectrum.draw(t, chol, rng)
+        return u, chol, self.system.draw(t, chol, rng)

@@ -1,87 +1,112 @@
 """Whether the data determine a set of coefficients, and whether they fit the response exactly."""
 
 import numpy as np
-from scipy.linalg import lapack
 
+from regzoo.models.assemble import reassemble
+from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.data.moments import triangle
 from regzoo.models.errors import RankError, listing
 from regzoo.models.model import Model, remembered
-from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.priors import Flat
 from regzoo.models.types import Array
+
+from ..density.conditioning import conditioning, dense_factor, magnitudes
+from ..linalg.cholesky import DAMPING, PINNED, BlockedCholesky, Partition
+from ..linalg.system import ONE, gaussian_system
 
 # A combination of columns this small, beside the numbers that it was made from, is rounding error.
 _ROUNDING = 1e-13
-
+# The same for indexed columns, whose normal equations have half the digits.
+_INDEXED_ROUNDING = 30 * DAMPING**0.5
 PROPER_PRIOR = "use a proper prior, as ridge() and lasso() do"
+
+
+@remembered
+def without_priors(model: Model) -> Model:
+    """The model in coordinates that are the user's own columns, in which what is wrong with them can be named."""
+    rotated = model.coordinates.axes.to_features.ndim > 1 or model.coordinates.levels is not None
+    proper = any(term.proper for term in model.predictor.slopes)
+    return reassemble(model, model.basis, Flat()) if rotated and proper and not model.basis.mixes_columns else model
 
 
 def column_names(model: Model, index: Array) -> list[str]:
     """What users call these coefficients. A polynomial's are named after its powers."""
-    names = model.coordinates.names if model.coordinates.axes.components else model.terms
-    return [names[at] for at in index]
+    as_terms = not model.basis.mixes_columns and model.coordinates.levels is None
+    return [(model.terms if as_terms else model.coordinates.names)[at] for at in index]
 
 
-@remembered
-def magnitudes(model: Model) -> Array:
-    """The length of each column of the design before centring, which sets its rounding error."""
-    split, matrix = len(model.coordinates.centre), model.coordinates.axes.to_features
-    squares = (model.moments.mean**2 + model.moments.sd**2)[:split]
-    slopes = np.sqrt(LinearMap(matrix.T).squared(squares))
-    return np.sqrt(model.moments.weight) * np.concatenate([[1.0] * model.intercept, np.where(slopes > 0, slopes, 1.0)])
+def _blocked_factor(problem: LeastSquares, index: Array) -> BlockedCholesky:
+    precision = np.full((1, len(problem.diagonal)), PINNED)
+    precision[0, index] = 0
+    return BlockedCholesky(Partition.of(problem.equations), precision)
 
 
-def conditioning(model: Model, index: Array) -> float:
-    """Roughly the smallest singular value of these columns, each divided by its magnitude."""
-    upper = triangle(model.factor.root[:, index] / magnitudes(model)[index], always=True)
-    if len(upper) < len(index):
-        return 0.0
-    return float(lapack.dtrcon(upper)[0] * np.abs(upper).sum(axis=0).max())
+def pivots(problem: LeastSquares, index: Array) -> Array:
+    """The length of each of these columns, apart from those eliminated before it."""
+    if isinstance(problem, Factor):
+        return np.abs(np.diagonal(triangle(problem.root[:, index], always=True)))
+    return _blocked_factor(problem, index).pivots[0, index]
 
 
 def require_rank(model: Model, index: Array, answer: str) -> None:
     """Raise if the data leave some combination of these flat-prior coefficients free."""
-    if not len(index) or (len(index) <= model.n and conditioning(model, index) > 100 * _ROUNDING):
-        return
     if len(index) > model.n:
         raise RankError(
             f"{answer}: there are too few rows, {model.n:,}, for {len(index):,} coefficients with no prior "
             f"information. Use fewer terms, or {PROPER_PRIOR}, or use pcr()."
         )
-    columns = model.factor.root[:, index] / magnitudes(model)[index]
-    if (constant := np.linalg.norm(columns, axis=0) <= _ROUNDING).any():
+    dense = model.coordinates.levels is None
+    if not len(index) or (dense and conditioning(model, index) > 100 * _ROUNDING):
+        return
+    lengths = np.sqrt(model.least_squares.diagonal[index])
+    if (constant := lengths <= (_ROUNDING * magnitudes(model)[index] if dense else 0)).any():
         raise RankError(
             f"{answer}: {listing(column_names(model, index[constant]))} is constant in the rows used, so the data "
             f"say nothing about its effect. Drop it, or {PROPER_PRIOR}."
         )
-    _, lengths, directions = np.linalg.svd(columns)
-    free = directions[np.count_nonzero(lengths > _ROUNDING) :]
-    if len(free):
-        involved = np.linalg.norm(free, axis=0) * np.linalg.norm(columns, axis=0)
-        names = column_names(model, index[involved > 1e-6 * involved.max()])
+    count, involved = _dense_null_space(model, index) if dense else _indexed_null_space(model, index)
+    if count:
+        names = column_names(model, index[involved * lengths > 1e-4 * np.max(involved * lengths)])
         raise RankError(
             f"{answer}: {listing(names, most=12)} are collinear, so the data cannot tell their effects apart. "
-            f"Drop {len(free)} of them, or {PROPER_PRIOR}, or use pcr()."
+            f"Drop {count} of them, or {PROPER_PRIOR}, or use pcr()."
         )
 
 
-def exact_fit(model: Model, index: Array, loc: Array, covariance: str) -> int | None:
+def _dense_null_space(model: Model, index: Array) -> tuple[int, Array]:
+    """Its dimension, and how much each coefficient moves within it."""
+    _, lengths, directions = np.linalg.svd(dense_factor(model).root[:, index] / magnitudes(model)[index])
+    free = directions[np.count_nonzero(lengths > _ROUNDING) :]
+    return len(free), np.linalg.norm(free, axis=0) / magnitudes(model)[index]
+
+
+def _indexed_null_space(model: Model, index: Array) -> tuple[int, Array]:
+    factor, lengths = _blocked_factor(model.least_squares, index), np.sqrt(model.least_squares.diagonal)
+    free = factor.pivots[0] <= _INDEXED_ROUNDING * lengths + 1e-40
+    mixed = free * np.random.default_rng(0).uniform(1, 2, model.size)
+    return int(free.sum()), np.abs(factor.backward(mixed[None, None])[0, 0, index])
+
+
+def exact_fit(model: Model, index: Array, loc: Array) -> int | None:
     """If these columns leave the noise no room, with the others at `loc`: how many rows are to spare.
 
     For a full covariance it is enough that they fit some combination of the targets.
     """
-    factor = model.factor
+    if model.coordinates.levels is not None:
+        held = np.full(model.size, np.inf)
+        held[index] = 0
+        scatter = model.least_squares.scatter(gaussian_system(model.least_squares, held, loc).mean(ONE)[0])
+        floor = 1e-6 * np.sqrt(model.moments.weight) * np.where(model.response_sd, model.response_sd, 1e-100)
+        variances, directions = np.linalg.eigh(scatter / floor / floor[:, None])
+        if not _degenerate(model, directions * np.sqrt(variances.clip(0)), np.ones(len(floor))):
+            return None
+        return model.n - len(index) + _indexed_null_space(model, index)[0]
+
+    factor = dense_factor(model)
     size = np.sqrt(model.moments.weight * (model.response_mean**2 + model.response_sd**2))
     size = np.where(size > 0, size, 1.0)
-
-    def degenerate(residual: Array, floor: Array) -> bool:
-        relative = residual / floor[:, None]
-        if covariance == "full":
-            return relative.shape[1] < len(relative) or np.linalg.svd(relative, compute_uv=False)[-1] <= 1
-        small = np.linalg.norm(relative, axis=1) <= 1
-        return bool(small.all() if covariance == "isotropic" else small.any())
-
     # Rows of the factor below the last coefficient are residual whatever theta is.
-    if model.n > model.size + len(size) and not degenerate(factor.response[:, model.size :], 1e-6 * size):
+    if model.n > model.size + len(size) and not _degenerate(model, factor.response[:, model.size :], 1e-6 * size):
         return None
     columns, response = factor.root[:, index] / magnitudes(model)[index], factor.residual(loc)
     if len(index) > len(columns):
@@ -90,4 +115,16 @@ def exact_fit(model: Model, index: Array, loc: Array, covariance: str) -> int | 
     left, lengths = left[:, lengths > _ROUNDING], lengths[lengths > _ROUNDING]
     along = response @ left
     floor = 0.1 * _ROUNDING * (size + np.linalg.norm(along / lengths, axis=1))
-    return model.n - len(lengths) if degenerate(response - along @ left.T, floor) else None
+    return model.n - len(lengths) if _degenerate(model, response - along @ left.T, floor) else None
+
+
+def covariance_of(model: Model) -> str:
+    return getattr(model.likelihood, "covariance", "isotropic")
+
+
+def _degenerate(model: Model, residual: Array, floor: Array) -> bool:
+    relative, covariance = residual / floor[:, None], covariance_of(model)
+    if covariance == "full":
+        return relative.shape[1] < len(relative) or np.linalg.svd(relative, compute_uv=False)[-1] <= 1
+    small = np.linalg.norm(relative, axis=1) <= 1
+    return bool(small.all() if covariance == "isotropic" else small.any())

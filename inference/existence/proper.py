@@ -3,49 +3,49 @@
 import numpy as np
 
 from regzoo.models.errors import ImproperPosteriorError, NoAnswerError, listing
-from regzoo.models.likelihoods import Discrete
-from regzoo.models.model import Group, Model, remembered
-from regzoo.models.types import Array
+from regzoo.models.model import Model, remembered
+from regzoo.models.priors import PositivePrior
+from regzoo.models.terms.term import Term
 
-from .collinearity import exact_fit, require_rank
+from ..optimize.newton import NotConverged
+from ..optimize.sampler_starts import sampler_starts
+from .collinearity import covariance_of, exact_fit, require_rank
+from .separation import looks_separated, refuse_separation
 
 IMPROPER = "The posterior is improper"
 _TINY, _HUGE = 1e-40, 1e40
 
 
-def flat_index(model: Model) -> Array:
-    return model.index(lambda group: not group.prior.proper)
-
-
-def prior_loc(model: Model) -> Array:
-    loc = np.zeros(model.size)
-    for group in model.groups:
-        loc[group.index] = group.prior.loc
-    return loc
-
-
-def covariance_of(model: Model) -> str:
-    return getattr(model.likelihood, "covariance", "isotropic")
-
-
 @remembered
 def require_proper(model: Model) -> None:
-    require_rank(model, flat_index(model), IMPROPER)
-    if "sigma" in model.positives:
-        _require_rows_for_sigma(model)
-        _require_residual(model)
-    if isinstance(model.likelihood, Discrete) and not model.has_volume_prior:
-        from ..optimize.rough import require_overlap
-
-        require_overlap(model)
+    require_rank(model, model.predictor.flat, IMPROPER)
+    if model.learned_sigma and model.likelihood.additive:
+        _require_rows_for_sigma(model, model.learned_sigma.value)
+        _require_residual(model, model.learned_sigma.value)
+    require_overlap(model, IMPROPER)
 
 
-def _require_rows_for_sigma(model: Model) -> None:
+def require_overlap(model: Model, answer: str) -> None:
+    """Raise if coefficients with a flat prior can run to infinity."""
+    flat = model.predictor.flat
+    if not model.likelihood.information_varies or model.has_firth_prior or not len(flat):
+        return
+    if model.intercept and flat.tolist() == [0]:
+        suspect = not np.isfinite(model.likelihood.link(float(model.response_mean[0])))
+    else:
+        try:
+            suspect = looks_separated(model, sampler_starts(model)[0].information, flat)
+        except NotConverged:
+            suspect = True
+    if suspect:
+        refuse_separation(model, flat, answer)
+
+
+def _require_rows_for_sigma(model: Model, sigma: PositivePrior) -> None:
     """As sigma grows the likelihood falls like sigma^-(n - flat), which must make up for the prior."""
-    flat, targets, covariance = len(flat_index(model)), len(model.targets), covariance_of(model)
-    power = model.positives["sigma"].tail_power(_HUGE)
+    flat, targets, covariance = len(model.predictor.flat), len(model.targets), covariance_of(model)
     spare = (model.n - flat) * (targets if covariance == "isotropic" else 1)
-    if spare <= (targets - 1 if covariance == "full" else power + 1):
+    if spare <= (targets - 1 if covariance == "full" else sigma.tail_power(_HUGE) + 1):
         remedy = "Use more rows or fewer terms" + ("" if targets > 1 else ", or fix sigma= or give it a proper prior")
         raise ImproperPosteriorError(
             f"{IMPROPER}: there are too few rows, {model.n:,}, to learn the noise as well as {flat:,} "
@@ -53,31 +53,29 @@ def _require_rows_for_sigma(model: Model) -> None:
         )
 
 
-def _shrinks_with_noise(model: Model, group: Group) -> bool:
-    """A full covariance can become singular with its sds unchanged, which only a Normal prior follows."""
-    return bool(group.prior.relative) and (group.gaussian or covariance_of(model) != "full")
+def _shrinks_with_noise(model: Model, term: Term) -> bool:
+    """A full covariance can become singular with its sds unchanged, and only a Normal prior shrinks along with that."""
+    return term.relative and (term.gaussian or covariance_of(model) != "full")
 
 
-def _require_residual(model: Model) -> None:
+def _require_residual(model: Model, sigma: PositivePrior) -> None:
     """If the fit can be exact with s rows to spare, the likelihood grows like sigma^-s as sigma shrinks."""
-    power, learned = model.positives["sigma"].tail_power(_TINY), model.learned
-    # A relative prior shrinks with sigma, so its columns take no part...
-    cases = [(model.index(lambda group: not _shrinks_with_noise(model, group)), power)]
-    if learned and learned.prior.relative:
-        # ...unless a learned scale grows to make up for it, at the price that its own tail sets.
-        price = -1 - model.positives["scale"].tail_power(_HUGE)
-        cases.append(
-            (model.index(lambda group: group is learned or not _shrinks_with_noise(model, group)), power + price)
-        )
-    for index, exponent in cases:
-        spare = exact_fit(model, index, prior_loc(model), covariance_of(model))
+    # A relative prior shrinks with sigma, so its columns take no part, unless its learned scale grows to make up
+    # for that, at the price that the scale's own tail sets. Each scale is tried alone, and then all together.
+    relative = [term for term in model.predictor.learned if term.relative]
+    for growing in dict.fromkeys([(), *((term,) for term in relative), tuple(relative)]):
+        index = model.predictor.index(lambda term, own=growing: term in own or not _shrinks_with_noise(model, term))  # type: ignore[misc]
+        spare = exact_fit(model, index, model.predictor.loc)
+        if spare is None:
+            continue
+        price = sum(-1 - term.scale.value.tail_power(_HUGE) for term in growing)
         # A full covariance loses a direction once the spare rows are fewer than the targets.
-        excess = spare if spare is None or covariance_of(model) != "full" else max(spare - len(model.targets) + 1, 0)
-        if spare is not None and excess is not None and exponent - excess <= -1:
-            raise ImproperPosteriorError(f"{IMPROPER}: {_exact_fit_story(model, spare)}")
+        excess = max(spare - len(model.targets) + 1, 0) if covariance_of(model) == "full" else spare
+        if sigma.tail_power(_TINY) + price - excess <= -1:
+            raise ImproperPosteriorError(f"{IMPROPER}: {_why_exact(model, spare)}")
 
 
-def _exact_fit_story(model: Model, spare: int) -> str:
+def _why_exact(model: Model, spare: int) -> str:
     if spare < len(model.targets):
         remedy = "a prior with relative=True, or a proper sigma= such as HalfNormal(1)"
         if model.likelihood.multivariate:
@@ -99,11 +97,11 @@ def _exact_fit_story(model: Model, spare: int) -> str:
 
 def require_noise_mode(model: Model) -> None:
     """Raise if the density grows without bound as sigma shrinks, as it can even when it is proper."""
-    if "sigma" not in model.positives:
+    if model.learned_sigma is None or not model.likelihood.additive:
         return
-    index = model.index(lambda group: not _shrinks_with_noise(model, group))
-    spare = exact_fit(model, index, prior_loc(model), covariance_of(model))
-    if spare is not None and model.positives["sigma"].tail_power(_TINY) + 1 <= model.n + model.size - len(index):
+    index = model.predictor.index(lambda term: not _shrinks_with_noise(model, term))
+    spare = exact_fit(model, index, model.predictor.loc)
+    if spare is not None and model.learned_sigma.value.tail_power(_TINY) + 1 <= model.n + model.size - len(index):
         require_proper(model)
         raise NoAnswerError(
             "There is no joint mode: the model can fit the response exactly, so the density grows without bound "

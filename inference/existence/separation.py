@@ -1,15 +1,25 @@
 """Finding a direction in which the likelihood of counts or labels only rises, by linear programming."""
 
 import numpy as np
+from scipy import sparse
 
 from regzoo.models.data.block import Block
+from regzoo.models.data.least_squares import LeastSquares
+from regzoo.models.data.linear_map import as_sparse
 from regzoo.models.errors import SeparationError, listing
-from regzoo.models.likelihoods import Discrete
 from regzoo.models.model import Model
-from regzoo.models.types import Array
+from regzoo.models.types import Array, Matrix
 
 from ..density.row_sums import RowSums
-from .collinearity import column_names
+from .collinearity import column_names, pivots
+
+
+def looks_separated(model: Model, information: LeastSquares, index: Array) -> bool:
+    """Whether some combination of these coefficients has next to no information left, as happens far out."""
+    if not model.likelihood.information_varies or not len(index):
+        return False
+    left = pivots(information, index) / pivots(model.least_squares, index)
+    return bool(left.min() < 1e-3 * max(left.max(), 1.0))
 
 
 def refuse_separation(model: Model, index: Array, answer: str) -> None:
@@ -27,7 +37,7 @@ def refuse_separation(model: Model, index: Array, answer: str) -> None:
     raise SeparationError(
         f"{answer}, because of separation: {listing(names, most=12)} {'picks' if len(names) == 1 else 'together pick'} "
         f"out {what} without error, in all rows or in some, so the likelihood keeps rising as the coefficients run "
-        "to infinity. Use map_estimate() or sample() with a proper prior such as Normal(2.5), or with Jeffreys(), "
+        "to infinity. Use map_estimate() or sample() with a proper prior such as Weak(), or with Jeffreys(), "
         "whose mode is Firth's estimate."
     )
 
@@ -36,40 +46,43 @@ def _escape_direction(model: Model, index: Array) -> Array | None:
     """The sparsest direction that harms no row and helps some. Rows enter as constraints when violated."""
     from scipy.optimize import linprog
 
-    likelihood, sums, count = model.likelihood, RowSums(model), len(index)
-    assert isinstance(likelihood, Discrete)
-    unit = np.sqrt(model.moments.weight) / np.linalg.norm(model.factor.root[:, index], axis=0)
+    sums, count = RowSums(model), len(index)
+    unit = as_sparse(np.sqrt(model.moments.weight / model.least_squares.diagonal[index]))
 
-    def constraints(tile: Block) -> tuple[Array, Array]:
-        """Rows that may rise, and rows that must not move."""
-        columns, sign = tile.x[:, index] * unit, likelihood.escape(tile)
+    def constraints(tile: Block) -> Matrix:
+        """Rows whose product with the direction may not be negative. One that must not move is there with both signs."""
+        columns, sign = as_sparse(tile.columns.matrix)[:, index] @ unit, model.likelihood.escape(tile)
         informative = np.ones(len(tile), dtype=bool) if tile.trials is None else tile.trials > 0
-        return (columns * sign[:, None])[sign != 0], columns[(sign == 0) & informative]
+        still = columns[(sign == 0) & informative]
+        return sparse.vstack([(as_sparse(sign) @ columns)[sign != 0], still, -still], "csr")
 
-    gain = sums.over_tiles(lambda tile: constraints(tile)[0].sum(axis=0))
+    def totals(tile: Block) -> Array:
+        rows = constraints(tile)
+        return np.array([rows.sum(axis=0), abs(rows).sum(axis=0)])
+
+    gain, size = sums.over_tiles(totals)
     if not np.abs(gain).max() > 1e-9:
         return None
+    # The usual case needs no program: a level whose rows all have one outcome.
+    if (alone := np.abs(gain) > (1 - 1e-12) * size).any():
+        return np.sign(gain) * alone
     cost = np.where((index == 0) & model.intercept, 1e-3, 1.0)
-    active = np.zeros((0, count))
+    active = as_sparse(gain[None] / np.abs(gain).max())
     while True:
-        both = np.vstack([active, gain / np.abs(gain).max()])
-        bounds = np.append(np.zeros(len(active)), -1.0)
+        bounds = -np.eye(1, active.shape[0])[0]
         options = {"primal_feasibility_tolerance": 1e-10}
-        solution = linprog(np.tile(cost, 2), A_ub=np.hstack([-both, both]), b_ub=bounds, options=options)
+        solution = linprog(np.tile(cost, 2), A_ub=sparse.hstack([-active, active]), b_ub=bounds, options=options)
         if solution.status != 0:
             return None
         direction = solution.x[:count] - solution.x[count:]
 
-        def worst(rows: Array, direction: Array = direction) -> Array:
+        def worst(*parts: Matrix, direction: Array = direction) -> Matrix:
+            rows = sparse.vstack(parts, "csr")
             margins = rows @ direction
             violated = np.flatnonzero(margins < -1e-9 * np.abs(direction).sum())
             return rows[violated[np.argsort(margins[violated])[: 4 * count + 20]]]
 
-        def violations(tile: Block) -> Array:
-            rising, still = constraints(tile)
-            return worst(np.vstack([rising, still, -still]))
-
-        new = sums.over_tiles(violations, lambda left, right: worst(np.vstack([left, right])))
-        if not len(new):
+        violated = sums.over_tiles(lambda tile: worst(constraints(tile)), worst)
+        if not violated.shape[0]:
             return direction
-        active = np.vstack([active, new])
+        active = sparse.vstack([active, violated], "csr")

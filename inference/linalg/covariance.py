@@ -1,4 +1,4 @@
-"""The covariance of several targets: drawing it, and writing it as sigma and corr."""
+"""Drawing the covariance of the noise."""
 
 import numpy as np
 
@@ -17,21 +17,3 @@ def draw_chol(scatter: Array, rows: float, covariance: str, rng: np.random.Gener
     bartlett = np.tril(rng.standard_normal(scatter.shape), -1)
     bartlett += np.sqrt(rng.chisquare(rows - np.arange(targets)[::-1], sums.shape))[:, :, None] * np.eye(targets)
     return np.tril(np.linalg.cholesky(scatter) @ np.linalg.inv(bartlett))
-
-
-def sigma_and_corr(chol: Array, covariance: str) -> dict[str, Array]:
-    sigma = np.linalg.norm(chol, axis=-1)
-    if covariance != "full":
-        return {"sigma": sigma[..., 0] if covariance == "isotropic" else sigma}
-    unit = chol / sigma[..., None]
-    first, second = np.triu_indices(sigma.shape[-1], 1)
-    return {"sigma": sigma, "corr": (unit @ np.swapaxes(unit, -1, -2))[..., first, second]}
-
-
-def chol_from(sigma: Array, corr: Array | None, targets: int) -> Array:
-    """From flat runs of draws."""
-    matrix = np.tile(np.eye(targets), (len(sigma), 1, 1))
-    if corr is not None:
-        first, second = np.triu_indices(targets, 1)
-        matrix[:, first, second] = matrix[:, second, first] = corr
-    return sigma.reshape(len(sigma), -1, 1) * np.linalg.cholesky(matrix)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, solve_triangular, svd
 
-from regzoo.models.terms.coordinates import Factor, LinearMap
+from regzoo.models.data.least_squares import Factor
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array
 
 
@@ -18,7 +19,7 @@ class Spectrum:
     first one for each fixed coefficient, then one for each singular value. When columns outnumber rows there is also
     a null space, where theta keeps its prior.
 
-    Methods take t of any shape, and put its axes first.
+    It is a `GaussianSystem`, which describes the methods.
     """
 
     loc: Array
@@ -114,20 +115,22 @@ class Spectrum:
         """The varying prior's share of the precision along each direction."""
         return t[..., None] * self.prior_precision / self.precision(t)
 
+    def effective_size(self, t: Array) -> Array:
+        return self.size - self.shrinkage(t).sum(axis=-1)
+
+    def rough_variance(self, t: Array) -> Array:
+        return (1 / self.precision(t)).sum(axis=-1)
+
     def scatter(self, t: Array, power: int = 1) -> Array:
-        """Cross-products of residuals at the mean, with the varying prior's penalty (power 1) or without (power 2)."""
         products = (self.effects[:, None, :] * self.effects).reshape(self.targets**2, self.size)
         shrunk_away = self.shrinkage(t) ** power @ products.T
         return self.residual_scatter + shrunk_away.reshape(*t.shape, self.targets, self.targets)
 
     def log_occam_factor(self, t: Array) -> Array:
-        """Half the log of |prior precision| / |posterior precision|. A flat prior counts as a precision of 1."""
         squares = self.singular_values[self._ridge] ** 2
         return self.fixed_log_occam_factor - 0.5 * np.log1p(squares / t[..., None]).sum(axis=-1)
 
     def draw(self, t: Array, chol: Array, rng: np.random.Generator) -> Array:
-        """One theta for each t, under noise with the Cholesky factor `chol`."""
-
         def noise(count: int) -> Array:
             standard = rng.standard_normal((len(t), self.targets, count))
             return chol * standard if self.targets == 1 else chol @ standard
@@ -144,7 +147,6 @@ class Spectrum:
         return theta
 
     def marginals(self, linear: LinearMap, t: Array) -> tuple[Array, Array]:
-        """The mean (t, target, output) and the variance (t, output) of a linear map of theta."""
         loadings = linear(self.directions)
         mean = linear(self.loc) + LinearMap(loadings.T)(self._mean_coordinates(t))
         variance = (1 / self.precision(t)) @ loadings**2

@@ -3,13 +3,16 @@
 import numpy as np
 from scipy.linalg import block_diag
 
+from regzoo.models.data.least_squares import Factor
+from regzoo.models.data.linear_map import as_dense
+from regzoo.models.funnel import well_informed
 from regzoo.models.errors import NoAnswerError
-from regzoo.models.model import Model
+from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array
 
 from ..density import joint
 from ..density.joint import LogPosterior
-from ..optimize.rough import sampler_starts
+from ..optimize.sampler_starts import sampler_starts
 from . import hmc, metropolis
 from .run import Draws, Run
 from .target import Mode, Target
@@ -18,13 +21,16 @@ from .target import Mode, Target
 _MOST_COEFFICIENTS = 1500
 
 
+@remembered
 def has_funnel(model: Model) -> bool:
     """A learned scale that may be near zero makes a narrow neck, which no one preconditioner suits."""
-    return model.learned is not None and not model.well_informed(model.learned)
+    return not all(well_informed(model, term) for term in model.predictor.learned)
 
 
 class Metropolis:
     def obstacle(self, model: Model) -> str | None:
+        if _obstacle(model) is None and has_funnel(model):
+            return "its proposals cannot reach the neck that a learned scale has near zero, which these data allow"
         return _obstacle(model)
 
     def draw(self, model: Model, run: Run) -> Draws | None:
@@ -54,7 +60,7 @@ class Hamiltonian:
 
 
 def _obstacle(model: Model) -> str | None:
-    if model.size > _MOST_COEFFICIENTS:
+    if model.predictor.width * model.size > _MOST_COEFFICIENTS:
         return f"it is for up to {_MOST_COEFFICIENTS:,} coefficients"
     return joint.obstacle(model)
 
@@ -63,8 +69,8 @@ def _target(model: Model, posterior: LogPosterior) -> Target:
     return Target(
         posterior,
         posterior.gradient,
-        dimension=model.size + len(posterior.names),
-        coefficients=model.size,
+        dimension=posterior.size + posterior.unconstrained.size,
+        coefficients=posterior.size,
         # A fraction of a second of work, for the progress bar and for Ctrl-C.
         batch_size=max(10**8 // model.n // 256, 1) * 256 if model.rows.in_memory else None,
         cheap=model.n * model.size < 100_000,
@@ -75,13 +81,15 @@ def _modes(model: Model, posterior: LogPosterior) -> list[Mode]:
     """The heaviest first. Each row is guessed to carry a unit of information on each parameter other than theta."""
     modes = []
     for start in sampler_starts(model):
-        theta_root = np.vstack([start.information.root, np.diag(np.sqrt(start.precision))])
-        root = block_diag(theta_root, np.sqrt(model.n) * np.eye(len(posterior.names)))
+        if isinstance(start.information, Factor):
+            theta_root = np.vstack([start.information.root, np.diag(np.sqrt(start.precision))])
+        else:
+            theta_root = np.linalg.cholesky(as_dense(start.information.equations.gram) + np.diag(start.precision)).T
+        root = block_diag(theta_root, np.sqrt(model.n) * np.eye(posterior.unconstrained.size))
         modes.append(Mode(posterior.join(start.theta, start.parameters), root))
     return modes
 
 
 def _draws(posterior: LogPosterior, points: Array, **stats: Array) -> Draws:
     theta, parameters = posterior.split(points.reshape(-1, points.shape[2]))
-    learned = {name: parameters[name].reshape(points.shape[:2]) for name in posterior.names}
-    return Draws(np.ascontiguousarray(theta).reshape(*points.shape[:2], -1), learned, stats)
+    return Draws.of(posterior.model, theta.reshape(*points.shape[:2], -1), parameters, **stats)

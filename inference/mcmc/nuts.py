@@ -8,7 +8,7 @@ from regzoo.models.errors import NoAnswerError
 from regzoo.models.model import Model, remembered
 from regzoo.models.priors import Density
 
-from .preconditioner import has_funnel
+from .engines import has_funnel
 from .run import Draws, Run
 
 _TUNE = 800
@@ -18,19 +18,15 @@ def obstacle(model: Model) -> str | None:
     return None if model.rows.in_memory else "it needs the rows in memory (use data.compute(), or a sample of the rows)"
 
 
-def _reported(model: Model) -> list[str]:
-    return [*model.positives, *["corr"] * (getattr(model.likelihood, "covariance", None) == "full")]
-
-
 @remembered
 def _compiled(model: Model) -> Any:
     import nutpie
 
-    from ..optimize.starting import starting_values
+    from ..optimize.graph_start import starting_values
 
     graph = model.to_pymc()
     starts: Any = starting_values(model, graph)
-    return nutpie.compile_pymc_model(graph, initial_points=starts, var_names=["theta", *_reported(model)])
+    return nutpie.compile_pymc_model(graph, initial_points=starts, var_names=["theta", *(own.name for own in model.learned)])
 
 
 def draw(model: Model, run: Run) -> Draws:
@@ -42,10 +38,10 @@ def draw(model: Model, run: Run) -> Draws:
     curved = (
         has_funnel(model)
         or model.n < 2 * model.size + 10
-        or not all(isinstance(g.prior, Density) for g in model.groups)
+        or not all(isinstance(g.prior, Density) for g in model.predictor.terms)
     )
     # A low-rank mass matrix undoes collinearity on tall data, and is far slower on wide data.
-    tall = model.n > model.size and np.prod(model.shape) <= 100 and not has_funnel(model)
+    tall = model.n > model.size and np.prod(model.predictor.shape) <= 100 and not has_funnel(model)
     sampler = nutpie.sample(
         _compiled(model),
         draws=run.draws,
@@ -76,8 +72,6 @@ def draw(model: Model, run: Run) -> Draws:
         "n_steps": "n_steps",
         "step_size": "step_size",
     }
-    return Draws(
-        np.ascontiguousarray(np.swapaxes(theta, 2, 3) if model.likelihood.multivariate else theta),
-        {name: trace.posterior[name].to_numpy() for name in _reported(model)},
-        {ours: trace.sample_stats[theirs].to_numpy() for theirs, ours in renamed.items()},
-    )
+    parameters = {own.name: trace.posterior[own.name].to_numpy() for own in model.learned}
+    stats = {ours: trace.sample_stats[theirs].to_numpy() for theirs, ours in renamed.items()}
+    return Draws.of(model, np.swapaxes(theta.reshape(*theta.shape[:3], -1), 2, 3), parameters, **stats)

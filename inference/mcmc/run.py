@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from regzoo.models.types import Array
+from regzoo.models.model import Model
+from regzoo.models.types import Array, Parameters
 
 _SECONDS_BEFORE_A_BAR = 2.0
 # Below this share of effective proposals, HMC does better than Metropolis for the same work.
@@ -21,6 +22,16 @@ class Draws:
     theta: Array
     parameters: dict[str, Array]
     stats: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, model: Model, theta: Array, parameters: Parameters, **stats: Array) -> "Draws":
+        """With the learned parameters alone, each in the shape that results give it."""
+        by_chain = theta.shape[:2]
+        learned = {
+            own.name: np.array(parameters[own.name]).reshape((*by_chain, -1) if own.dimension else by_chain)
+            for own in model.learned
+        }
+        return cls(np.ascontiguousarray(theta).reshape(*by_chain, *model.predictor.shape), learned, stats)
 
 
 class Progress:

@@ -5,25 +5,20 @@ from collections.abc import Iterable
 import numpy as np
 
 from regzoo.models.data.block import Block
+from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.data.moments import triangle
 from regzoo.models.errors import NoAnswerError
-from regzoo.models.likelihoods import Discrete, Gaussian
+from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model, remembered
-from regzoo.models.terms.coordinates import Factor
 from regzoo.models.types import Array
 
+from ..density.conditioning import dense_factor
 from ..density.row_sums import RowSums, design_block
-from ..existence.proper import flat_index
-from .paths import (
-    NO_MAP,
-    gaussian_path,
-    gaussian_weights,
-    is_ridge,
-    penalty_grid,
-    ridge_spectrum,
-    smooth_path,
-)
-from .smooth import initial_values, smooth_mode
+from ..linalg.system import ONE, gaussian_system
+from .initial import initial_point
+from .joint_mode import joint_mode
+from .paths import Penalties, gaussian_path, newton_path, penalty_grid
 
 # With fewer rows for each coefficient, generalised cross-validation can collapse onto an exact fit.
 _TALL = 10
@@ -34,16 +29,17 @@ _PATIENCE = 20
 @remembered
 def cross_validated(model: Model) -> tuple[Array, str]:
     """A penalty for each target, and the name of the method."""
-    if model.n - len(flat_index(model)) < 2:
+    if model.n - len(model.predictor.flat) < 2:
         raise NoAnswerError(f"{model.n} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=.")
     if not isinstance(model.likelihood, Gaussian):
         return np.array([_by_row_folds(model)]), "5-fold cross-validation"
-    ridge, targets = is_ridge(model), model.factor.by_target()
-    if model.n >= _TALL * model.size:
-        penalties = [_ridge_gcv(model)] if ridge else [_lasso_gcv(model, factor) for factor in targets]
+    ridge, targets = Penalties(model).is_ridge, model.least_squares.by_target()
+    if model.n >= _TALL * model.size or model.coordinates.levels:
+        penalties = [_ridge_gcv(model)] if ridge else [_lasso_gcv(model, problem) for problem in targets]
         method = "generalised cross-validation"
     else:
-        penalties, method = [_by_rotated_folds(model, factor) for factor in targets], "10-fold cross-validation"
+        penalties = [_by_rotated_folds(model, factor) for factor in dense_factor(model).by_target()]
+        method = "10-fold cross-validation"
     # A ridge penalty has no units, and all targets share it.
     return np.full(len(targets), np.exp(np.log(penalties).mean())) if ridge else np.array(penalties), method
 
@@ -58,36 +54,46 @@ def _first_minimum(penalties: Array, losses: Iterable[float]) -> float:
     return float(penalties[best])
 
 
+def _spare_rows(model: Model, effective_size: Array | float) -> Array:
+    """Where rows are few, each coefficient counts 1.4 times (Kim and Gu 2004), which rules out an exact fit."""
+    return np.maximum(model.n - (1.0 if model.n >= _TALL * model.size else 1.4) * effective_size, 0)
+
+
 def _ridge_gcv(model: Model) -> float:
-    """Leave-one-out after a rotation that gives all rows the same leverage. It needs only the factor."""
-    spectrum, penalties = ridge_spectrum(model, model.factor), penalty_grid(model, 400)
-    rss = np.diagonal(spectrum.scatter(penalties, power=2), axis1=1, axis2=2)
-    spare = model.n - spectrum.size + spectrum.shrinkage(penalties).sum(axis=1)
-    with np.errstate(divide="ignore"):
-        loss = np.log(rss + 1e-300).mean(axis=1) - 2 * np.log(spare.clip(0))
-    return float(penalties[np.argmin(loss)])
+    """Leave-one-out after a rotation that gives all rows the same leverage. It needs no pass over the rows."""
+    system, strengths = Penalties(model).system(model.least_squares), penalty_grid(model, 400)
+
+    def best(among: Array) -> int:
+        rss = np.diagonal(system.scatter(strengths[among], power=2), axis1=1, axis2=2)
+        spare = _spare_rows(model, system.effective_size(strengths[among]))
+        with np.errstate(divide="ignore"):
+            return int(among[np.argmin(np.log(rss.clip(1e-300)).mean(axis=1) - 2 * np.log(spare))])
+
+    if model.coordinates.levels is None:
+        return float(strengths[best(np.arange(400))])
+    # Each strength costs a factorisation here, so look coarsely first.
+    return float(strengths[best(np.clip(best(np.arange(0, 400, 12)) + np.arange(-11, 12), 0, 399))])
 
 
-def _lasso_gcv(model: Model, factor: Factor) -> float:
-    penalties = penalty_grid(model, 100, factor)
-    others, unit = gaussian_weights(model, 0.0), gaussian_weights(model, 1.0)
-    gram = factor.root.T @ factor.root if unit.l2.any() else None
+def _lasso_gcv(model: Model, problem: LeastSquares) -> float:
+    strengths, penalties = penalty_grid(model, 100, problem), Penalties(model)
 
-    def loss(theta: Array, penalty: float) -> float:
-        active = np.flatnonzero((theta != unit.loc) | (unit.l1 == 0))
-        used = float(len(active))
-        if gram is not None:
-            l2 = (others.l2 + penalty * (unit.l2 - others.l2))[active]
-            used -= l2 @ np.diagonal(np.linalg.pinv(gram[np.ix_(active, active)] + np.diag(l2), hermitian=True))
-        return float((factor.residual(theta) ** 2).sum()) / (model.n - used) ** 2
+    def loss(theta: Array, strength: float) -> float:
+        penalty = penalties(strength)
+        active = (theta != penalty.loc) | (penalty.l1 == 0)
+        used = float(np.count_nonzero(active))
+        if penalty.l2.any():
+            system = gaussian_system(problem, np.where(active, penalty.l2, np.inf), penalty.loc)
+            used -= float(penalty.l2 @ system.marginals(LinearMap(np.ones(model.size)), ONE)[1][0])
+        return float(problem.rss(theta[None])) / max(float(_spare_rows(model, used)), 1e-9) ** 2
 
-    losses = list(map(loss, gaussian_path(model, factor, penalties), penalties))
-    return float(penalties[np.argmax(losses <= np.min(losses) * (1 + 1e-9))])
+    losses = list(map(loss, gaussian_path(penalties, problem, strengths), strengths))
+    return float(strengths[np.argmax(losses <= np.min(losses) * (1 + 1e-9))])
 
 
 def _by_rotated_folds(model: Model, factor: Factor) -> float:
     """Folds of rotated rows. Under Gaussian noise these are as good as the rows, and depend only on the factor."""
-    flat = flat_index(model)
+    flat = model.predictor.flat
     joint = np.hstack([factor.root, factor.response.T])
     if len(flat):
         basis = np.linalg.qr(joint[:, flat])[0]
@@ -103,16 +109,14 @@ def _by_rotated_folds(model: Model, factor: Factor) -> float:
     rows = np.linalg.qr(np.random.default_rng(0).standard_normal((count, len(canonical))))[0] @ canonical
 
     # Further down than a path goes, since strong signals want little shrinkage even on wide data.
-    penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-9 if is_ridge(model) else 1e-4, 100)
+    penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-9 if Penalties(model).is_ridge else 1e-4, 100)
     folds = np.arange(count) % 10
     anchors = np.zeros((len(flat), joint.shape[1]))
     anchors[np.arange(len(flat)), flat] = 1
 
     def losses(fold: int) -> Iterable[float]:
         train, test = triangle(np.vstack([anchors, rows[folds != fold]])), rows[folds == fold]
-        path = gaussian_path(
-            model, Factor(train[:, :-1], train[:, -1:].T, len(train)), penalties * np.mean(folds != fold)
-        )
+        path = gaussian_path(Penalties(model), Factor(train[:, :-1], train[:, -1:].T), penalties * np.mean(folds != fold))
         return (float(((test[:, -1] - test[:, :-1] @ theta) ** 2).sum()) for theta in path)
 
     return _first_minimum(penalties, map(sum, zip(*map(losses, np.unique(folds)), strict=True)))
@@ -121,16 +125,15 @@ def _by_rotated_folds(model: Model, factor: Factor) -> float:
 def _by_row_folds(model: Model) -> float:
     model.rows.loaded("Cross-validating this likelihood (pass penalty= to skip it)")
     block, penalties = design_block(model), penalty_grid(model, 60)
-    folds, parameters = _deal(block), initial_values(model)[1]
-    if model.positives.keys() - {"scale"}:
-        parameters = smooth_mode(model, penalties[20], with_prior=True, answer=NO_MAP)[0].given
+    folds, parameters = _deal(block), initial_point(model)[1]
+    if len(model.fixed) < len(model.noise):
+        parameters = joint_mode(model, penalties[[20]]).mode.parameters
+    # A trace of ridge, since an unpenalised term can separate a fold and not the whole.
+    ridge = 1e-4 if model.likelihood.information_varies else 0.0
 
     def losses(fold: int) -> Iterable[float]:
         train, test = RowSums(model, block[folds != fold]), RowSums(model, block[folds == fold])
-        # A trace of ridge, since an unpenalised term can separate a fold and not the whole.
-        path = smooth_path(
-            train, penalties * np.mean(folds != fold), parameters, 1e-3, 1e-4 * isinstance(model.likelihood, Discrete)
-        )
+        path = newton_path(train, penalties * np.mean(folds != fold), parameters, 1e-3, ridge)
         return (-float(test.value(theta[None], parameters)[0]) for theta in path)
 
     # A fold that holds every row of one outcome leaves nothing to learn that outcome from.

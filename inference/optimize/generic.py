@@ -1,5 +1,6 @@
 """The mode under any smooth prior, through PyTensor's gradients of the model's own graph."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,13 @@ from scipy.optimize import minimize
 
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.graph import build_graph
-from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
+from regzoo.models.parameters import Positive
 from regzoo.models.types import Array
 
-from ..density.joint import spread_of
-from ..linalg.covariance import chol_from
+from .graph_start import starting_values
 from .mode import Mode
-from .starting import starting_values
+from .penalty import loss_unit
 
 # Interpreted NumPy: compiling would take longer than the whole search.
 _MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
@@ -25,9 +25,10 @@ _MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
 
 def generic_mode(model: Model) -> Mode:
     graph = build_graph(model, centred=True)
-    names = ["theta", *model.positives, *["corr"] * ("corr" in graph.named_vars)]
+    names = ["theta", *(own.name for own in model.learned)]
     reported = graph.replace_rvs_by_values([graph[name] for name in names])
-    logs = sum(pm.math.log(value).sum() for name, value in zip(names, reported, strict=True) if name in model.positives)
+    positive = [own.constraint == Positive() for own in model.learned]
+    logs = sum(pm.math.log(value).sum() for value in compress(reported[1:], positive))
     # The mode is taken relative to the Jeffreys measure of the noise, which is flat in log sigma.
     loss = -(graph.logp(jacobian=False) + logs)
 
@@ -78,18 +79,12 @@ def _descend(with_slope: Any, x: Array) -> tuple[float, Array] | None:
 
 def _as_mode(model: Model, values: dict[str, Array]) -> Mode:
     theta = np.atleast_2d(values.pop("theta").T)
-    if model.likelihood.multivariate:
-        corr = values["corr"][None] if "corr" in values else None
-        chol = chol_from(np.reshape(values["sigma"], (1, -1)), corr, len(theta))[0]
-        parameters, sigma = {"cov": chol @ chol.T}, np.linalg.norm(chol, axis=1)[:, None]
-    else:
-        parameters = model.likelihood.parameters | {name: float(value) for name, value in values.items()}
-        sigma = np.asarray(parameters.get("sigma", 1.0))
+    parameters = model.fixed | {name: value if value.ndim else float(value) for name, value in values.items()}
     curvature = np.zeros_like(theta)
-    for group in model.groups:
-        spread = spread_of(group, {"sigma": sigma})
-        u = (theta[:, group.span] - group.prior.loc) / spread
+    for term in model.predictor.terms:
+        spread = term.spread(parameters)
+        u = term.deviation(theta) / spread
         h = 1e-4 * (np.abs(u) + 0.1 * (np.abs(u).max() if np.abs(u).max() > 1e-7 else 1.0))
-        down, here, up = group.prior.log_density(np.array([u - h, u, u + h]))
-        curvature[:, group.span] = np.nan_to_num((2 * here - up - down) / (h * spread) ** 2, posinf=np.inf).clip(0)
-    return Mode(theta, parameters, curvature * sigma**2 if isinstance(model.likelihood, Gaussian) else curvature)
+        down, here, up = term.prior.log_density(np.array([u - h, u, u + h]))
+        curvature[:, term.span] = np.nan_to_num((2 * here - up - down) / (h * spread) ** 2, posinf=np.inf).clip(0)
+    return Mode(theta, parameters, curvature * loss_unit(model, parameters)[:, None])

@@ -6,10 +6,13 @@ from scipy.linalg import solve_triangular
 from regzoo.models.data.block import Block, tile_rows
 from regzoo.models.data.moments import triangle
 from regzoo.models.model import Model
-from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array
 
+from ..density.conditioning import dense_factor
 from ..linalg.double_double import DoubleDouble
+from ..linalg.penalised import solve
+from .penalty import no_penalties
 
 # Refining costs some hundred times a plain pass, so it is for designs of up to so many cells, or,
 # when the design is ill-conditioned, for a hundred times as many.
@@ -18,7 +21,10 @@ _REFINED_CELLS = 20_000
 
 def least_squares(model: Model) -> tuple[Array, Array, Array]:
     """Theta, the coefficients in the user's terms, and the products of residuals. The design has full rank."""
-    factor, size, to_coef = model.factor, model.size, model.coordinates.to_coef
+    if model.coordinates.levels is not None:
+        theta = np.array(list(map(solve, model.least_squares.by_target(), no_penalties(model))))
+        return theta, model.coordinates.to_coef(theta), model.least_squares.scatter(theta)
+    factor, size, to_coef = dense_factor(model), model.size, model.coordinates.to_coef
     joint = triangle(np.hstack([factor.root, factor.response.T]), always=True)
     inverse = solve_triangular(joint[:size, :size], np.eye(size), check_finite=False)
     theta = solve_triangular(joint[:size, :size], joint[:size, size:], check_finite=False).T

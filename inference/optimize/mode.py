@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from regzoo.models.terms.coordinates import Factor
+from regzoo.models.data.least_squares import LeastSquares
 from regzoo.models.types import Array, Parameters
 
 
@@ -11,13 +11,13 @@ class Mode:
     """A mode, and the curvature there.
 
     Attributes:
-        theta: Target by coefficient, even for one target.
-        given: The likelihood's parameters; for several targets, `cov`.
-        curvature: The prior's, in the units of `information` and the shape of theta.
-        information: The root of Z'WZ at the mode, or None if the model can give it when it is wanted.
+        theta: By target and coefficient.
+        parameters: The likelihood's, fixed ones included.
+        curvature: The prior's, in the shape of theta. Under Gaussian noise it is in units of the noise's precision.
+        information: Z'WZ at the mode, or None if the model can give it when it is wanted.
     """
 
     theta: Array
-    given: Parameters
+    parameters: Parameters
     curvature: Array
-    information: Factor | None = None
+    information: LeastSquares | None = None

@@ -1,67 +1,72 @@
-"""A prior as a penalty: l1 |b - loc| + l2 (b - loc)^2 / 2, coefficient by coefficient."""
-
-from dataclasses import dataclass
+"""A model's priors as penalties."""
 
 import numpy as np
 
+from regzoo.models import priors
 from regzoo.models.errors import ModelError
-from regzoo.models.model import Group, Model
-from regzoo.models.priors import Penalty
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.terms.term import Term
 from regzoo.models.types import Array, Parameters
 
-from ..density.joint import spread_of
-from ..existence.proper import prior_loc
-
-
-@dataclass(frozen=True, eq=False)
-class Weights:
-    l1: Array
-    l2: Array
-    loc: Array
-
-    def __call__(self, theta: Array) -> float:
-        gap = theta - self.loc
-        return float(self.l1 @ np.abs(gap) + self.l2 @ gap**2 / 2)
-
-    def curvature(self, theta: Array) -> Array:
-        """Of the parabola that touches the penalty at theta. It is infinite at a kink."""
-        gap = np.abs(theta - self.loc)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self.l2 + np.where(self.l1 > 0, self.l1 / gap, 0.0)
+from ..linalg.cholesky import PINNED
+from ..linalg.penalised import Penalty
 
 
 def has_solver(model: Model) -> bool:
-    return all(isinstance(group.prior, Penalty) for group in model.groups)
+    return all(isinstance(term.prior, priors.Penalty) for term in model.predictor.terms)
 
 
-def tuned_group(model: Model) -> Group:
-    """The group that `penalty=` and paths act on: the one with a learned scale, or else the largest."""
-    slopes = [group for group in model.groups[int(model.intercept) :] if group.prior.proper]
+def tuned_term(model: Model) -> Term:
+    """The term that `penalty=` and paths act on: the largest of those with a learned scale, or else of all."""
+    slopes = [term for term in model.predictor.slopes if term.proper]
     if not slopes or not has_solver(model):
         raise ModelError(
             "A penalty needs slopes with a Normal, Laplace or ElasticNet prior, and no other kind but flat. "
             "Use ridge(), lasso() or elastic_net(), or pass prior=."
         )
-    return model.learned or max(slopes, key=lambda group: len(group.index))
+    return max(model.predictor.learned or slopes, key=len)
 
 
-def l1_l2(group: Group) -> tuple[float, float]:
-    assert isinstance(group.prior, Penalty)
-    return group.prior.l1_l2
+def l1_l2(term: Term) -> tuple[float, float]:
+    assert isinstance(term.prior, priors.Penalty)
+    return term.prior.l1_l2
 
 
-def weights_for(model: Model, parameters: Parameters, penalty: float | None = None, unit: float = 1.0) -> Weights:
-    """The negative log prior times `unit`, with `penalty` in place of the tuned group's scale."""
-    l1, l2 = np.zeros((2, model.size))
-    tuned = None if penalty is None else tuned_group(model)
-    for group in model.groups:
-        if penalty is not None and group is tuned:
-            l1[group.span], l2[group.span] = np.multiply(penalty, l1_l2(group))
-        elif group.prior.proper:
-            spread, (first, second) = spread_of(group, parameters), l1_l2(group)
-            l1[group.span], l2[group.span] = unit * first / spread, unit * second / spread**2
-    return Weights(l1, l2, prior_loc(model))
+def loss_unit(model: Model, parameters: Parameters) -> Array:
+    """By target, the loss over the negative log likelihood. Under Gaussian noise the loss is RSS / 2."""
+    sigma = parameters[SIGMA] if isinstance(model.likelihood, Gaussian) else 1.0
+    return np.broadcast_to(np.square(sigma), model.predictor.width)
 
 
-def no_weights(model: Model) -> Weights:
-    return Weights(*np.zeros((3, model.size)))
+def prior_penalties(model: Model, parameters: Parameters, strengths: Array | None = None) -> list[Penalty]:
+    """For each target, the negative log prior in units of the loss. `strengths` replace the tuned term's scale."""
+    l1, l2 = np.zeros((2, *model.predictor.shape))
+    tuned, unit = None if strengths is None else tuned_term(model), loss_unit(model, parameters)[:, None]
+    for term in model.predictor.terms:
+        first, second = l1_l2(term)
+        if strengths is not None and term is tuned:
+            l1[:, term.span], l2[:, term.span] = first * strengths[:, None], second * strengths[:, None]
+        elif term.proper:
+            spread = term.spread(parameters)
+            l1[:, term.span], l2[:, term.span] = unit * first / spread, unit * second / spread**2
+    return [Penalty(*own, model.predictor.loc) for own in zip(l1, l2, strict=True)]
+
+
+def no_penalties(model: Model) -> list[Penalty]:
+    """For the MLE, which holds at zero the coefficients that only a prior could tell apart."""
+    l1, l2, loc = np.zeros((3, model.size))
+    l2[model.predictor.redundant] = PINNED
+    return [Penalty(l1, l2, loc)] * model.predictor.width
+
+
+def normal_stand_ins(model: Model, theta: Array | None, parameters: Parameters) -> list[Penalty]:
+    """Normal priors that have the slopes of the model's own at theta, but no nearer to a kink than 0.7 spreads."""
+    l2 = np.zeros(model.predictor.shape)
+    for term in model.predictor.terms:
+        if term.proper:
+            spread, score = term.spread(parameters), getattr(term.prior, "score", np.negative)
+            u = 1.0 if theta is None else np.maximum(np.abs(term.deviation(theta)) / spread, 0.7)
+            l2[:, term.span] = -score(u) / u / spread**2
+    return [Penalty(0 * own, own, model.predictor.loc) for own in l2 * loss_unit(model, parameters)[:, None]]

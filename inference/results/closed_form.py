@@ -1,16 +1,17 @@
 """The exact posterior, where it has a formula."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regzoo.models.data.block import Block
-from regzoo.models.errors import ModelError, require, suggestion
+from regzoo.models.errors import ModelError, suggestion
+from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
-from regzoo.models.threads import blas_for
 from regzoo.models.types import Array
 
 from ..exact.conjugate import conjugate
@@ -18,18 +19,6 @@ from ..exact.mixture import Mixture
 from .display import Displayed
 from .estimate import gaussian_prediction
 from .fit import ByTerm, Fit, by_term, stacked, tails
-
-
-def closed_form(model: Model) -> "ClosedForm":
-    """The exact posterior, for flat and Normal priors under a Gaussian likelihood.
-
-    Raises:
-        NoAnswerError: If there is no closed form, or the posterior is improper.
-    """
-    require(model, Model)
-    with blas_for(min(model.n, model.size)):
-        conjugate(model)
-    return ClosedForm(model)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +58,7 @@ class ClosedForm(Fit, Displayed):
     @property
     def log_evidence(self) -> float | None:
         """log p(y). None if any prior is improper, since it then has an arbitrary constant; see `bayes_factor`."""
-        priors = [*(group.prior for group in self.model.groups), *self.model.positives.values()]
+        priors = [*(term.prior for term in self.model.predictor.terms), *(own.value for own in self.model.learned)]
         return conjugate(self.model).log_evidence if all(prior.proper for prior in priors) else None
 
     @property
@@ -78,10 +67,10 @@ class ClosedForm(Fit, Displayed):
         model, posterior = self.model, conjugate(self.model)
         sigma, (logs, weights) = posterior.sigma_mean(), posterior.nodes
         by_target = posterior.likelihood.covariance != "isotropic"
-        means = {"sigma": pd.Series(sigma, model.targets) if by_target else float(sigma[0])}
-        if posterior.over == "scale":
+        means = {SIGMA: pd.Series(sigma, model.targets) if by_target else float(sigma[0])}
+        if posterior.over and not posterior.over_sigma:
             parts = weights * np.exp(logs)
-            means["scale"] = float(parts.sum()) if parts[-1] < 1e-6 * parts.sum() else np.inf
+            means[posterior.over.name] = float(parts.sum()) if parts[-1] < 1e-6 * parts.sum() else np.inf
         return means
 
     @property
@@ -90,16 +79,16 @@ class ClosedForm(Fit, Displayed):
         posterior = conjugate(self.model)
         name = "Matrix-t" if posterior.likelihood.covariance == "full" else "Student-t"
         name = "Normal" if np.isinf(posterior.dof) else f"{name} with {posterior.dof:,.0f} degrees of freedom"
-        return f"{name}, averaged over {posterior.over} by quadrature" if posterior.over else name
+        return f"{name}, averaged over {posterior.over.name} by quadrature" if posterior.over else name
 
     @property
     def theta_centre(self) -> Array:
         posterior = conjugate(self.model)
         logs, weights = posterior.nodes
-        return np.tensordot(weights, posterior.spectrum.mean(posterior.strength(logs)), 1)
+        return np.tensordot(weights, posterior.system.mean(posterior.strength(logs)), 1)
 
-    def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
-        return gaussian_prediction(conjugate(self.model).marginals, tile, levels)
+    def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
+        return partial(gaussian_prediction, conjugate(self.model).marginals, levels)
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)}).join(self.interval())

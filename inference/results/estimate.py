@@ -1,7 +1,8 @@
 """A point estimate, with the uncertainty that the curvature around it implies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,23 @@ import pandas as pd
 from scipy.special import ndtri
 
 from regzoo.models.data.block import Block
-from regzoo.models.likelihoods import Gaussian, Location
+from regzoo.models.data.linear_map import LinearMap
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.model import Model
-from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.priors.correlation import correlation_matrix
 from regzoo.models.types import Array
 
 from ..density.row_sums import RowSums
 from ..exact.mixture import Mixture
-from ..linalg.spectrum import Spectrum
+from ..linalg.system import ONE, GaussianSystem, gaussian_system
 from ..optimize.mode import Mode
 from .display import Displayed
 from .fit import ByTerm, Fit, by_term, stacked, tails
-from .intervals import even_levels, normal_nodes, observation_bounds
+
+# How many points stand for the Normal of a row's linear predictor. Counts need few, as their CDF is averaged exactly.
+_NODES, _COUNT_NODES = 2000, 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,20 +68,24 @@ class Estimate(Fit, Displayed):
     @property
     def parameters(self) -> dict[str, Any]:
         """The likelihood's parameters at the mode, such as `sigma`, `nu` or `dispersion`."""
-        return {"sigma": self.sigma} if self.model.likelihood.multivariate else dict(self.mode.given)
+        return {SIGMA: self.sigma} if self.model.likelihood.multivariate else dict(self.mode.parameters)
 
     @property
     def sigma(self) -> Any:
         """The noise's scale: for least squares sqrt(RSS / n). A Series for several targets, None if there is none."""
         if (cov := self.cov) is not None:
             return pd.Series(np.sqrt(np.diagonal(cov)), cov.index, name="sigma")
-        return self.mode.given.get("sigma")
+        return self.mode.parameters.get(SIGMA)
 
     @property
     def cov(self) -> pd.DataFrame | None:
         """The noise's covariance, for several targets."""
-        targets = pd.Index(self.model.targets, name="target")
-        return pd.DataFrame(self.mode.given["cov"], targets, targets, copy=True) if "cov" in self.mode.given else None
+        if not self.model.likelihood.multivariate:
+            return None
+        targets, parameters = pd.Index(self.model.targets, name="target"), self.mode.parameters
+        sigma = np.broadcast_to(parameters[SIGMA], len(targets))
+        corr = correlation_matrix(parameters[CORR]) if CORR in parameters else np.eye(len(targets))
+        return pd.DataFrame(corr * np.outer(sigma, sigma), targets, targets)
 
     @property
     def penalty(self) -> Any:
@@ -107,21 +117,24 @@ class Estimate(Fit, Displayed):
         return self.mode.theta
 
     @cached_property
-    def _spectra(self) -> list[Spectrum]:
-        model, (theta, given, curvature) = self.model, (self.mode.theta, self.mode.given, self.mode.curvature)
-        gaussian = isinstance(model.likelihood, Gaussian)
-        factor = model.factor if gaussian else self.mode.information or RowSums(model).expand(theta[0], given)[1]
-        distinct = curvature[:1] if (curvature == curvature[0]).all() else curvature
-        return [Spectrum.at(factor, own, np.zeros(self.model.size)) for own in distinct]
+    def _systems(self) -> list[GaussianSystem]:
+        """The curvature at the mode, for each target or for all."""
+        model, mode = self.model, self.mode
+        if isinstance(model.likelihood, Gaussian):
+            information = model.least_squares
+        else:
+            information = mode.information or RowSums(model).expand(mode.theta[0], mode.parameters)[1]
+        distinct = mode.curvature[:1] if (mode.curvature == mode.curvature[0]).all() else mode.curvature
+        return [gaussian_system(information, own, np.zeros(model.size)) for own in distinct]
 
     def _portable(self) -> "Estimate":
         # The information may still need the rows.
         portable: Any = super()._portable()
-        portable.__dict__["_spectra"] = self._spectra
+        portable.__dict__["_systems"] = self._systems
         return portable
 
     def _variance(self, linear: LinearMap) -> Array:
-        return np.vstack([spectrum.marginals(linear, np.ones(1))[1] for spectrum in self._spectra])
+        return np.vstack([system.marginals(linear, ONE)[1] for system in self._systems])
 
     @cached_property
     def _noise(self) -> tuple[Array, float]:
@@ -129,7 +142,7 @@ class Estimate(Fit, Displayed):
         model, likelihood = self.model, self.model.likelihood
         if not isinstance(likelihood, Gaussian):
             return np.ones(1), np.inf
-        if "sigma" not in model.positives:
+        if model.learned_sigma is None:
             return np.array([self.sigma**2]), np.inf
         free = np.isfinite(self.mode.curvature)
         shrunk = np.where(free, self.mode.curvature, 0) * self._variance(LinearMap(np.ones(model.size)))
@@ -137,40 +150,35 @@ class Estimate(Fit, Displayed):
         if spare.min() < 1e-6:
             return np.full(len(spare), np.nan), np.nan
         pooled = len(spare) if likelihood.covariance == "isotropic" else 1
-        return np.diagonal(likelihood.restrict(model.factor.scatter(self.mode.theta))) / spare, spare.min() * pooled
+        return np.diagonal(likelihood.restrict(model.least_squares.scatter(self.mode.theta))) / spare, spare.min() * pooled
 
     def marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
         variance, dof = self._noise
         square = variance[:, None] * (self._variance(linear) + noise_share)
         return Mixture(np.ones(1), linear(self.mode.theta)[None], square[None], dof)
 
-    def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
-        likelihood, given = self.model.likelihood, self.mode.given
+    def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
+        likelihood = self.model.likelihood
         if isinstance(likelihood, Gaussian):
-            return gaussian_prediction(self.marginals, tile, levels)
-        mixture = self.marginals(LinearMap(tile.x))
-        eta, sd = (
-            mixture.centre[0, 0] + (0 if tile.offset is None else tile.offset),
-            np.sqrt(mixture.square[0, 0]),
-        )
-        noise, nodes = (
-            None,
-            normal_nodes(2000 if isinstance(likelihood, Location) else max(64, int(4 / levels[0]))),
-        )
-        if isinstance(likelihood, Location):
-            noise = given["sigma"] * likelihood.noise_quantile(even_levels(len(nodes)), given)
-        spread = eta[:, None] + sd[:, None] * nodes
-        bounds = observation_bounds(
-            likelihood, spread, tile, given, noise, levels, likelihood.mean(spread).mean(axis=1)
-        )
-        return np.vstack([likelihood.mean(eta + ndtri([0.5, *levels])[:, None] * sd), bounds])
+            return partial(gaussian_prediction, self.marginals, levels)
+        count = max(_COUNT_NODES, int(4 / levels[0])) if likelihood.discrete else _NODES
+        nodes, bounds = ndtri((np.arange(count) + 0.5) / count), likelihood.bounds(self.mode.parameters, count, levels)
+
+        def predict(tile: Block) -> Array:
+            eta = self.model.predictor.eta(tile, self.mode.theta)
+            sd = np.sqrt(self.marginals(LinearMap(tile.columns.matrix)).square[0, 0])
+            band = np.sort(likelihood.mean(eta + ndtri(levels)[:, None] * sd), axis=0)
+            return np.vstack([likelihood.mean(eta), band, bounds((eta[:, None] + sd[:, None] * nodes).T, tile)])
+
+        return predict
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         facts = {name: value for name, value in self.parameters.items() if isinstance(value, int | float)}
-        facts |= {"penalty": self.penalty} if isinstance(self.penalty, float) and self.penalty > 0 else {}
+        if isinstance(self.penalty, float) and self.penalty > 0:
+            facts["penalty"] = self.penalty
         notes = [", ".join(f"{name} = {value:.4g}" for name, value in facts.items()), self.note]
         table = pd.DataFrame({"coef": stacked(self.coef), "stderr": stacked(self.stderr)})
-        return self.kind, [table] + [self.cov] * (self.cov is not None), [note for note in notes if note]
+        return self.kind, [table] if self.cov is None else [table, self.cov], [note for note in notes if note]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -199,9 +207,10 @@ class Approximation(Estimate):
         )
 
 
-def gaussian_prediction(marginals: Any, tile: Block, levels: tuple[float, float]) -> Array:
+def gaussian_prediction(marginals: Any, levels: tuple[float, float], tile: Block) -> Array:
     """`marginals` gives a mixture for a linear map and a share of the noise."""
-    mean = marginals(LinearMap(tile.x))
-    observation = marginals(LinearMap(tile.x), 1.0 if tile.weights is None else 1 / tile.weights)
+    design = LinearMap(tile.columns.matrix)
+    mean = marginals(design)
+    observation = marginals(design, 1.0 if tile.weights is None else 1 / tile.weights)
     values = np.array([mean.mean, *map(mean.quantile, levels), *map(observation.quantile, levels)])
     return values if tile.offset is None else values + tile.offset

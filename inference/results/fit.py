@@ -1,6 +1,7 @@
 """What every result can do: predict, and rank its standardized coefficients."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ import pandas as pd
 from regzoo.models.data.block import Block
 from regzoo.models.data.partitioned import as_frame, is_dask
 from regzoo.models.data.rows import AbsentRows
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import probability
 from regzoo.models.model import Model
@@ -46,15 +48,16 @@ class Fit(ABC):
     @property
     @abstractmethod
     def theta_centre(self) -> Array:
-        """The point estimate or the mean of theta."""
+        """The point estimate or the mean of theta, by target and coefficient."""
 
     @abstractmethod
-    def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
-        """The five predicted numbers, by target and row, for a tile whose x is the design."""
+    def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
+        """A function for the five predicted numbers, by target and row, for a tile of designed rows."""
 
     @property
     def _numbers_per_row(self) -> int:
-        return self.model.size + 200
+        """Roughly how much memory predicting one row takes."""
+        return 200 if self.model.coordinates.levels is None else 8
 
     def predict(
         self,
@@ -72,7 +75,7 @@ class Fit(ABC):
             prob: The probability of each equal-tailed interval.
             offset: For each new row, if the model's offset was given as an array.
             weights: The same. Without them or their column, each new row has weight 1.
-            trials: The same. Without them or their column, each new row is one trial.
+            trials: The same. Without them or their column, each new row is one trial, or the model's one number.
 
         Returns:
             A DataFrame on the index of `new`. `mean` is the expected response (for Bernoulli, the
@@ -80,32 +83,30 @@ class Fit(ABC):
                 and `upper`. Rows with a missing value give NaN. For several targets the columns are
                 (statistic, target). For a Dask collection, the result is a lazy Dask DataFrame.
         """
-        model, levels, given = (
+        model, levels, per_row = (
             self.model,
             tails(prob),
             {"offset": offset, "weights": weights, "trials": trials},
         )
         columns = pd.MultiIndex.from_product([PREDICTED, model.targets]) if model.likelihood.multivariate else PREDICTED
         if is_dask(new):
-            if any(value is not None and not np.isscalar(value) for value in given.values()):
+            if any(value is not None and not np.isscalar(value) for value in per_row.values()):
                 raise ModelError("For partitioned data, the model must name its offset, weights and trials as columns.")
             frame = as_frame(new)
-            model.encoder.new_rows(frame._meta, given)
+            model.encoder.new_rows(frame._meta, per_row)
             meta = pd.DataFrame(index=frame._meta.index, columns=columns, dtype=float)
-            return frame.map_partitions(partial(self._portable().predict, prob=prob, **given), meta=meta)
-        if new is None:
-            rows = model.rows.loaded("Predicting the training rows")
-            block, index, complete = rows.block, rows.index, np.ones(model.n, dtype=bool)
-        else:
-            block, index, complete = model.encoder.new_rows(new, given)
+            return frame.map_partitions(partial(self._portable().predict, prob=prob, **per_row), meta=meta)
+        block, index, complete = model.rows_or_new(new, per_row, "Predicting the training rows")
+
+        predictor = self._predictor(levels)
 
         def predict_tile(tile: Block) -> Array:
             with np.errstate(divide="ignore", over="ignore"):
-                return self._predict(model.coordinates.designed(tile), levels).reshape(len(columns), len(tile)).T
+                return predictor(model.coordinates.designed(tile)).reshape(len(columns), len(tile)).T
 
         table = np.full((len(index), len(columns)), np.nan)
         if len(block):
-            table[complete] = np.vstack(block.collect(predict_tile, 2**17 // self._numbers_per_row + 1))
+            table[complete] = np.vstack(block.collect(predict_tile, 2**17 // (self._numbers_per_row + model.coordinates.dense_size) + 1))
         return pd.DataFrame(table, index, columns)
 
     def _portable(self) -> "Fit":
@@ -113,8 +114,11 @@ class Fit(ABC):
         return replace(self, model=replace(self.model, rows=AbsentRows()))  # type: ignore[type-var]
 
     def weights(self) -> ByTerm:
-        """The change in the linear predictor for one sd of each predictor, largest in size first."""
+        """The change in the linear predictor for one sd of each term, largest in size first.
+
+        A product or a power is taken of centred inputs, so no weight depends on where a column has its zero.
+        """
         model, start = self.model, int(self.model.intercept)
-        values = np.atleast_2d(model.coordinates.to_weights(self.theta_centre))[:, start:]
+        values = model.coordinates.to_weights(self.theta_centre)[:, start:]
         size = np.abs(values / np.where(model.response_sd > 0, model.response_sd, 1.0)[:, None]).max(axis=0)
         return by_term(model, values, "weight", model.terms[start:]).iloc[np.argsort(-size, kind="stable")]

@@ -1,27 +1,32 @@
 """Draws from the posterior."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from regzoo.models.data.block import Block
-from regzoo.models.likelihoods import Location
+from regzoo.models.data.linear_map import LinearMap
+from regzoo.models.likelihoods.quantiles import tail_quantiles
 from regzoo.models.model import Model
+from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
-from ..linalg.covariance import chol_from
 from .convergence import convergence_table
 from .diagnostics import Diagnostics
 from .display import Displayed
 from .fit import ByTerm, Fit, by_term, tails
-from .intervals import even_levels, observation_bounds, quantiles
 from .trees import labelled_draws, tree
 
 if TYPE_CHECKING:
     import xarray as xr
+
+
+# Summaries are made of about so many drawn values at a time.
+_BATCH_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,8 +47,8 @@ class Posterior(Fit, Displayed):
 
     @cached_property
     def variables(self) -> dict[str, Array]:
-        coef = self.model.coordinates.to_coef(self.theta)
-        return {"coef": np.swapaxes(coef, 2, 3) if self.model.likelihood.multivariate else coef} | self.parameters
+        coef = np.swapaxes(self.model.coordinates.to_coef(self.theta), 2, 3)
+        return {"coef": coef if self.model.likelihood.multivariate else coef[..., 0]} | self.parameters
 
     @cached_property
     def idata(self) -> "xr.DataTree":
@@ -56,64 +61,76 @@ class Posterior(Fit, Displayed):
     @property
     def mean(self) -> ByTerm:
         """The posterior mean of each coefficient."""
-        return by_term(self.model, self.variables["coef"].mean(axis=(0, 1)).T, "mean")
+        return by_term(self.model, self.model.coordinates.to_coef(self.theta_centre), "mean")
 
     @property
     def sd(self) -> ByTerm:
         """The posterior sd of each coefficient."""
-        return by_term(self.model, self.variables["coef"].std(axis=(0, 1), ddof=1).T, "sd")
+        sd = np.concatenate([batch.std(axis=(1, 2), ddof=1) for batch in self._coef_batches()])
+        return by_term(self.model, sd.reshape(len(self.model.terms), -1).T, "sd")
 
     @cached_property
-    def scalars(self) -> tuple[list[str], Array]:
-        """A label for each number that is drawn, and its draws by chain."""
-        model, labels = self.model, []
-        for name, draws in self.variables.items():
-            if name == "coef":
-                labels += (
-                    [f"{term}[{t}]" for term in model.terms for t in model.targets]
-                    if draws.ndim > 3
-                    else list(model.terms)
-                )
-            elif draws.ndim > 2:
-                labels += [f"{name}[{label}]" for label in (model.pairs if name == "corr" else model.targets)]
-            else:
-                labels.append(f"{name} (parameter)" if name in model.terms else name)
-        values = np.concatenate([draws.reshape(*draws.shape[:2], -1) for draws in self.variables.values()], axis=2)
-        return labels, np.ascontiguousarray(np.moveaxis(values, 2, 0))
+    def labels(self) -> list[str]:
+        """One for each number that is drawn."""
+        model = self.model
+        labels = list(model.terms)
+        if model.likelihood.multivariate:
+            labels = [f"{term}[{target}]" for term in model.terms for target in model.targets]
+        for own in model.learned:
+            alone = f"{own.name} (parameter)" if own.name in model.terms else own.name
+            labels += [f"{own.name}[{label}]" for label in own.labels] or [alone]
+        return labels
+
+    def _coef_batches(self) -> Iterator[Array]:
+        """Draws by coefficient, chain and draw. With many levels, a copy of them all would take too much memory."""
+        to_coef, (chains, draws, width, _) = self.model.coordinates.to_coef, self.theta.shape
+        batches = slices(len(to_coef), _BATCH_VALUES // (chains * draws * width))
+        if len(batches) == 1:
+            yield np.ascontiguousarray(to_coef(self.theta).transpose(3, 2, 0, 1)).reshape(-1, chains, draws)
+            return
+        matrix = to_coef.as_sparse()
+        for batch in batches:
+            used = np.unique(matrix[batch].indices)
+            coef = LinearMap(matrix[batch][:, used])(np.take(self.theta, used, axis=3))
+            yield np.ascontiguousarray(coef.transpose(3, 2, 0, 1)).reshape(-1, chains, draws)
+
+    def batches(self) -> Iterator[Array]:
+        """The draws of each of `labels` by chain, some labels at a time."""
+        yield from self._coef_batches()
+        if others := [self.parameters[own.name].reshape(*self.theta.shape[:2], -1) for own in self.model.learned]:
+            yield np.ascontiguousarray(np.moveaxis(np.dstack(others), 2, 0))
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
         """R-hat, effective sample sizes and divergences, and what they mean."""
-        labels, values = self.scalars
         return Diagnostics(
-            convergence_table(values).set_axis(labels),
+            pd.concat(map(convergence_table, self.batches())).set_axis(self.labels),
             divergences=int(self.stats.get("diverging", np.zeros(0)).sum()),
-            chains=values.shape[1],
-            draws=values.shape[2],
+            chains=self.theta.shape[0],
+            draws=self.theta.shape[1],
             independent=self.method == "exact",
         )
 
     def summary(self, prob: float = 0.89) -> pd.DataFrame:
         """A row for each parameter: mean, sd, an equal-tailed interval, and the diagnostics. Unrounded."""
-        labels, values = self.scalars
-        flat = values.reshape(len(labels), -1)
-        lower, upper = np.quantile(flat, tails(prob), axis=1)
-        moments = {"mean": flat.mean(axis=1), "sd": flat.std(axis=1, ddof=1), "lower": lower, "upper": upper}
-        return pd.DataFrame(
-            moments | {name: column.to_numpy() for name, column in self.diagnostics.table.items()}, labels
-        )
+
+        def summarise(draws: Array) -> Array:
+            flat = draws.reshape(len(draws), -1)
+            return np.column_stack([flat.mean(axis=1), flat.std(axis=1, ddof=1), *np.quantile(flat, tails(prob), axis=1)])
+
+        values = np.hstack([np.vstack(list(map(summarise, self.batches()))), self.diagnostics.table])
+        return pd.DataFrame(values, self.labels, ["mean", "sd", "lower", "upper", *self.diagnostics.table])
 
     @property
     def flat_theta(self) -> Array:
-        return self.theta.reshape(-1, *self.model.shape)
+        """By draw of all chains, target and coefficient."""
+        return self.theta.reshape(-1, *self.model.predictor.shape)
 
     @cached_property
-    def given(self) -> Parameters:
-        """The positive parameters, fixed or drawn, as columns that broadcast against eta."""
-        flat = {name: draws.reshape(len(self.flat_theta), -1) for name, draws in self.parameters.items()}
-        if self.model.likelihood.multivariate:
-            flat["chol"] = chol_from(flat["sigma"], flat.pop("corr", None), len(self.model.targets))
-        return self.model.likelihood.parameters | flat
+    def flat_parameters(self) -> Parameters:
+        """The fixed parameters, and the learned ones with a row for each draw."""
+        count = len(self.flat_theta)
+        return self.model.fixed | {name: draws.reshape(count, -1) for name, draws in self.parameters.items()}
 
     @property
     def theta_centre(self) -> Array:
@@ -121,30 +138,18 @@ class Posterior(Fit, Displayed):
 
     @property
     def _numbers_per_row(self) -> int:
-        return len(self.flat_theta) + self.model.size
+        return len(self.flat_theta)
 
-    @cached_property
-    def _by_draw(self) -> tuple[Parameters, list[Any]]:
-        """The likelihood's parameters as vectors, and for each target one noise value for each draw."""
-        likelihood, count = self.model.likelihood, len(self.flat_theta)
-        given = {name: self.given[name] for name in likelihood.parameters}
-        given = {name: value[:, 0] if np.ndim(value) else value for name, value in given.items()}
-        if not isinstance(likelihood, Location):
-            return given, [None]
-        sigma = np.broadcast_to(self.given["sigma"], (count, len(self.model.targets)))
-        return given, list(sigma.T * likelihood.noise_quantile(even_levels(count), given))
+    def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
+        model = self.model
+        bounds = model.likelihood.bounds(self.flat_parameters, len(self.flat_theta), levels)
 
-    def _predict(self, tile: Block, levels: tuple[float, float]) -> Array:
-        likelihood, (given, noises), by_target = self.model.likelihood, self._by_draw, []
-        theta = self.flat_theta.reshape(len(self.flat_theta), len(noises), -1)
-        for target, noise in enumerate(noises):
-            eta = tile.x @ theta[:, target].T
-            if tile.offset is not None:
-                eta += tile.offset[:, None]
-            mean = likelihood.mean(eta).mean(axis=1)
-            bounds = observation_bounds(likelihood, eta, tile, given, noise, levels, mean)
-            by_target.append(np.vstack([mean, likelihood.mean(quantiles(eta, levels)), bounds]))
-        return np.stack(by_target, axis=1)
+        def predict(tile: Block) -> Array:
+            eta = model.predictor.eta(tile, self.flat_theta)
+            mean = model.likelihood.mean(eta).mean(axis=0)
+            return np.array([mean, *np.sort(model.likelihood.mean(tail_quantiles(eta, levels)), axis=0), *bounds(eta, tile)])
+
+        return predict
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = self.summary()[["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]]

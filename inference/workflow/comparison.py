@@ -10,10 +10,11 @@ import pandas as pd
 from regzoo.models.errors import NoAnswerError, require
 from regzoo.models.model import Model
 
-from ..answers.estimates import laplace_approximation, map_estimate, mle
-from ..answers.sampling import Seed, engine_order, run_engines
+from ..answers.estimates import closed_form, laplace_approximation, map_estimate, mle
+from ..answers.routes import require_method
+from ..answers.sampling import Seed, run_engines
 from ..exact import conjugate
-from ..results.closed_form import ClosedForm, closed_form
+from ..results.closed_form import ClosedForm
 from ..results.display import Displayed
 from ..results.estimate import Approximation, Estimate
 from ..results.fit import ByTerm, Fit, stacked
@@ -61,12 +62,9 @@ def compare(
         penalty: As in `map_estimate`.
         progress: As in `sample`.
     """
-    given, model = (model, model.model) if isinstance(model, Posterior) else (None, model)
+    sampled, model = (model, model.model) if isinstance(model, Posterior) else (None, model)
     require(model, Model)
-    order, conjugated = engine_order(model, method), conjugate.obstacle(model) is None
-    if method == "auto" and conjugated:
-        # Metropolis shares no algebra with the closed form, and needs no compiling.
-        order = ["metropolis", "gibbs", "hmc", "nuts"]
+    require_method(method)
     reasons = {}
 
     def attempt(name: str, answer: Callable[[], Any]) -> Any:
@@ -79,8 +77,8 @@ def compare(
     likelihood = attempt("mle", lambda: mle(model))
     mode = attempt("map", lambda: map_estimate(model, penalty))
     exact = attempt("closed_form", lambda: closed_form(model))
-    laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and not conjugated else None
-    posterior = given or attempt("posterior", lambda: run_engines(model, order, draws, chains, seed, True, progress))
+    laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and conjugate.obstacle(model) else None
+    posterior = sampled or attempt("posterior", lambda: run_engines(model, method, draws, chains, seed, True, progress, by_markov_chain=True))
     return Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
 
 
@@ -136,12 +134,10 @@ class Comparison(Displayed):
 
         def spread_out(values: dict[str, Any]) -> dict[str, float]:
             flat: dict[str, float] = {}
-            for name, value in values.items():
-                pooled = name == "sigma" and getattr(self.model.likelihood, "covariance", "") == "isotropic"
-                if isinstance(value, pd.Series) and not pooled:
-                    flat |= {f"{name}[{label}]": own for label, own in value.items()}
-                elif name in self.model.positives:
-                    flat[name] = float(np.ravel(value)[0])
+            for own in self.model.learned:
+                if own.name in values:
+                    labels = [f"{own.name}[{label}]" for label in own.labels] or [own.name]
+                    flat |= dict(zip(labels, np.ravel(values[own.name]).tolist(), strict=False))
             return flat
 
         fits = {"mle": self.mle, "map": self.map, "closed_form": self.closed_form}

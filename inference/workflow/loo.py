@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from regzoo.models.errors import ConvergenceWarning, ModelError, NoAnswerError, require, warn
-from regzoo.models.likelihoods import Discrete
 from regzoo.models.model import Model
 
 from ..exact.conjugate import conjugate
-from ..existence.proper import covariance_of, flat_index
+from ..existence.collinearity import covariance_of
 from ..results.posterior import Posterior
 from .pointwise import log_likelihood, over_rows
 from .psis import leave_one_out
@@ -97,8 +96,8 @@ def _require_same_data(models: Mapping[str, Model]) -> None:
                 f"{pair}: their rows differ ({model.n:,} and {other.n:,}), and so their responses differ. Missing "
                 "values often cause this. Fit both to the same rows, in the same order."
             )
-        discrete = isinstance(model.likelihood, Discrete)
-        same = discrete == isinstance(other.likelihood, Discrete) and np.array_equal(rows.block.y, theirs.block.y)
+        discrete = model.likelihood.discrete
+        same = discrete == other.likelihood.discrete and np.array_equal(rows.block.y, theirs.block.y)
         if not same or (discrete and not np.array_equal(rows.block.weights, theirs.block.weights)):  # type: ignore[arg-type]
             raise ModelError(
                 f"{pair}: their responses differ, in values, in units, or as a density differs from a probability. "
@@ -112,18 +111,15 @@ def log_bayes_factor(first: Model, second: Model) -> float:
     require(first, Model)
     require(second, Model)
     _require_same_data({"first": first, "second": second})
-    if any(not group.prior.proper for model in (first, second) for group in model.groups[int(model.intercept) :]):
+    if any(not term.proper for model in (first, second) for term in model.predictor.slopes):
         raise NoAnswerError(
             "The Bayes factor is undefined: slopes with an improper prior give the evidence an arbitrary constant. "
             "Give them a proper prior, such as Normal(1, relative=True), or compare with rank()."
         )
 
     def improper(model: Model) -> tuple[Any, ...]:
-        sigma = model.positives.get("sigma")
-        return len(flat_index(model)), None if sigma is None or sigma.proper else (
-            sigma,
-            covariance_of(model),
-        )
+        noise = [own.value for own in model.noise if own.learned and not own.value.proper]
+        return len(model.predictor.flat), noise, covariance_of(model) if noise else None
 
     if improper(first) != improper(second):
         raise NoAnswerError(

@@ -10,7 +10,6 @@ from regzoo.models.errors import require
 from regzoo.models.limits import check_values
 from regzoo.models.types import Array
 
-from ..density.row_sums import linear_predictor
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws
 
@@ -20,12 +19,12 @@ if TYPE_CHECKING:
 
 def over_rows[T](posterior: Posterior, summarise: Callable[[Array], T]) -> T:
     """Add up summaries of the log likelihood, which `summarise` sees as draw by row."""
-    model, theta, given = posterior.model, posterior.flat_theta, posterior.given
+    model, theta, parameters = posterior.model, posterior.flat_theta, posterior.flat_parameters
     designed, likelihood = model.coordinates.designed, model.likelihood
 
     def of_tile(tile: Block) -> T:
         tile = designed(tile)
-        return summarise(likelihood.log_density(linear_predictor(tile, theta), tile, given))
+        return summarise(likelihood.log_density(model.predictor.eta(tile, theta), tile, parameters))
 
     return model.rows.sum(of_tile, 2**17 // len(theta) + 1)
 

@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 
 from regzoo.models.errors import ModelError, NoAnswerError, listing, require
-from regzoo.models.likelihoods import Discrete
+from regzoo.models.likelihoods import Gaussian, MvNormal
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.terms.term import INTERCEPT
+from regzoo.models.data.block import Block
+from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.limits import check_values, positive_number, whole_number
 from regzoo.models.model import Model
 from regzoo.models.priors import PositivePrior
@@ -15,8 +19,7 @@ from regzoo.models.threads import slices, thread_map
 from regzoo.models.types import Array, Parameters
 
 from ..answers.sampling import Seed, generator
-from ..density.row_sums import linear_predictor
-from ..optimize.newton import starting_point
+from ..optimize.initial import intercept_alone
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws, tree
 
@@ -27,16 +30,16 @@ if TYPE_CHECKING:
 _DEFAULT_VALUES = 40_000_000
 
 
-def _replicate(model: Model, theta: Array, given: Parameters, rng: np.random.Generator) -> Array:
+def _replicate(model: Model, theta: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
     """A response for each draw and training row."""
     block, likelihood = model.rows.loaded("Simulating the response").block, model.likelihood
-    out = np.empty((len(theta), model.n, *model.shape[:-1]), dtype=int if isinstance(likelihood, Discrete) else float)
+    out = np.empty((len(theta), *(block.y if likelihood.multivariate else block.response).shape), dtype=int if likelihood.discrete else float)
     spans = slices(model.n, 2**18 // len(theta))
 
     def fill(job: tuple[slice, np.random.Generator]) -> None:
         tile = model.coordinates.designed(block[job[0]])
         with np.errstate(over="ignore"):
-            drawn = likelihood.draw(linear_predictor(tile, theta), tile, given, job[1])
+            drawn = likelihood.draw(model.predictor.eta(tile, theta), tile, parameters, job[1])
         out[:, job[0]] = np.moveaxis(drawn, -1, 1)
 
     thread_map(fill, list(zip(spans, rng.spawn(len(spans)), strict=True)))
@@ -69,7 +72,7 @@ def posterior_predictive(posterior: Posterior, draws: int | None = None, seed: S
         {name: values[:, kept] for name, values in part.items()} for part in (posterior.parameters, posterior.stats)
     )
     thinned = Posterior(model, posterior.method, posterior.theta[:, kept], parameters, stats)
-    y = _replicate(model, thinned.flat_theta, thinned.given, generator(seed))
+    y = _replicate(model, thinned.flat_theta, thinned.flat_parameters, generator(seed))
     thinned.idata["posterior_predictive"] = labelled_draws(model, {"y": y.reshape(chains, count, *y.shape[1:])})
     return thinned.idata
 
@@ -93,25 +96,25 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
     from regzoo.models.graph import declare_priors
 
     require(model, Model)
-    if any(not group.prior.proper for group in model.groups[int(model.intercept) :]):
+    if any(not term.proper for term in model.predictor.slopes):
         raise NoAnswerError(
             "The slopes have an improper prior, from which nothing can be drawn. "
             "Give them a proper one, such as prior=Normal(1, relative=True), or use ridge()."
         )
     count, rng, (pinned, note) = _draw_count(model, draws, 1000), generator(seed), _pins(model)
     with pm.Model(model=None) as graph:
-        theta, _ = declare_priors(model, pinned=pinned)
-    names = [name for name in model.positives if name in graph.named_vars]
+        theta, _ = declare_priors(model, (), pinned)
+    names = [own.name for own in model.learned if own.name not in pinned]
     # Interpreted, since compiling would take longer than drawing.
     drawn = pm.draw([theta, *(graph[name] for name in names)], count, random_seed=rng, mode="FAST_COMPILE")
     theta, *values = (value if count > 1 else np.asarray(value)[None] for value in drawn)
-    theta = np.swapaxes(theta, 1, 2) if model.likelihood.multivariate else theta
-
-    parameters = {name: value[None] for name, value in zip(names, values, strict=True)}
-    given = model.likelihood.parameters | pinned | {name: value.T for name, value in parameters.items()}
-    coef = model.coordinates.to_coef(theta)
-    prior = {"coef": (np.swapaxes(coef, 1, 2) if coef.ndim == 3 else coef)[None]} | parameters
-    replicated = {"y": _replicate(model, theta, given, rng)[None]}
+    theta = np.swapaxes(theta.reshape(count, model.size, -1), 1, 2)
+    parameters = dict(zip(names, values, strict=True))
+    coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
+    prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
+    prior = {name: value[None] for name, value in prior.items()}
+    noise = model.fixed | {name: value[:, None] for name, value in parameters.items()} | {name: pinned[name] for name in pinned if name != CORR}
+    replicated = {"y": _replicate(model, theta, noise, rng)[None]}
     result = tree(
         model,
         {
@@ -126,25 +129,22 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
 def _pins(model: Model) -> tuple[dict[str, Any], str]:
     pinned: dict[str, Any] = {}
     said = []
-    if model.intercept and not model.groups[0].prior.proper:
-        pinned["intercept"] = model.response_mean if model.likelihood.multivariate else starting_point(model)[0]
-        said.append(f"the intercept at the predictors' means is pinned at {_numbers(pinned['intercept'])}")
+    several = model.likelihood.multivariate
+    if model.intercept and not model.predictor.terms[0].proper:
+        pinned[INTERCEPT] = intercept_alone(model)[:, 0] if several else intercept_alone(model)[0, 0]
+        said.append(f"the intercept at the predictors' means is pinned at {_numbers(pinned[INTERCEPT])}")
     sd = np.where(model.response_sd > 0, model.response_sd, 1.0)
-    for name, prior in model.positives.items():
-        if prior.proper:
-            continue
-        if model.likelihood.multivariate:
-            pinned["chol"] = np.sqrt(model.likelihood.restrict(np.diag(sd**2)))  # type: ignore[attr-defined]
-            said.append(f"the noise is pinned at independent sds of {_numbers(np.diagonal(pinned['chol']))}")
-        else:
-            pinned[name] = model.likelihood.initial(name, float(sd[0]))
-            said.append(f"{name} is pinned at {_numbers(pinned[name])}")
-    return (
-        pinned,
-        f"Improper priors cannot be drawn from, so, from the data, {' and '.join(said)}."
-        if said
-        else "Nothing is pinned.",
-    )
+    if several and isinstance(model.likelihood, Gaussian):
+        pinned[SIGMA] = np.sqrt(np.diagonal(model.likelihood.restrict(np.diag(sd**2))))
+        pinned[CORR] = np.eye(len(sd))
+        said.append(f"the noise is pinned at independent sds of {_numbers(pinned[SIGMA])}")
+    for own in model.noise:
+        if own.learned and not own.value.proper and own.name not in pinned:
+            pinned[own.name] = model.likelihood.initial(own.name, float(sd[0]))
+            said.append(f"{own.name} is pinned at {_numbers(pinned[own.name])}")
+    if not said:
+        return pinned, "Nothing is pinned."
+    return pinned, f"Improper priors cannot be drawn from, so, from the data, {' and '.join(said)}."
 
 
 def _numbers(values: Any) -> str:
@@ -166,7 +166,7 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
         A Series on the rows' index, or a DataFrame for several targets. Successes are 1 and failures 0.
     """
     require(model, Model)
-    likelihood, coordinates = model.likelihood, model.coordinates
+    likelihood = model.likelihood
     if isinstance(coef, Mapping | pd.Series | pd.DataFrame):
         coef = coef if isinstance(coef, pd.DataFrame) else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))
         if wrong := set(coef.index) ^ set(model.terms):
@@ -183,17 +183,12 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
         raise ModelError(f"coef must hold a finite number for each of {listing(model.terms)}, for each target.")
     coef = coef.reshape(len(model.terms), -1)
 
-    if new is None:
-        rows = model.rows.loaded("Simulating the training rows")
-        block, index, complete = rows.block, rows.index, np.ones(model.n, dtype=bool)
-    else:
-        block, index, complete = model.encoder.new_rows(
-            new, {name: parameters.pop(name, None) for name in ("offset", "weights", "trials")}
-        )
-    eta = (coordinates.basis.raw_terms(block.x) @ coef[int(model.intercept) :] + coef[0] * model.intercept).T
+    per_row = {name: parameters.pop(name, None) for name in ("offset", "weights", "trials")}
+    block, index, complete = model.rows_or_new(new, per_row, "Simulating the training rows")
+    eta = _user_predictor(model, block, coef.T)
     eta = eta + (0 if block.offset is None else block.offset)
     drawn = likelihood.draw(
-        eta if likelihood.multivariate else eta[0], block, _given(model, parameters), generator(seed)
+        eta if likelihood.multivariate else eta[0], block, _noise_values(model, parameters), generator(seed)
     )
     table = (
         pd.DataFrame(np.atleast_2d(drawn).T, np.flatnonzero(complete), model.targets)
@@ -203,16 +198,33 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
     return table if likelihood.multivariate else table.iloc[:, 0]
 
 
-def _given(model: Model, parameters: dict[str, Any]) -> Parameters:
-    known = {"cov": model.positives["sigma"]} if model.likelihood.multivariate else model.likelihood.parameters
-    given = known | parameters
-    if wrong := [name for name, value in given.items() if name not in known or isinstance(value, PositivePrior)]:
+def _user_predictor(model: Model, block: Block, coef: Array) -> Array:
+    """Without the offset, for coefficients by target and term."""
+    order, raw = model.coordinates.order, model.basis.raw_terms(block.x)
+    coef = coef if order is None else coef[:, np.argsort(order)]
+    first = int(model.intercept)
+    eta = coef[:, :first].sum(axis=1, keepdims=True) + coef[:, first : first + raw.shape[1]] @ raw.T
+    if block.indexed is None:
+        return eta
+    # By the encoder's names, with a last zero for the reference levels.
+    by_name = np.zeros((len(coef), len(model.encoder.names) + 1))
+    by_name[:, np.delete(np.arange(len(model.encoder.names)), model.encoder.dense_positions)] = coef[:, first + raw.shape[1] :]
+    positions = np.concatenate([factor.positions.ravel() for factor in model.encoder.indexed_factors])
+    return eta + (block.indexed.matrix @ by_name[:, positions].T).T
+
+
+def _noise_values(model: Model, supplied: dict[str, Any]) -> Parameters:
+    likelihood = model.likelihood
+    known = {"cov": likelihood.parameters[SIGMA]} if likelihood.multivariate else likelihood.parameters
+    values = known | supplied
+    if wrong := [name for name, value in values.items() if name not in known or isinstance(value, PositivePrior)]:
         raise ModelError(
             f"To simulate, this model needs values of {listing(known) or 'coef alone'}; check {listing(wrong)}."
         )
-    if not model.likelihood.multivariate:
-        return {name: positive_number(name, value) for name, value in given.items()}
+    if not likelihood.multivariate:
+        return {name: positive_number(name, value) for name, value in values.items()}
     try:
-        return {"chol": np.linalg.cholesky(np.asarray(given["cov"], dtype=float).reshape((len(model.targets),) * 2))}
+        root = np.linalg.cholesky(np.asarray(values["cov"], dtype=float).reshape((len(model.targets),) * 2))
     except ValueError as error:
         raise ModelError("cov must be a positive definite matrix, target by target.") from error
+    return MvNormal().noise_parameters(root @ root.T)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from regzoo.models.data.block import Block
-from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array
 
 from ..exact.conjugate import conjugate
@@ -16,13 +16,13 @@ def predictive_moments(fit: ClosedForm | Posterior, x: Array) -> Array:
     model, likelihood = fit.model, fit.model.likelihood
 
     def of_tile(tile: Block) -> Array:
-        design = model.coordinates.design(tile.x)
+        design = model.coordinates.designed(tile)
         if isinstance(fit, ClosedForm):
-            mixture = conjugate(model).marginals(LinearMap(design), 1.0)
+            mixture = conjugate(model).marginals(LinearMap(design.columns.matrix), 1.0)
             return np.vstack([mixture.mean, mixture.sd])
-        eta = fit.flat_theta @ design.T
+        eta = model.predictor.eta(design, fit.flat_theta)
         mean = likelihood.mean(eta)
-        noise = np.broadcast_to(likelihood.variance(eta, fit.given), eta.shape).mean(axis=0)
+        noise = np.broadcast_to(likelihood.variance(eta, fit.flat_parameters), eta.shape).mean(axis=0)
         return np.vstack([mean.mean(axis=0), np.sqrt(mean.var(axis=0) + noise)])
 
     rows = 4096 if isinstance(fit, ClosedForm) else 2**17 // len(fit.flat_theta) + 1

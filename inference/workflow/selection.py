@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammaln, logsumexp
 
-from regzoo.models import presets
-from regzoo.models.assemble import rebased
-from regzoo.models.build import Options
+from regzoo.models.assemble import reassemble, resolve_prior
+from regzoo.models.priors import Jeffreys
+from regzoo.models.build import Options, build
 from regzoo.models.data.block import Block
 from regzoo.models.errors import DataWarning, NoAnswerError
 from regzoo.models.model import Model
-from regzoo.models.terms.bases import PrincipalComponents
-from regzoo.models.terms.coordinates import LinearMap
+from regzoo.models.terms.bases import Polynomial, PrincipalComponents
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array
 
 from ..answers.sampling import sample
@@ -35,13 +35,17 @@ def polynomial(
 
     "auto" takes the degree from 1 to 10 with the best leave-one-out elpd, and keeps the curve as `model.selection`.
     """
+
+    def declare(size: int) -> Model:
+        return build("polynomial regression", formula, data, options, Jeffreys(), basis=Polynomial(size))
+
     if degree != "auto":
-        return presets.polynomial(formula, data, degree=degree, **options)
-    first = presets.polynomial(formula, data, degree=1, **options)
+        return declare(degree)
+    first = declare(1)
 
     def candidate(size: int) -> Model:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
-            return first if size == 1 else presets.polynomial(formula, data, degree=size, **options)
+            return first if size == 1 else declare(size)
 
     return _choose("degree", range(1, MOST_AUTOMATIC_DEGREE + 1), candidate)
 
@@ -57,11 +61,13 @@ def pcr(
 
     "auto" takes the count up to 50 with the best leave-one-out elpd, and keeps the curve as `model.selection`.
     """
+    basis = PrincipalComponents(1 if components == "auto" else components)
+    first = build("principal component regression", formula, data, options, Jeffreys(), basis=basis)
     if components != "auto":
-        return presets.pcr(formula, data, components=components, **options)
-    first = presets.pcr(formula, data, components=1, **options)
+        return first
+    prior = resolve_prior(options.get("prior"), Jeffreys())
     sizes = range(1, min(len(first.explained_variance), MOST_AUTOMATIC_COMPONENTS) + 1)
-    return _choose("components", sizes, lambda size: rebased(first, PrincipalComponents(size), options.get("prior")))
+    return _choose("components", sizes, lambda size: reassemble(first, PrincipalComponents(size), prior))
 
 
 def _choose(name: str, sizes: Iterable[int], candidate: Callable[[int], Model]) -> Model:
@@ -96,19 +102,19 @@ def _elpd_sums(model: Model) -> Array:
 
     if obstacle(model) is None and not model.likelihood.multivariate:
         exact = exact_leave_one_out(model)
-        return model.rows.sum(lambda tile: sums(exact(tile)), 2**18 // (model.size + len(conjugate(model).nodes[0])))
+        return model.rows.sum(lambda tile: sums(exact(tile)), 2**18 // (model.coordinates.dense_size + len(conjugate(model).nodes[0])))
     posterior = sample(model, seed=0, diagnose=False, progress=False)
     return over_rows(posterior, lambda values: sums(leave_one_out(values.T, 1.0)[0]))
 
 
 def exact_leave_one_out(model: Model) -> Callable[[Block], Array]:
     """A function for each row's log density given all the others, from its leverage."""
-    posterior, design = conjugate(model), model.coordinates.design
+    posterior, design = conjugate(model), model.coordinates.designed
     (logs, weights), dof = posterior.nodes, posterior.dof
-    spectrum, t, noise = posterior.spectrum, posterior.strength(logs), posterior.noise(logs)
+    system, t, noise = posterior.system, posterior.strength(logs), posterior.noise(logs)
 
     def of_tile(tile: Block) -> Array:
-        mean, variance = spectrum.marginals(LinearMap(design(tile.x)), t)
+        mean, variance = system.marginals(LinearMap(design(tile).columns.matrix), t)
         weight = 1.0 if tile.weights is None else tile.weights
         residual = tile.response - mean[:, 0] - (0 if tile.offset is None else tile.offset)
         with np.errstate(all="ignore"):

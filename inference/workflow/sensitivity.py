@@ -10,9 +10,8 @@ import pandas as pd
 from regzoo.models.errors import require
 from regzoo.models.types import Array
 
-from ..density.joint import coefficient_log_prior
-from ..density.row_sums import RowSums
-from ..existence.proper import covariance_of
+from ..density.firth import FirthSums
+from ..density.joint import term_log_prior
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws
 from .pointwise import over_rows
@@ -27,33 +26,18 @@ def log_prior(posterior: Posterior) -> "xr.DataTree":
     It includes the Jeffreys terms, and takes the intercept where its prior does, at the predictors' means.
     """
     require(posterior, Posterior)
-    model, theta, given = posterior.model, posterior.flat_theta, posterior.given
-    terms = {name: prior.positive_log_density(given[name]).sum(axis=1) for name, prior in model.positives.items()}
-    if covariance_of(model) == "full":
-        # The density in sigma and corr, in which |Sigma|^(-(m+1)/2) has one more factor.
-        unit = np.diagonal(given["chol"], axis1=1, axis2=2) / given["sigma"]
-        terms["corr"] = -(len(model.targets) + 1) * np.log(unit).sum(axis=1)
-    for group in model.groups:
-        if not model.likelihood.multivariate:
-            terms[group.name] = coefficient_log_prior(group, theta, given)
-        elif group.gaussian and group.prior.relative:
-            whitened, own = (
-                theta.copy(),
-                given | {"sigma": 1.0, "scale": np.reshape(given.get("scale", 1.0), (-1, 1, 1))},
-            )
-            whitened[..., group.span] = group.prior.loc + np.linalg.solve(
-                given["chol"], theta[..., group.span] - group.prior.loc
-            )
-            volume = len(group.index) * np.log(np.diagonal(given["chol"], axis1=1, axis2=2)).sum(axis=1)
-            terms[group.name] = coefficient_log_prior(group, whitened, own).sum(axis=1) - volume
-        else:
-            own = {name: given[name][..., None] for name in model.positives}
-            terms[group.name] = coefficient_log_prior(group, theta, own).sum(axis=1)
-    if model.has_volume_prior:
-        terms[model.groups[-1].name] += RowSums(model).log_volume(theta, given)
     result = posterior.idata.copy()
-    result["log_prior"] = _by_chain(posterior, terms)
+    result["log_prior"] = _by_chain(posterior, _log_priors(posterior))
     return result
+
+
+def _log_priors(posterior: Posterior) -> dict[str, Array]:
+    model, theta, parameters = posterior.model, posterior.flat_theta, posterior.flat_parameters
+    heights = {own.name: own.log_prior(parameters[own.name]) for own in model.learned}
+    heights |= {term.name: term_log_prior(model, term, theta, parameters) for term in model.predictor.terms}
+    if model.has_firth_prior:
+        heights[model.predictor.terms[-1].name] += FirthSums(model).log_prior(theta[:, 0], parameters)
+    return heights
 
 
 def _by_chain(posterior: Posterior, terms: dict[str, Array]) -> "xr.Dataset":
@@ -69,7 +53,11 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     """
     import arviz_stats
 
-    data = log_prior(posterior)
+    require(posterior, Posterior)
+    # Only the top of a hierarchy is a choice. Scaling a level below it would act as data on the level above.
+    below = {term.name for term in posterior.model.predictor.learned}
+    data = posterior.idata.copy()
+    data["log_prior"] = _by_chain(posterior, {name: v for name, v in _log_priors(posterior).items() if name not in below})
     total = over_rows(posterior, lambda values: values.sum(axis=1))
     data["log_likelihood"] = _by_chain(posterior, {"y": total})
     if not np.ptp(sum(values.to_numpy() for values in data["log_prior"].data_vars.values())):

@@ -2,7 +2,7 @@
 
 import operator
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -73,15 +73,9 @@ class Block:
 
     def fold[T](self, summarise: Callable[["Block"], T], merge: Callable[[T, T], T], rows: int) -> T:
         """Summarise tiles of so many rows on all cores, and merge them in an order that never varies."""
-        tiles = slices(len(self), rows)
-        if len(tiles) == 1:
+        if len(self) <= rows:
             return summarise(self)
-
-        def run(batch: slice) -> T:
-            return reduce(merge, (summarise(self[tile]) for tile in tiles[batch]))
-
-        batches = slices(len(tiles), max(-(-len(tiles) // _BATCHES), 4))
-        return reduce(merge, thread_map(run, batches))
+        return fold(slices(len(self), rows), lambda tile: summarise(self[tile]), merge)
 
     def collect[T](self, function: Callable[["Block"], T], rows: int) -> list[T]:
         """The result for each tile, in order."""
@@ -90,6 +84,11 @@ class Block:
 
 # Fixed, not taken from the number of cores, so that rounding is the same on every machine.
 _BATCHES = 16
+
+
+def fold[A, T](items: Sequence[A], summarise: Callable[[A], T], merge: Callable[[T, T], T]) -> T:
+    batches = slices(len(items), max(-(-len(items) // _BATCHES), 4))
+    return reduce(merge, thread_map(lambda batch: reduce(merge, map(summarise, items[batch])), batches))
 
 
 def tile_rows(columns: int) -> int:

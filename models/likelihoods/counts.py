@@ -85,8 +85,12 @@ class NegativeBinomial(_LogLinear):
         size = 1 / dispersion
         # Counts repeat, and the beta function is the costly part.
         counts, where = np.unique(y, return_inverse=True)
-        choose = counts * np.log(dispersion) - betaln(size, counts + 1) - np.log(size + counts)
-        density = y * eta - (y + size) * np.log1p(dispersion * np.exp(eta)) + choose[..., where]
+        choose = -betaln(size, counts + 1) - np.log(size + counts)
+        # In the log odds of the mean against the size, no large numbers cancel, even for counts in the billions.
+        log_odds = eta + np.log(dispersion)
+        distance = np.abs(log_odds)
+        density = choose[..., where] - np.where(log_odds > 0, size, y) * distance
+        density -= (y + size) * np.log1p(np.exp(-distance))
         return self.repeated(density, block)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:

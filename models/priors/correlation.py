@@ -41,11 +41,16 @@ class LKJ(Prior):
         return root
 
 
-def correlation_root(pairs: Array) -> Array:
-    """The Cholesky factor of each correlation matrix in a stack."""
+def correlation_matrix(pairs: Array) -> Array:
+    """One, or a stack."""
     variables = (1 + math.isqrt(1 + 8 * pairs.shape[-1])) // 2
     first, second = np.triu_indices(variables, 1)
-    # The trace of a ridge keeps a correlation that has rounded to 1 from failing the whole stack.
-    matrix = np.tile(np.eye(variables) * (1 + 1e-14), (*pairs.shape[:-1], 1, 1))
+    matrix = np.tile(np.eye(variables), (*pairs.shape[:-1], 1, 1))
     matrix[..., first, second] = matrix[..., second, first] = pairs
-    return np.linalg.cholesky(matrix)
+    return matrix
+
+
+def correlation_root(pairs: Array) -> Array:
+    """The Cholesky factor. A trace of ridge keeps a correlation that has rounded to 1 from failing a whole stack."""
+    matrix = correlation_matrix(pairs)
+    return np.linalg.cholesky(matrix + 1e-14 * np.eye(matrix.shape[-1]))

@@ -37,7 +37,7 @@ def choose_coordinates(
         return coordinates, spreads
 
     levels, level_spreads = level_axes(
-        encoder, moments.indexed, moments.weight, needs, scatter.standardize and not scatter.flat, inputs
+        encoder, moments.indexed, moments.weight, needs, scatter.standardize or scatter.flat, inputs
     )
     # The user's terms, as positions among the encoder's names, with -1 for the intercept and a power after its base.
     intercept = [-1] if scatter.centred else []

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -62,10 +61,13 @@ class Term:
     def held_at(self, scale: float) -> "Term":
         return replace(self, prior=replace(self.prior, scale=scale))  # type: ignore[type-var]
 
-    def spread(self, parameters: Parameters) -> Any:
-        """It broadcasts against coefficients that are by draw, target and column."""
-        scale = parameters[self.scale_name] if self.learned else self.prior.scale
-        return np.asarray(scale * parameters[SIGMA] if self.relative else scale)[..., None] * self.unit
+    def own_scale(self, parameters: Parameters) -> Array:
+        """Without sigma. Like `spread`, it broadcasts against coefficients that are by draw, target and column."""
+        return np.asarray(parameters[self.scale_name] if self.learned else self.prior.scale)[..., None] * self.unit
+
+    def spread(self, parameters: Parameters) -> Array:
+        scale = self.own_scale(parameters)
+        return scale * np.asarray(parameters[SIGMA])[..., None] if self.relative else scale
 
     def deviation(self, theta: Array) -> Array:
         """Its coefficients less their prior's centre."""

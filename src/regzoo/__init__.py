@@ -1,16 +1,16 @@
 """A zoo of Bayesian regressions: the MLE, the MAP, the closed form and the posterior, from one declaration."""
 
-from importlib import import_module
+from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any
 
 from regzoo.datasets import load_dataset
 from regzoo.files import read_table
-from regzoo.inference.answers.estimates import laplace_approximation, map_estimate, mle, path
+from regzoo.inference.answers.estimates import closed_form, laplace_approximation, map_estimate, mle
 from regzoo.inference.answers.sampling import sample
-from regzoo.inference.results.closed_form import ClosedForm, closed_form
+from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.diagnostics import Diagnostics
 from regzoo.inference.results.estimate import Approximation, Estimate
-from regzoo.inference.results.path import Path
+from regzoo.inference.answers.path import Path, path
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison, compare
 from regzoo.inference.workflow.loo import bayes_factor, log_bayes_factor, loo, rank
@@ -18,7 +18,7 @@ from regzoo.inference.workflow.pointwise import log_likelihood
 from regzoo.inference.workflow.predictive import posterior_predictive, prior_predictive, simulate
 from regzoo.inference.workflow.selection import pcr, polynomial
 from regzoo.inference.workflow.sensitivity import log_prior, sensitivity
-from regzoo.inference.workflow.whitening import Whitening, whiten
+from regzoo.inference.workflow.whiten_targets import Whitening, whiten
 from regzoo.models import likelihoods, priors
 from regzoo.models.errors import (
     ConvergenceWarning,
@@ -52,6 +52,8 @@ from regzoo.storage.netcdf import load, save
 
 if TYPE_CHECKING:
     from regzoo import plots
+
+    __version__: str
 
 __all__ = [
     "Approximation",
@@ -120,4 +122,6 @@ def __getattr__(name: str) -> Any:
     # Matplotlib takes as long to import as all the rest.
     if name == "plots":
         return import_module("regzoo.plots")
+    if name == "__version__":
+        return metadata.version("regzoo")
     raise AttributeError(f"module 'regzoo' has no attribute {name!r}")

@@ -14,7 +14,7 @@ except ImportError as error:
 
 from regzoo.inference.answers.sampling import sample
 from regzoo.inference.exact import conjugate
-from regzoo.inference.results.closed_form import closed_form
+from regzoo.inference.answers.estimates import closed_form
 from regzoo.inference.workflow.predictive_moments import predictive_moments
 from regzoo.models import presets
 from regzoo.models.errors import ImproperPosteriorError, ModelError, suggestion, warn

@@ -1,5 +1,1 @@
-"""Gibbs sampling for priors that are Gaussian given latent variables."""
-
-from .engine import draw, obstacle
-
-__all__ = ["draw", "obstacle"]
+"""Gibbs sampling for any number of terms, dense or indexed, under any likelihood. All chains move in one batch."""

@@ -1,133 +1,137 @@
-"""Running Gibbs chains, on threads."""
+"""Choosing the steps of a sweep, warming up, and running the chains."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from regzoo.models.likelihoods import Augmented, Gaussian
-from regzoo.models.model import Group, Model
-from regzoo.models.priors import Density, Normal, Penalty, ScaleMixture
-from regzoo.models.threads import CORES, serial_blas, slices
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.priors import ScaleMixture
+from regzoo.models.terms.term import Term
+from regzoo.models.threads import slices
 from regzoo.models.types import Array
 
-from ...density.row_sums import design_block
-from ...existence.proper import flat_index
-from ...optimize.rough import may_conflict, sampler_starts
-from ...optimize.smooth import initial_values
-from ..run import Draws, Run
-from . import multivariate
-from .problem import Problem, problem_for
+from ...density.joint import ONLY_IN_PYMC
+from ...optimize.initial import initial_point
+from ...optimize.sampler_starts import sampler_starts, typical_scale
+from ..run import Draws, Run, mixes_well
+from .conditional import Conditional, State
+from .proposals import ParameterProposal
+from .steps import CoefficientStep, CovarianceStep, TermStep
 
-# About a tenth of a second of arithmetic, after which a chain looks up for Ctrl-C.
-_WORK_PER_CALL = 2e9
+# Several targets' coefficients are drawn together, from a square matrix of this size at most.
+_MOST_FOR_SEVERAL_TARGETS = 400
+_ROUNDS, _ROUND_LENGTH = 4, 25
+# Parameters move in groups of at most so many, for which one proposal can be fitted.
+_GROUP = 3
+# Each kept draw follows enough sweeps to bring the lag-one correlation down to this, up to a limit.
+_KEPT_CORRELATION, _MOST_SWEEPS = 0.4, 12
+# Up to so much arithmetic for each chain, a sweep costs little more for six times the chains.
+_CHEAP = 50_000
 
-
-def _mixtures(model: Model) -> list[Group]:
-    return [group for group in model.groups if group.learned or not group.gaussian]
+type Step = Callable[[State, np.random.Generator], State]
 
 
 def obstacle(model: Model) -> str | None:
-    likelihood, mixtures = model.likelihood, _mixtures(model)
-    for group in mixtures:
-        if not isinstance(group.prior, ScaleMixture):
-            return f"the {type(group.prior).__name__} prior is not known to be a scale mixture of Normals"
-    if not all(isinstance(prior, Density) for prior in model.positives.values()):
-        return "a Custom prior is known only through PyMC"
-    if len(mixtures) > 1:
-        return "it takes only one prior that is not a fixed Normal"
-    if likelihood.multivariate:
-        return multivariate.obstacle(model, mixtures)
-    if isinstance(likelihood, Gaussian):
+    for term in model.predictor.terms:
+        if not (term.gaussian or isinstance(term.prior, ScaleMixture)):
+            return f"the {type(term.prior).__name__} prior is not known to be a scale mixture of Normals"
+    if not all(parameter.in_numpy for parameter in model.learned):
+        return ONLY_IN_PYMC
+    if model.predictor.width > 1 and math.prod(model.predictor.shape) > _MOST_FOR_SEVERAL_TARGETS:
+        return f"for several targets it is for up to {_MOST_FOR_SEVERAL_TARGETS} coefficients in all"
+    if not (model.rows.in_memory or isinstance(model.likelihood, Gaussian)):
+        return "it needs the rows in memory, for thousands of passes"
+    return None
+
+
+def draw(model: Model, run: Run) -> Draws | None:
+    conditional = Conditional(model)
+    work = math.prod(model.predictor.shape) ** 3 / 3 + (0 if conditional.exact else 20 * model.n * model.size)
+    # Each kept chain is then several independent ones, end to end.
+    pieces = 6 if work < _CHEAP and run.draws >= 300 else 1
+    state = _initial_state(conditional, run.chains * pieces, run.rng)
+    coefficients = CoefficientStep(conditional, _proposals(conditional))
+    steps: list[Step] = [coefficients]
+    if isinstance(model.likelihood, Gaussian) and model.likelihood.multivariate:
+        steps.append(CovarianceStep(conditional, model.likelihood))
+    steps += [TermStep(conditional, term) for term in conditional.independent if _needs_step(conditional, term)]
+
+    def advance(state: State, draws: int, sweeps: int, progress: Callable[[float], None]) -> tuple[State, Array, Array]:
+        theta, free = (np.empty((len(part), draws, *part.shape[1:])) for part in (state.theta, state.free))
+        for at in range(draws):
+            for step in steps * sweeps:
+                state = step(state, run.rng)
+            theta[:, at], free[:, at] = state.theta, state.free
+            progress(at / draws)
+        return state, theta, free
+
+    for count in range(_ROUNDS):
+        state, theta, free = advance(state, _ROUND_LENGTH, 1, lambda share: run.progress(0))
+        coefficients.adapt(np.swapaxes(free, 0, 1))
+        if not conditional.exact and count < 2:
+            # The mode of a skewed posterior lies off its mean, where the quadratic serves better.
+            parameters = model.fixed | conditional.unconstrained.point(free[:, -10:].mean(axis=(0, 1)))
+            conditional.approximate(conditional.sums.expand(theta[:, -10:].mean(axis=(0, 1))[0], parameters)[1])
+    state, theta, free = advance(state, 2 * _ROUND_LENGTH, 1, lambda share: run.progress(0))
+    state, theta, free = advance(state, math.ceil(run.draws / pieces), _sweeps_per_draw(theta, free), run.progress)
+
+    theta, free = (part.reshape(run.chains, pieces * part.shape[1], *part.shape[2:])[:, : run.draws] for part in (theta, free))
+    # On indexed columns no other engine would do better.
+    may_give_up = run.may_give_up and model.coordinates.levels is None
+    if may_give_up and not mixes_well(np.dstack([theta.reshape(*theta.shape[:2], -1), free])):
         return None
-    if not isinstance(likelihood, Augmented) or model.has_volume_prior:
-        return "no latent variables make this likelihood and prior Gaussian"
-    if not model.rows.in_memory:
-        return "it needs the rows in memory, for a latent variable each"
-    return None if likelihood.augmentation(design_block(model)) else "weights and trials must be small whole numbers"
+    return Draws.of(model, theta, conditional.unconstrained.values(free))
 
 
-def draw(model: Model, run: Run) -> Draws:
-    mixture = next(iter(_mixtures(model)), None)
-    if model.likelihood.multivariate:
-        return multivariate.draw(model, mixture, run)
-    fixed = [group for group in model.groups if group.prior.proper and group is not mixture]
-    order = np.concatenate([flat_index(model), *(group.index for group in [*fixed, mixture] if group)])
-    problem, loc = problem_for(model, fixed, mixture, order)
-    out = _run_chains(model, problem, mixture, run)
-    if not np.isfinite(out).all():
-        raise np.linalg.LinAlgError
-    if len(problem.size) and not model.learned:
-        # Latent precisions move slowly along a direction that separates the classes.
-        run.require_mixing(out[..., :-2])
-    positives = {"sigma": out[..., -2], "scale": out[..., -1]}
-    return Draws(out[..., np.argsort(order)] + loc, {name: positives[name].copy() for name in model.positives})
+def _needs_step(conditional: Conditional, term: Term) -> bool:
+    """A Normal term's scale is moved well enough with theta integrated out, where that is exact."""
+    return not term.gaussian or (term.learned and not conditional.exact)
 
 
-def _run_chains(model: Model, problem: Problem, mixture: Group | None, run: Run) -> Array:
-    from .kernels import kernels_for
-    from .moves import ADAPTING, initial_state
-    from .sweeps import advance
-
-    prior: Any = mixture.prior if mixture else Normal(1.0)
-    kernels, (size, rows), starts = kernels_for(model, prior), problem.columns.shape, _starts(model, mixture)
-    # A learned scale on wide data halves the pace of mixing, as do latent variables for the rows.
-    slow = not model.learned if len(problem.size) else problem.collapsed_moves > 1 and size > rows
-    # So do heavy tails, which let a coefficient rest near zero or far from it.
-    sweeps = 2 if slow or not (isinstance(prior, Penalty) or problem.single_rounds) else 1
-    warm_up = 200 if problem.collapsed_moves or len(problem.size) or size > rows else 100
-    warm_up = 100 if problem.single_rounds else warm_up
-    factorisations = 1 + problem.collapsed_moves + problem.sigma_moves
-    per_call = int(_WORK_PER_CALL / (sweeps * (factorisations * size * rows * min(size, rows) + 4e3 * (size + rows))))
-    out = np.empty((run.chains, warm_up + run.draws, size + 2))
-    done, stop = np.zeros(run.chains), threading.Event()
-
-    def run_chain(chain: int, rng: np.random.Generator) -> None:
-        sigma, scale, own = starts[chain % len(starts)]
-        # Chains start apart, so that R-hat can tell if they have not met.
-        sigma *= np.exp(rng.uniform(-0.3, 0.3) * ("sigma" in model.positives))
-        scale *= np.exp(rng.uniform(-1, 1) * bool(model.learned))
-        state, coef, latent = (
-            initial_state(sigma, scale, model.n, len(own)),
-            np.zeros(size),
-            prior.initial_latent(len(own)),
-        )
-        if own.any():
-            latent = kernels[1](own, latent, scale, prior.constants, rng)
-        for part in (out[chain, :warm_up], out[chain, warm_up:]):
-            for at in slices(len(part), per_call):
-                if stop.is_set():
-                    return
-                advance(problem, *kernels, coef, latent, state, part[at], sweeps, rng)  # type: ignore[call-arg]
-                done[chain] += at.stop - at.start
-                run.progress(done.mean() / out.shape[1])
-            state[ADAPTING] = 0
-
-    with serial_blas(), ThreadPoolExecutor(min(CORES, run.chains)) as pool:
-        try:
-            list(pool.map(run_chain, range(run.chains), run.rng.spawn(run.chains)))
-        finally:
-            stop.set()
-    return out[:, warm_up:]
+def _proposals(conditional: Conditional) -> list[ParameterProposal]:
+    model = conditional.model
+    # A first guess at each parameter's sd, from how many rows or coefficients inform it.
+    counts = {term.scale_name: len(term) for term in model.predictor.learned}
+    moved = [own.name for own in model.learned if own.name in counts or model.predictor.width == 1]
+    positions = np.array([conditional.unconstrained.span(name).start for name in moved], dtype=int)
+    sd = np.array([counts.get(name, model.n) for name in moved]) ** -0.5
+    groups = slices(len(moved), _GROUP) if moved else []
+    return [ParameterProposal(positions[at], sd[at], independent) for at in groups for independent in (True, False)]
 
 
-def _starts(model: Model, mixture: Group | None) -> list[tuple[float, float, Array]]:
-    """Sigma, the scale and the mixture's coefficients, at each mode that may hold some of the mass."""
-    points = (
-        [(fit.theta, fit.parameters) for fit in sampler_starts(model)]
-        if may_conflict(model)
-        else [initial_values(model)]
-    )
-    if mixture is None:
-        return [(parameters.get("sigma", 1.0), 1.0, np.zeros(0)) for _, parameters in points]
-    starts = []
-    for theta, parameters in points:
-        sigma = parameters.get("sigma", 1.0)
-        own = (theta[mixture.span] - mixture.prior.loc) / (sigma if mixture.prior.relative else 1.0)
-        scale: Any = max(np.sqrt(np.mean(own**2)), model.n**-0.5) if mixture.learned else mixture.prior.scale
-        if mixture.learned and not isinstance(mixture.prior, Density):
-            # Most of such a prior's coefficients are near zero, which a dense fit would take long to unlearn.
-            sigma, scale, own = model.response_sd[0] if "sigma" in model.positives else sigma, 1 / model.n, 0 * own
-        starts.append((sigma, float(parameters.get("scale", scale)), own))
-    return starts
+def _initial_state(conditional: Conditional, chains: int, rng: np.random.Generator) -> State:
+    model = conditional.model
+    if conditional.exact:
+        theta, parameters = initial_point(model)
+    else:
+        start = sampler_starts(model)[0]
+        theta, parameters = start.theta, start.parameters
+        conditional.approximate(start.information)
+    floor = model.n**-0.5
+    scales = {term.scale_name: max(typical_scale(term, theta, parameters), floor) for term in model.predictor.learned}
+    free = conditional.unconstrained.free(parameters | scales)
+    latent = {}
+    for term in conditional.independent:
+        prior: Any = term.prior
+        if not term.gaussian:
+            own = prior.initial_latent(model.predictor.width * len(term))
+            latent[term] = np.tile(own, (chains, 1))
+    # Chains start apart, so that R-hat can tell if they have not met.
+    state = State(np.tile(theta, (chains, 1, 1)), free + rng.uniform(-0.3, 0.3, (chains, len(free))), latent)
+    if conditional.exact:
+        return state
+    normal = conditional.normal(state)
+    return State(normal.theta(0.5 * rng.standard_normal((chains, theta.size)))[:, None], state.free, latent)
+
+
+def _sweeps_per_draw(theta: Array, free: Array) -> int:
+    def lag_one(draws: Array) -> Array:
+        centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
+        return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
+
+    # Among many coefficients the largest estimate is mostly noise.
+    correlation = np.nanmax([np.quantile(lag_one(theta), 0.95), *lag_one(free), _KEPT_CORRELATION])
+    return min(round(math.log(_KEPT_CORRELATION) / math.log(min(correlation, 0.99)) + 0.3), _MOST_SWEEPS)

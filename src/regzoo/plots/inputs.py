@@ -8,7 +8,7 @@ import numpy as np
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
 from regzoo.inference.results.fit import Fit
-from regzoo.inference.results.path import Path
+from regzoo.inference.answers.path import Path
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison
 from regzoo.models.data.block import Block

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from regzoo.inference.answers.estimates import mle
 from regzoo.inference.results.fit import Fit
-from regzoo.inference.workflow.whitening import whiten
+from regzoo.inference.workflow.whiten_targets import whiten
 from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
 from regzoo.models.likelihoods import Discrete

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from regzoo.inference.answers import estimates
-from regzoo.inference.results.path import Path
+from regzoo.inference.answers.path import Path
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import whole_number
 from regzoo.models.model import Model

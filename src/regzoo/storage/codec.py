@@ -15,7 +15,7 @@ import pandas as pd
 from regzoo.inference.optimize.mode import Mode
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
-from regzoo.inference.results.path import Path
+from regzoo.inference.answers.path import Path
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models import likelihoods, priors

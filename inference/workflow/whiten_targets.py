@@ -20,7 +20,7 @@ def whiten(model: Model) -> "Whitening":
     require(model, Model)
     if not model.likelihood.multivariate:
         raise ModelError("Whitening is for several targets. See multivariate().")
-    cov = model.factor.scatter(mle(model).mode.theta) / model.n
+    cov = model.least_squares.scatter(mle(model).mode.theta) / model.n
     variances, axes = np.linalg.eigh(cov)
     variances, axes = variances[::-1], axes[:, ::-1]
     sd = np.sqrt(np.diagonal(cov))

@@ -1,0 +1,98 @@
+"""Which engines sample a model, and in what order they are tried. No engine knows of another."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from regzoo.models.errors import ModelError, NoAnswerError, suggestion
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+
+from ..mcmc import compiled, engines, independent, nuts
+from ..mcmc.gibbs import engine as gibbs
+from ..mcmc.metropolis import FEW_DIMENSIONS
+from ..mcmc.run import GOOD_EFFICIENCY
+from ..optimize.sampler_starts import may_have_several_modes, sampler_starts
+
+
+@dataclass(frozen=True)
+class Engine:
+    """`sampler` has `obstacle(model)`, the reason why it cannot serve, and `draw(model, run)`."""
+
+    method: str
+    sampler: Any
+
+
+EXACT = Engine("exact", independent)
+COMPILED = Engine("gibbs", compiled)
+GIBBS = Engine("gibbs", gibbs)
+METROPOLIS = Engine("metropolis", engines.Metropolis())
+HMC = Engine("hmc", engines.Hamiltonian())
+NUTS = Engine("nuts", nuts)
+ENGINES = [EXACT, COMPILED, GIBBS, METROPOLIS, HMC, NUTS]
+METHODS = list(dict.fromkeys(engine.method for engine in ENGINES))
+
+
+def has_several_modes(model: Model) -> bool:
+    return may_have_several_modes(model) and len(sampler_starts(model)) > 1
+
+
+def _gaussian(model: Model) -> bool:
+    return isinstance(model.likelihood, Gaussian)
+
+
+def _nearly_normal(model: Model) -> bool:
+    """With many rows for each coefficient, proposals come cheaper than sweeps. Large covariances are for Gibbs."""
+    return model.n > 20 * model.size and model.predictor.width <= 4
+
+
+def _conjugate(model: Model) -> bool:
+    return model.predictor.width == 1 and EXACT.sampler.obstacle(model) is None
+
+
+# Exact draws come first wherever they exist. After them, the first row whose test the model passes.
+ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
+    (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
+    (has_several_modes, [METROPOLIS, COMPILED, HMC, NUTS]),
+    (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
+    # As a check on the closed form, Metropolis shares no algebra with it, and needs no compiling.
+    (_conjugate, [METROPOLIS, COMPILED, HMC, NUTS]),
+    (lambda model: _gaussian(model) and _nearly_normal(model), [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
+    (_gaussian, [COMPILED, GIBBS, METROPOLIS, HMC, NUTS]),
+    (lambda model: model.predictor.learned, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
+    (lambda model: True, [METROPOLIS, HMC, COMPILED, GIBBS, NUTS]),
+]
+
+
+def require_method(method: str) -> None:
+    if method != "auto" and method not in METHODS:
+        raise ModelError(f"There is no method {method!r}. {suggestion(str(method), ['auto', *METHODS])}")
+
+
+def route(model: Model, method: str, by_markov_chain: bool = False) -> list[Engine]:
+    """The engines to try in turn. It raises if there are none."""
+    if method != "auto":
+        order = [engine for engine in ENGINES if engine.method == method]
+    elif not by_markov_chain and EXACT.sampler.obstacle(model) is None:
+        return [EXACT]
+    else:
+        order = next(own for test, own in ROUTES if test(model))
+    if usable := [engine for engine in order if engine.sampler.obstacle(model) is None]:
+        return usable if method == "auto" else usable[:1]
+    obstacles = {engine.method: engine.sampler.obstacle(model) for engine in order}
+    reasons = "; ".join(f"{name!r} cannot, as {obstacle}" for name, obstacle in obstacles.items())
+    others = dict.fromkeys(repr(engine.method) for engine in ENGINES if engine.sampler.obstacle(model) is None)
+    remedy = f" Use {' or '.join(others)}." if others else ""
+    raise NoAnswerError(f"To sample this model, method {reasons}.{remedy}")
+
+
+def least_efficiency(model: Model, waiting: list[Engine]) -> float:
+    """What to ask of Metropolis proposals, given how well the engines that are waiting would do."""
+    if has_several_modes(model):
+        return GOOD_EFFICIENCY / 8
+    if COMPILED in waiting and _gaussian(model) and not _conjugate(model):
+        # Gibbs is at home with these priors, so only a close fit beats it.
+        return 0.6
+    dimension = math.prod(model.predictor.shape) + sum(parameter.size for parameter in model.learned)
+    return GOOD_EFFICIENCY / 6 if dimension <= FEW_DIMENSIONS else GOOD_EFFICIENCY

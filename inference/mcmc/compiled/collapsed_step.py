@@ -1,0 +1,69 @@
+"""The scale and sigma with the coefficients integrated out, and then the coefficients."""
+
+import numpy as np
+
+from ...linalg.compiling import kernel
+from ...linalg.kernels import log_diagonal
+from .gaussian import Factor, LeastSquares, draw_coefficients, factorise, refactorise
+from .latent_step import prior_variances
+from .problem import Problem, State
+from .random_walk import accept, propose
+from .tuning import Tuning
+
+
+@kernel
+def collapsed_step(
+    problem: Problem, data: LeastSquares, tuning: Tuning, state: State, rng: np.random.Generator
+) -> State:
+    sigma, scale = state.sigma, state.scale
+    factor = factorise(data, prior_variances(problem, state.latent, sigma, scale))
+    # For a conjugate sigma this is Gamma whatever the scale, so it can be carried across the scale's moves.
+    pivot = factor.rss / (2 * sigma**2)
+
+    moves = tuning.collapsed.moves + tuning.sigma.moves
+    log_marginal = _log_marginal(problem, data, factor, sigma) if moves else 0.0
+    for move in range(moves):
+        new_sigma, new_scale = sigma, scale
+        if move < tuning.collapsed.moves:
+            walk = tuning.collapsed
+            new_scale, log_prior_ratio = propose(walk, scale, problem.scale_density, problem.scale_constants, rng)
+        else:
+            walk = tuning.sigma
+            new_sigma, log_prior_ratio = propose(walk, sigma, problem.sigma_density, problem.sigma_constants, rng)
+        new_factor = refactorise(data, prior_variances(problem, state.latent, new_sigma, new_scale), factor)
+        new_log_marginal = _log_marginal(problem, data, new_factor, new_sigma)
+        if accept(walk, log_prior_ratio + new_log_marginal - log_marginal, rng):
+            sigma, scale, factor, log_marginal = new_sigma, new_scale, new_factor, new_log_marginal
+
+    if problem.sigma_dof:
+        # On wide data sigma and the latent variances hold each other back, unless sigma overshoots.
+        if tuning.overrelax and not tuning.sigma.adapting:
+            pivot = _overrelaxed_gamma(pivot, problem.sigma_dof / 2, rng)
+        else:
+            pivot = rng.standard_gamma(problem.sigma_dof / 2)
+        sigma = np.sqrt(factor.rss / (2 * pivot))
+    return State(draw_coefficients(data, factor, sigma, rng), state.latent, sigma, scale)
+
+
+@kernel
+def _log_marginal(problem: Problem, data: LeastSquares, factor: Factor, sigma: float) -> float:
+    """The likelihood with the coefficients integrated out, and sigma too if it is conjugate."""
+    # Both forms give log |X'X + 1/D| + log |D|.
+    rest = np.log(factor.variance).sum() if data.tall else 2 * log_diagonal(factor.mean_upper)
+    log_determinant = 2 * log_diagonal(factor.upper) + rest
+    if problem.sigma_dof:
+        return -(log_determinant + problem.sigma_dof * np.log(factor.rss)) / 2
+    return -(log_determinant + factor.rss / sigma**2) / 2 - problem.free_rows * np.log(sigma)
+
+
+@kernel
+def _overrelaxed_gamma(present: float, shape: float, rng: np.random.Generator) -> float:
+    """Neal's ordered overrelaxation: of a few fresh draws and the present one, take the opposite rank."""
+    values = rng.standard_gamma(shape, 12)
+    values[0] = present
+    # Counting, since Numba takes seconds to compile a sort.
+    rank = np.sum(values < present)
+    for value in values:
+        if np.sum(values > value) == rank:
+            return value
+    return present

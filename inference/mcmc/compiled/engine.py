@@ -1,0 +1,154 @@
+"""From a `Model` to the compiled chain's problem, and from its output to draws. No other file here knows `Model`."""
+
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.likelihoods import Augmented, Gaussian
+from regzoo.models.funnel import well_informed
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.terms.term import Term
+from regzoo.models.priors import Density, Normal, PowerLaw, ScaleMixture
+from regzoo.models.types import Array
+
+from ...density.row_sums import design_block
+from ...density.conditioning import dense_factor
+from ...density.joint import ONLY_IN_PYMC
+from ...optimize.sampler_starts import may_have_several_modes, sampler_starts
+from ...optimize.initial import initial_point
+from ..run import Draws, Run, mixes_well
+from .problem import Problem, State
+
+
+def obstacle(model: Model) -> str | None:
+    likelihood, mixtures = model.likelihood, _mixtures(model)
+    for term in mixtures:
+        if not isinstance(term.prior, ScaleMixture):
+            return f"the {type(term.prior).__name__} prior is not known to be a scale mixture of Normals"
+    if not all(parameter.in_numpy for parameter in model.learned):
+        return ONLY_IN_PYMC
+    if len(mixtures) > 1:
+        return "it takes only one prior that is not a fixed Normal"
+    if likelihood.multivariate or model.coordinates.levels:
+        return "it takes only one target, and dense columns"
+    if isinstance(likelihood, Gaussian):
+        return None
+    if not isinstance(likelihood, Augmented) or model.has_firth_prior:
+        return "no latent variables make this likelihood and prior Gaussian"
+    if not model.rows.in_memory:
+        return "it needs the rows in memory, for a latent variable each"
+    return None if likelihood.augmentation(design_block(model)) else "weights and trials must be small whole numbers"
+
+
+def draw(model: Model, run: Run) -> Draws | None:
+    from .chains import run_chains
+    from .tuning import tuning_for
+
+    mixture = next(iter(_mixtures(model)), None)
+    prior: Any = mixture.prior if mixture else Normal(1.0)
+    problem, order, origin = _problem(model, mixture, prior)
+    informed = any(well_informed(model, term) for term in model.predictor.learned)
+    tuning = tuning_for(problem, prior, model.learned_sigma is not None, informed)
+    out = run_chains(problem, tuning, _starts(model, mixture, prior, run), run)
+    coef, parameters = out[..., :-2], {SIGMA: out[..., -2]}
+    parameters |= {term.scale_name: out[..., -1] for term in model.predictor.learned}
+    # The rows' precisions move slowly along a direction that separates the classes.
+    if run.may_give_up and len(problem.shape) and not model.predictor.learned and not mixes_well(coef):
+        return None
+    return Draws.of(model, coef[..., np.argsort(order)] + origin, parameters)
+
+
+def _mixtures(model: Model) -> list[Term]:
+    return [term for term in model.predictor.terms if term.learned or not term.gaussian]
+
+
+def _problem(model: Model, mixture: Term | None, prior: Any) -> tuple[Problem, Array, Array]:
+    """And the position in theta of each of its coefficients, and the theta from which they are measured."""
+    flat, origin = model.predictor.flat, model.predictor.loc.copy()
+    fixed = [term for term in model.predictor.terms if term.prior.proper and term is not mixture]
+    proper = [*fixed, mixture] if mixture else fixed
+    order = np.concatenate([flat, *(term.index for term in proper)])
+    kappa = shape = np.zeros(0)
+    if isinstance(model.likelihood, Augmented):
+        block = design_block(model)
+        design, response = block.x, -(block.x @ origin) - (0 if block.offset is None else block.offset)
+        kappa, shape = model.likelihood.augmentation(block) or (kappa, shape)
+    else:
+        # Measure the flat coefficients from their least squares, so that a large mean costs no digits.
+        design = dense_factor(model).root
+        origin[flat] = np.linalg.lstsq(design[:, flat], dense_factor(model).residual(origin)[0])[0]
+        response = dense_factor(model).residual(origin)[0]
+
+    relative = np.array([term.prior.relative for term in proper for _ in term.index], dtype=bool)
+    sigma, free_rows = model.learned_sigma and model.learned_sigma.value, float(model.n - len(flat))
+    scale_density, scale_constants = _density(prior.scale)
+    sigma_density, sigma_constants = _density(sigma)
+    problem = Problem(
+        columns=np.ascontiguousarray(design[:, order].T),
+        response=np.ascontiguousarray(response),
+        flat=len(flat),
+        fixed_variance=np.concatenate([[], *(np.full(len(term), term.own_scale({}) ** 2) for term in fixed)]),
+        relative=relative,
+        free_rows=free_rows,
+        sigma_dof=free_rows - 1 - sigma.power if isinstance(sigma, PowerLaw) and relative.all() else 0.0,
+        kappa=kappa,
+        shape=shape,
+        prior_constants=prior.constants,
+        scale_constants=scale_constants,
+        sigma_constants=sigma_constants,
+        mixture_variance=prior.variance_kernel,
+        draw_latent=prior.latent_kernel,
+        coef_density=_density(prior)[0],
+        scale_density=scale_density,
+        sigma_density=sigma_density,
+        draw_precision=getattr(model.likelihood, "precision_kernel", _no_precision),
+        log_likelihood=getattr(model.likelihood, "fit_kernel", _no_likelihood),
+    )
+    return problem, order, origin
+
+
+def _density(prior: Any) -> tuple[Any, Array]:
+    """Its kernel and constants. Where there is none, the chain calls none, so a power law stands in."""
+    if isinstance(prior, Density) and not isinstance(prior, PowerLaw):
+        return prior.density_kernel, prior.constants
+    return _power_law, np.full(1, getattr(prior, "power", 0), float)
+
+
+def _power_law(x: Array, constants: Array) -> Array:
+    return constants[0] * np.log(x)
+
+
+def _no_precision(eta: Array, shape: Array, rng: np.random.Generator) -> Array:
+    return shape
+
+
+def _no_likelihood(eta: Array, kappa: Array, shape: Array) -> float:
+    return 0.0
+
+
+def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[State]:
+    """A state for each chain. They take turns at the modes that may hold some of the mass."""
+    fits = sampler_starts(model) if may_have_several_modes(model) else []
+    modes = [(fit.theta, fit.parameters) for fit in fits] or [initial_point(model)]
+    starts = []
+    for chain in range(run.chains):
+        theta, parameters = modes[chain % len(modes)]
+        sigma, scale = parameters.get(SIGMA, 1.0), prior.scale
+        coef = (theta[0, mixture.span] - prior.loc) / (sigma if prior.relative else 1.0) if mixture else np.zeros(0)
+        if model.predictor.learned and isinstance(prior, Density):
+            scale = max(np.sqrt(np.mean(coef**2)), model.n**-0.5)
+        elif model.predictor.learned:
+            # Most of such a prior's coefficients are near zero, which a dense fit would take long to unlearn.
+            scale, coef = 1 / model.n, np.zeros_like(coef)
+            sigma = model.response_sd[0] if model.learned_sigma else sigma
+        # Chains start apart, so that R-hat can tell if they have not met.
+        if model.learned_sigma:
+            sigma *= np.exp(run.rng.uniform(-0.3, 0.3))
+        if model.predictor.learned:
+            scale = scale * np.exp(run.rng.uniform(-1, 1))
+        latent = prior.initial_latent(len(coef))
+        if coef.any():
+            latent = prior.latent_kernel(coef, latent, scale, prior.constants, run.rng)
+        starts.append(State(np.zeros(model.size), latent, float(sigma), float(scale)))
+    return starts

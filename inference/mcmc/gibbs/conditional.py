@@ -1,0 +1,139 @@
+"""The state of the chains, and the Normal that theta follows, or nearly follows, given the rest of it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.data.least_squares import LeastSquares
+from regzoo.models.data.linear_map import as_dense
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.parameters import Unconstrained
+from regzoo.models.priors import Density
+from regzoo.models.terms.term import Term
+from regzoo.models.types import Array, Parameters
+
+from ...density.gaussian import GaussianSums, noise_precision
+from ...density.joint import sums_for, term_log_prior
+from ...linalg.cholesky import DAMPING, BlockedCholesky, Partition
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Each array has a first axis of chains.
+
+    Attributes:
+        theta: By target and coefficient.
+        free: The learned parameters, unconstrained.
+        latent: For each term whose prior is a scale mixture, its latent variables.
+    """
+
+    theta: Array
+    free: Array
+    latent: dict[Term, Array]
+
+    def moved(self, accepted: Array, proposal: "State") -> "State":
+        theta = np.where(accepted[:, None, None], proposal.theta, self.theta)
+        return replace(self, theta=theta, free=np.where(accepted[:, None], proposal.free, self.free))
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    """For each chain, theta = mean + L'^-1 z with z standard. Both are flat, with a target axis of length 1."""
+
+    mean: Array
+    factor: BlockedCholesky
+
+    def theta(self, z: Array) -> Array:
+        return (self.mean + self.factor.backward(z[:, None]))[:, 0]
+
+    @property
+    def log_jacobian(self) -> Array:
+        return -np.log(self.factor.pivots).sum(axis=1)
+
+
+class Conditional:
+    """The posterior given the latent variables, under which every prior is Normal.
+
+    The likelihood is quadratic in theta if the noise is Gaussian. Otherwise `approximate` supplies a quadratic. It
+    decides only how well the chains mix, since every move is judged by the true likelihood.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.predictor, self.sums = model, model.predictor, sums_for(model)
+        self.unconstrained, self.exact = Unconstrained(model.learned), isinstance(self.sums, GaussianSums)
+        proper = [term for term in model.predictor.terms if term.proper]
+        self.shared = [term for term in proper if model.predictor.shares_covariance(term)]
+        self.independent = [term for term in proper if term not in self.shared]
+        if self.exact:
+            self.approximate(model.least_squares)
+
+    def approximate(self, quadratic: LeastSquares) -> None:
+        self.equations = quadratic.equations
+        self.parts = Partition.of(self.equations)
+        self.slope_at_loc = self.equations.slope(self.predictor.loc + 0 * self.equations.origin)
+
+    def parameters(self, state: State) -> Parameters:
+        return self.model.fixed | self.unconstrained.values(state.free)
+
+    def precision(self, terms: list[Term], state: State, parameters: Parameters) -> Array:
+        """Of each coefficient's prior, with zeros outside these terms."""
+        precision = np.zeros(state.theta.shape)
+        for term in terms:
+            precision[..., term.span] = 1 / np.maximum(_variance(term, state, parameters), 1e-100)
+        return precision
+
+    def log_prior(self, state: State, parameters: Parameters) -> Array:
+        """Of theta, under the priors that do not share the noise's covariance."""
+        total = np.zeros(len(state.theta))
+        for term in self.independent:
+            variance = np.maximum(_variance(term, state, parameters), 1e-100)
+            total -= 0.5 * (term.deviation(state.theta) ** 2 / variance + np.log(variance)).sum(axis=(1, 2))
+        return total
+
+    def log_density(self, state: State) -> Array:
+        parameters = self.parameters(state)
+        total = self.sums.value(state.theta.reshape(len(state.theta), -1), parameters)
+        total = total + self.log_prior(state, parameters) + self.unconstrained.log_prior(state.free, parameters)
+        total = total + sum(term_log_prior(self.model, term, state.theta, parameters) for term in self.shared)
+        return np.where(np.isnan(total), -np.inf, total)
+
+    def shared_precision(self, parameters: Parameters, chains: int) -> Array:
+        """By chain and coefficient, in units of the noise's."""
+        precision = np.zeros((chains, 1, self.predictor.size))
+        for term in self.shared:
+            precision[..., term.span] = term.own_scale(parameters) ** -2.0
+        return precision
+
+    def normal(self, state: State) -> Normal:
+        parameters, chains = self.parameters(state), len(state.theta)
+        precision = self.precision(self.independent, state, parameters).reshape(chains, -1)
+        if self.predictor.width == 1:
+            weight = np.broadcast_to(parameters[SIGMA] ** -2.0 if self.exact else 1.0, (chains, 1))
+            factor, slope = BlockedCholesky(self.parts, precision, weight), weight[:, None] * self.slope_at_loc
+        else:
+            noise = noise_precision(self.model, parameters)
+            gram = as_dense(self.equations.gram) + self.shared_precision(parameters, chains) * np.eye(self.model.size)
+            gram = (noise[:, :, None, :, None] * gram[:, None, :, None, :]).reshape(chains, precision.shape[1], -1)
+            factor, slope = BlockedCholesky(Partition.dense(gram), precision), noise @ self.slope_at_loc
+        loc = np.tile(self.predictor.loc, self.predictor.width)
+        return Normal(loc + factor.solve(slope.reshape(chains, 1, -1)), factor)
+
+    def standardized(self, state: State, normal: Normal) -> Array:
+        """The z that gives the state's theta, for one target under noise that is not Gaussian."""
+        gap = state.theta - normal.mean
+        return normal.factor.forward(normal.factor.precision[:, None] * gap + self.equations.gram_times(gap) + DAMPING * self.equations.diagonal * gap)[:, 0]
+
+
+def _variance(term: Term, state: State, parameters: Parameters) -> Array:
+    if term not in state.latent:
+        return term.spread(parameters) ** 2
+    prior: Any = term.prior
+    latent, shape = state.latent[term], (*state.theta.shape[:2], len(term))
+    if isinstance(prior, Density):
+        # Its variance is in proportion to its scale squared, so all chains can go in one call.
+        return prior.variance_kernel(latent.ravel(), 1.0, prior.constants).reshape(shape) * term.spread(parameters) ** 2
+    scales = np.broadcast_to(term.own_scale(parameters), (len(latent), 1, 1))
+    variance = [prior.variance_kernel(*own, prior.constants) for own in zip(latent, scales.ravel(), strict=True)]
+    return np.reshape(variance, shape) * (term.spread(parameters) / scales) ** 2

@@ -1,0 +1,54 @@
+"""Metropolis proposals for a few unconstrained parameters, fitted to the draws of the warm-up."""
+
+import numpy as np
+
+from regzoo.models.types import Array
+
+# Of the Student-t, whose tails must outlast the exponential one that a log scale has towards zero.
+_DOF = 4.0
+_TARGET_ACCEPTANCE = 0.35
+# An independence proposal that is accepted less often gives way to a random walk.
+_LEAST_ACCEPTANCE = 0.15
+# No move in one step is longer, which keeps the factorisations within floating point.
+_LONGEST_MOVE = 20.0
+
+
+class ParameterProposal:
+    """A random walk, or, once it has been fitted and as long as that works, an independent Student-t."""
+
+    def __init__(self, positions: Array, sd: Array, wants_independence: bool) -> None:
+        self.positions, self.wants_independence = positions, wants_independence
+        self.centre, self.root = np.zeros(len(positions)), np.diag(sd)
+        self.width, self.independent = 2.4 / np.sqrt(len(positions)), False
+        self.acceptance: list[float] = []
+
+    def propose(self, free: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """New values for each chain, and the log of the ratio of the proposal's densities, back over forth."""
+        present, proposed = free[:, self.positions], free.copy()
+        noise = rng.standard_normal(present.shape) @ self.root.T
+        if self.independent:
+            new = self.centre + noise * np.sqrt(_DOF / rng.chisquare(_DOF, (len(free), 1)))
+        else:
+            new = present + self.width * noise
+        new = np.where(np.abs(new - present).max(axis=1, keepdims=True) < _LONGEST_MOVE, new, present)
+        proposed[:, self.positions] = new
+        return proposed, self._log_density(present) - self._log_density(new) if self.independent else np.zeros(len(free))
+
+    def _log_density(self, values: Array) -> Array:
+        squares = (np.linalg.solve(self.root, (values - self.centre).T) ** 2).sum(axis=0)
+        return -(_DOF + len(self.centre)) / 2 * np.log1p(squares / _DOF)
+
+    def record(self, accepted: Array) -> None:
+        self.acceptance.append(accepted.mean())
+
+    def adapt(self, free: Array) -> None:
+        """From draws by sweep and chain, of which the first few may still be far out."""
+        acceptance, draws = np.mean(self.acceptance), free[len(free) // 4 :, :, self.positions]
+        self.acceptance.clear()
+        if self.independent:
+            self.wants_independence = acceptance > _LEAST_ACCEPTANCE
+        else:
+            self.width = min(self.width * np.exp(2 * (acceptance - _TARGET_ACCEPTANCE)), 3.0)
+        draws = draws.reshape(-1, len(self.centre))
+        self.centre, self.independent = draws.mean(axis=0), self.wants_independence
+        self.root = np.linalg.cholesky(0.95 * np.atleast_2d(np.cov(draws.T)) + 0.05 * self.root @ self.root.T)

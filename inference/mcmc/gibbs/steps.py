@@ -1,0 +1,123 @@
+"""The steps of a sweep. Each takes a state to the next, and leaves the posterior as it is."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.priors import Density
+from regzoo.models.terms.term import Term
+from regzoo.models.types import Array
+
+from ...linalg.covariance import draw_chol
+from .. import hmc
+from .conditional import Conditional, State
+from .proposals import ParameterProposal
+
+
+class CoefficientStep:
+    """Draw theta, and then move the parameters with theta carried along at the same standardized position z.
+
+    Under Gaussian noise z is independent of the parameters, so this moves them with theta integrated out. Under
+    other noise that is nearly so, and z is drawn by HMC.
+    """
+
+    def __init__(self, conditional: Conditional, proposals: list[ParameterProposal]) -> None:
+        self.conditional, self.proposals = conditional, proposals
+        self.leapfrog_steps, self.energy_errors = hmc.FIRST_STEPS, list[Array]()
+
+    def __call__(self, state: State, rng: np.random.Generator) -> State:
+        conditional, normal = self.conditional, self.conditional.normal(state)
+        z = rng.standard_normal(normal.mean[:, 0].shape) if conditional.exact else self._hamiltonian(state, normal, rng)
+        state = replace(state, theta=normal.theta(z).reshape(state.theta.shape))
+        height = conditional.log_density(state) + normal.log_jacobian if self.proposals else np.zeros(0)
+        for proposal in self.proposals:
+            free, log_correction = proposal.propose(state.free, rng)
+            normal = conditional.normal(moved := replace(state, free=free))
+            moved = replace(moved, theta=normal.theta(z).reshape(state.theta.shape))
+            new_height = conditional.log_density(moved) + normal.log_jacobian
+            accepted = new_height - height + log_correction > -rng.standard_exponential(len(free))
+            proposal.record(accepted)
+            state, height = state.moved(accepted, moved), np.where(accepted, new_height, height)
+        return state
+
+    def _hamiltonian(self, state: State, normal: Any, rng: np.random.Generator) -> Array:
+        sums, parameters = self.conditional.sums, self.conditional.parameters(state)
+        precision, loc = normal.factor.precision, self.conditional.predictor.loc
+
+        def log_density(z: Array) -> Array:
+            theta = normal.theta(z)
+            return sums.value(theta, parameters) - 0.5 * (precision * (theta - loc) ** 2).sum(axis=1)
+
+        def gradient(z: Array) -> Array:
+            theta = normal.theta(z)
+            return normal.factor.forward((sums.gradient(theta, parameters) - precision * (theta - loc))[:, None])[:, 0]
+
+        start = hmc.State.at(log_density, gradient, self.conditional.standardized(state, normal))
+        end, errors = hmc.transition(log_density, gradient, start, self.leapfrog_steps, rng)
+        self.energy_errors.append(errors)
+        return end.position
+
+    def adapt(self, free: Array) -> None:
+        """From the last round of warm-up, whose parameters are given by sweep and chain."""
+        if self.energy_errors:
+            self.leapfrog_steps = hmc.revised_steps(self.leapfrog_steps, np.array(self.energy_errors))
+            self.energy_errors.clear()
+        for proposal in self.proposals:
+            proposal.adapt(free)
+
+
+class CovarianceStep:
+    """For several targets: propose from the conjugate part, and correct for relative priors that do not share it."""
+
+    def __init__(self, conditional: Conditional, likelihood: Gaussian) -> None:
+        self.conditional, self.likelihood = conditional, likelihood
+
+    def __call__(self, state: State, rng: np.random.Generator) -> State:
+        conditional, model = self.conditional, self.conditional.model
+        parameters, deviation = conditional.parameters(state), state.theta - model.predictor.loc
+        scatter = model.least_squares.scatter(state.theta)
+        scatter += deviation * conditional.shared_precision(parameters, len(deviation)) @ np.swapaxes(deviation, 1, 2)
+        root = draw_chol(scatter, model.n + sum(map(len, conditional.shared)), self.likelihood.covariance, rng)
+        proposed = parameters | self.likelihood.noise_parameters(root @ np.swapaxes(root, 1, 2))
+        gain = conditional.log_prior(state, proposed) - conditional.log_prior(state, parameters)
+        moved = replace(state, free=conditional.unconstrained.free(proposed))
+        return state.moved(gain > -rng.standard_exponential(len(gain)), moved)
+
+
+class TermStep:
+    """Given a term's coefficients: its scale with the latent variables integrated out, and then those."""
+
+    def __init__(self, conditional: Conditional, term: Term) -> None:
+        self.conditional, self.term = conditional, term
+
+    def __call__(self, state: State, rng: np.random.Generator) -> State:
+        term, parameters = self.term, self.conditional.parameters(state)
+        scale = np.full((len(state.theta), 1, 1), term.own_scale(parameters))
+        coef = term.deviation(state.theta) / term.spread(parameters) * scale
+        if term.learned and isinstance(term.prior, Density):
+            scale, free = self._scale(coef, scale, rng), state.free.copy()
+            free[:, self.conditional.unconstrained.span(term.scale_name)] = np.log(scale[:, 0])
+            state = replace(state, free=free)
+        if term not in state.latent:
+            return state
+        return replace(state, latent=state.latent | {term: self._latent(coef, state.latent[term], scale, rng)})
+
+    def _scale(self, coef: Array, scale: Array, rng: np.random.Generator) -> Array:
+        """A ladder of scales is placed at random around the present one, and a rung is drawn by its density."""
+        coef, rungs = coef.reshape(len(coef), 1, -1), np.arange(12) - rng.integers(12, size=(len(coef), 1))
+        ladder = scale[:, 0] * np.exp(rungs * rng.uniform(0.4, 1.0) / np.sqrt(coef.shape[2]))
+        height = self.term.prior.log_density(coef / ladder[:, :, None]).sum(axis=2) - (coef.shape[2] - 1) * np.log(ladder)
+        height += self.term.scale.log_prior(ladder[:, :, None]) + rng.gumbel(size=ladder.shape)
+        return ladder[np.arange(len(coef)), height.argmax(axis=1)][:, None, None]
+
+    def _latent(self, coef: Array, latent: Array, scale: Array, rng: np.random.Generator) -> Array:
+        prior: Any = self.term.prior
+        if isinstance(prior, Density):
+            return prior.latent_kernel((coef / scale).ravel(), latent.ravel(), 1.0, prior.constants, rng).reshape(latent.shape)
+        # Such a kernel loops over the coefficients, which only compiled code does quickly.
+        from ...linalg.compiling import compiled
+
+        kernel, each = compiled(prior.latent_kernel), zip(coef.reshape(len(coef), -1), latent, scale.ravel(), strict=True)
+        return np.array([kernel(*own, prior.constants, rng) for own in each])

@@ -1,0 +1,68 @@
+"""Points from which to look for modes."""
+
+import numpy as np
+
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.types import Array, Parameters
+
+from ..linalg.penalised import Penalty, solve
+from ..linalg.system import ONE, gaussian_system
+
+# Theta by target and coefficient, and the likelihood's parameters.
+type Point = tuple[Array, Parameters]
+
+
+def intercept_alone(model: Model) -> Array:
+    theta = np.zeros(model.predictor.shape)
+    if model.intercept:
+        theta[:, 0] = np.nan_to_num([model.likelihood.link(mean) for mean in model.response_mean], posinf=0, neginf=0)
+        if not model.likelihood.additive and "offset" in model.encoder.reader.formula.extras:
+            theta[:, 0] -= model.rows.reduce(lambda block: np.sum(block.offset)) / model.n  # type: ignore[arg-type]
+    return theta
+
+
+def initial_point(model: Model) -> Point:
+    """Where the noise is additive, a lightly ridged least-squares fit, which needs no pass over the rows."""
+    if not model.likelihood.additive:
+        return at_theta(model, intercept_alone(model))
+    problem = model.least_squares
+    ridge = problem.diagonal * (1e-8 if model.n > 2 * model.size else 0.1) + 1e-100
+    ridge[: int(model.intercept)] = 0
+    penalty = Penalty(np.zeros(model.size), ridge, model.predictor.loc)
+    return at_theta(model, np.array([solve(target, penalty) for target in problem.by_target()]))
+
+
+def at_theta(model: Model, theta: Array) -> Point:
+    """With rough values of the likelihood's parameters."""
+    likelihood = model.likelihood
+    scatter = model.least_squares.scatter(theta) / model.n if likelihood.additive else np.ones((1, 1))
+    if isinstance(likelihood, Gaussian) and likelihood.multivariate:
+        # Half the correlations, so that even too few rows give a covariance that can be inverted.
+        variances = np.diag(np.diagonal(scatter) + 1e-200)
+        cov = scatter if model.n > 2 * (model.size + len(scatter)) else (scatter + variances) / 2
+        return theta, likelihood.noise_parameters(likelihood.restrict(cov + 1e-12 * variances))
+    sd = float(np.sqrt(scatter[0, 0].clip(0)))
+    return theta, model.fixed | {own.name: likelihood.initial(own.name, sd) for own in model.noise if own.learned}
+
+
+def may_conflict(model: Model) -> bool:
+    """An absolute prior far from the data gives two modes: one fits, and one calls it all noise."""
+    absolute = any(term.proper and not term.relative for term in model.predictor.terms)
+    one_target = model.predictor.width == 1
+    return absolute and one_target and model.likelihood.additive and model.learned_sigma is not None
+
+
+def starting_points(model: Model, with_prior: bool) -> list[Point]:
+    """One near each mode that the likelihood, or the posterior, may have."""
+    theta, parameters = first = initial_point(model)
+    points = [first]
+    if with_prior and may_conflict(model):
+        held = np.full(model.size, np.inf)
+        held[model.predictor.flat] = 0
+        points.append(at_theta(model, gaussian_system(model.least_squares, held, model.predictor.loc).mean(ONE)[0]))
+    if model.likelihood.additive and model.learned_sigma and not isinstance(model.likelihood, Gaussian):
+        # Heavy tails can give a mode that ignores the rows which pull least squares their way.
+        points.append((theta, parameters | {SIGMA: parameters[SIGMA] / 10}))
+    return points

@@ -1,0 +1,173 @@
+"""The joint mode of theta and the likelihood's parameters, by maximising over each in turn."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.normal import CORR
+from regzoo.models.model import Model
+from regzoo.models.parameters import Unconstrained
+from regzoo.models.priors import PowerLaw
+from regzoo.models.types import Array, Parameters
+
+from ..density.gaussian import GaussianSums
+from ..density.joint import sums_for, term_log_prior
+from ..linalg.penalised import Penalty
+from .ascend import ascend
+from .conditional import conditional_mode, correlated_mode
+from .initial import Point, starting_points
+from .mode import Mode
+from .newton import NotConverged, warm_start
+from .penalty import no_penalties, prior_penalties, tuned_term
+
+_MOST_ROUNDS = 500
+# A parameter that has moved so many e-folds from its start is on its way to infinity, or to zero.
+_RUNAWAY_UP, _RUNAWAY_DOWN = 8.0, 13.0
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    mode: Mode
+    penalties: list[Penalty]
+    height: float = 0.0
+
+
+def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = True) -> Found:
+    """The highest of the modes that are found. `strengths`, one for each target, replace the tuned term's scale."""
+    if with_prior and _theta_ignores_noise(model, strengths):
+        return _separable_mode(model, strengths)
+    search, found, failures = _Search(model, strengths, with_prior), [], []
+    for start in starting_points(model, with_prior):
+        try:
+            found.append(search.climb(start))
+        except NotConverged as failure:
+            failures.append(failure)
+    if not found:
+        raise failures[0]
+    return max(found, key=lambda own: own.height)
+
+
+def _theta_ignores_noise(model: Model, strengths: Array | None) -> bool:
+    """Under Gaussian noise, whether the penalties do not change with it, and its own mode has a formula."""
+    if not isinstance(model.likelihood, Gaussian):
+        return False
+    tuned = None if strengths is None else tuned_term(model)
+    steady = all(not term.proper or term is tuned or (term.gaussian and term.relative) for term in model.predictor.terms)
+    return model.learned_sigma is None or (steady and isinstance(model.learned_sigma.value, PowerLaw))
+
+
+def _separable_mode(model: Model, strengths: Array | None) -> Found:
+    penalties = prior_penalties(model, {SIGMA: 1.0} | model.fixed, strengths)
+    theta = conditional_mode(GaussianSums(model), penalties, [None] * len(penalties), {})[0]  # type: ignore[arg-type]
+    return Found(Mode(theta, noise_at(model, theta, penalties), _curvature(theta, penalties)), penalties)
+
+
+def noise_at(model: Model, theta: Array, penalties: list[Penalty]) -> Parameters:
+    """The Gaussian noise at which theta is the joint mode. Relative priors count as more rows."""
+    likelihood, sigma = model.likelihood, model.learned_sigma
+    if sigma is None or not isinstance(likelihood, Gaussian):
+        return dict(model.fixed)
+    relative = model.predictor.index(lambda term: term.relative)
+    deviation = (theta - model.predictor.loc)[:, relative]
+    l1, l2 = (np.array([getattr(own, part)[relative] for own in penalties]) for part in ("l1", "l2"))
+    rooted = np.sqrt(l2) * deviation
+    scatter = model.least_squares.scatter(theta) + rooted @ rooted.T + np.diag((l1 * np.abs(deviation)).sum(axis=1))
+    rows = model.n + len(relative) - 1 - getattr(sigma.value, "power", -1)
+    return likelihood.noise_parameters(likelihood.restrict(scatter) / max(rows, 1))
+
+
+def _curvature(theta: Array, penalties: list[Penalty]) -> Array:
+    return np.array([penalty.curvature(own) for penalty, own in zip(penalties, theta, strict=True)])
+
+
+class _Search:
+    def __init__(self, model: Model, strengths: Array | None, with_prior: bool) -> None:
+        self.model, self.strengths, self.with_prior = model, strengths, with_prior
+        self.sums = sums_for(model, with_prior)
+        self.unconstrained = Unconstrained(own for own in model.noise if own.learned)
+        self.tuned = None if strengths is None else tuned_term(model)
+
+    def climb(self, start: Point) -> Found:
+        theta, parameters = start
+        first = free = self.unconstrained.free(parameters)
+        previous_move = np.zeros(len(free))
+        for count in range(_MOST_ROUNDS):
+            parameters = parameters | self.unconstrained.point(free)
+            try:
+                found = self._conditional(theta, parameters, cold=count == 0)
+            except NotConverged:
+                # On its way to zero, a parameter can defeat Newton's method before it reaches the limit.
+                self._refuse_runaway(4 * (free - first))
+                raise
+            theta = found.mode.theta
+            if not len(free):
+                return found
+            move = ascend(lambda points, found=found: self._height(found, points), free) - free  # type: ignore[misc]
+            size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
+            # Large counts leave rounding errors in the height, below which moves no longer shrink.
+            if size < 1e-8 or previous_size <= size < 1e-5 * (count > 8):
+                return Found(found.mode, found.penalties, float(self._height(found, free[None])[0]))
+            free = free + move * _extrapolation(move, previous_move, count)
+            previous_move = move
+            self._refuse_runaway(free - first)
+        names = ", ".join(own.name for own, _ in self.unconstrained.spans)
+        raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values, or pass penalty=.")
+
+    def _conditional(self, theta: Array, parameters: Parameters, cold: bool) -> Found:
+        model, sums = self.model, self.sums
+        penalties = prior_penalties(model, parameters, self.strengths) if self.with_prior else no_penalties(model)
+        if cold and not isinstance(sums, GaussianSums):
+            theta = warm_start(model, penalties[0], theta[0], parameters)[None]
+        # A penalty that the user gives is on RSS / 2, which takes no account of correlations.
+        if isinstance(sums, GaussianSums) and CORR in parameters and self.strengths is None:
+            theta, information = correlated_mode(sums, penalties, theta, parameters), None
+        else:
+            theta, information = conditional_mode(sums, penalties, theta, parameters)
+        return Found(Mode(theta, parameters, _curvature(theta, penalties), information), penalties)
+
+    def _height(self, found: Found, free: Array) -> Array:
+        """The log density at theta, for a stack of the likelihood's unconstrained parameters."""
+        model, theta = self.model, found.mode.theta
+        parameters = model.fixed | self.unconstrained.values(free)
+        height = self.sums.value(np.broadcast_to(theta.ravel(), (len(free), theta.size)), parameters)
+        if not self.with_prior:
+            return height
+        for term in model.predictor.terms:
+            if term is self.tuned:
+                height = height + self._tuned_log_prior(found, parameters)
+            elif term.proper:
+                height = height + term_log_prior(model, term, theta, parameters)
+        return height + self.unconstrained.log_prior(free, parameters)
+
+    def _tuned_log_prior(self, found: Found, parameters: Parameters) -> Array | float:
+        """Of the prior that the penalty stands for. If that is relative, it widens with Gaussian noise."""
+        assert self.tuned is not None
+        span, gap = self.tuned.span, np.abs(self.tuned.deviation(found.mode.theta))
+        l1 = (np.array([own.l1[span] for own in found.penalties]) * gap).sum(axis=1)
+        l2 = (np.array([own.l2[span] for own in found.penalties]) * gap**2).sum(axis=1) / 2
+        if not isinstance(self.sums, GaussianSums):
+            return -float(np.sum(l1 + l2))
+        present = found.mode.parameters[SIGMA]
+        if not self.tuned.relative:
+            return -float(np.sum((l1 + l2) / present**2))
+        sigma = parameters[SIGMA]
+        return -(l1 / (present * sigma) + l2 / sigma**2 + len(self.tuned) * np.log(sigma)).sum(axis=1)
+
+    def _refuse_runaway(self, moved: Array) -> None:
+        # That Gaussian noise has a mode is known beforehand, however far off it is.
+        limits = (50.0, 50.0) if isinstance(self.sums, GaussianSums) else (_RUNAWAY_UP, _RUNAWAY_DOWN)
+        for parameter, span in self.unconstrained.spans:
+            upward = bool(moved[span].max() > limits[0])
+            if upward or moved[span].min() < -limits[1]:
+                advice = self.model.likelihood.unbounded(parameter.name, upward)
+                raise NotConverged(f"{parameter.name} runs to {'infinity' if upward else 'zero'}. {advice}")
+
+
+def _extrapolation(move: Array, previous_move: Array, count: int) -> float:
+    """Moves that take turns with theta shrink by a steady ratio. Every third round, go to where they would end."""
+    if count % 3 != 2:
+        return 1.0
+    ratio = float(move @ previous_move / (previous_move @ previous_move))
+    return max(min(1 / (1 - ratio), 0.5 / np.abs(move).max()), 1.0) if 0 < ratio < 1 else 1.0
