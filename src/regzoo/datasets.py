@@ -1,9 +1,10 @@
 """Small real data sets that come with the package."""
 
 from dataclasses import dataclass
-from importlib.resources import files
+from importlib.resources import as_file, files
 from typing import TYPE_CHECKING
 
+from regzoo.files import read_table
 from regzoo.models.errors import ModelError, suggestion
 
 if TYPE_CHECKING:
@@ -54,7 +55,5 @@ def load_dataset(name: str) -> "pd.DataFrame":
     """Return a fresh copy of a bundled data set. `DATASETS` lists them."""
     if name not in DATASETS:
         raise ModelError(f"No bundled data set is called {name!r}. {suggestion(str(name), DATASETS)}")
-    import pandas as pd  # here, so that listing the data sets stays instant
-
-    with (files("regzoo") / "data" / f"{name}.csv").open("rb") as file:
-        return pd.read_csv(file, engine="pyarrow")  # the engine that rounds correctly in every version
+    with as_file(files("regzoo") / "data" / f"{name}.csv") as path:
+        return read_table(path)

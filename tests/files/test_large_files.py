@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regzoo.files import delimited, direct, read_partitioned, read_table
+from regzoo.files import delimited, read_partitioned, read_table
 from regzoo.models.errors import DataError, DataWarning
 
 ROWS = "".join(f"{at / 7!r},{at},{'ab'[at % 2]},{at % 5 or 'NA'}\n" for at in range(300))

@@ -41,7 +41,7 @@ SAME_TABLE = {
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "padded": CLEAN.replace(",", " , "),
     "padded quotes": CLEAN.replace("b c,", ' "b c" , '),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "title": "Survey, second wave\n\n" + CLEAN,
     "padded title": "Survey,,\nDate:,2024,\n" + CLEAN,
     "title with quotes": '"Big" survey\n' + CLEAN,

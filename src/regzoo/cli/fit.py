@@ -60,12 +60,14 @@ def fit(
     encoding: flags.Encoding = None,
     sheet: flags.Sheet = None,
     skip: flags.Skip = None,
+    labels: flags.Labels = None,
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Fit one model, and show its answers side by side."""
+    formats.prepare(output)
     declare = declaration(context.params)
     check_destinations({"--save": save, "--report": report}, sources.files_of(data))
-    with sources.opened(data, context.params) as frame:
+    with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
             comparison = compare(
                 declare(formula, frame),

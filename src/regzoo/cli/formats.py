@@ -1,5 +1,6 @@
 """Results for programs: CSV and strict JSON, at full precision."""
 
+import io
 import json
 import math
 import sys
@@ -11,12 +12,20 @@ import pandas as pd
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import printable
 
+from .flags import Format
+
+
+def prepare(output: Format) -> None:
+    """Output for programs is UTF-8 with line feeds, whatever the locale."""
+    if output is not Format.table and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+
 
 def write_csv(table: pd.DataFrame, header: bool = True) -> None:
     """Write a table and its index to stdout."""
     if not pd.api.types.is_numeric_dtype(table.index.dtype):
         table = table.rename(index=_inert)
-    table.rename(columns=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
+    table.rename(columns=_inert).rename_axis(index=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
 
 
 def _inert(label: Any) -> Any:
@@ -24,7 +33,7 @@ def _inert(label: Any) -> Any:
     if not isinstance(label, str):
         return label
     text = printable(label)
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def to_json(value: Any, indent: int | None = None) -> str:

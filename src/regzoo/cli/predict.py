@@ -27,13 +27,15 @@ def predict(
     encoding: flags.Encoding = None,
     sheet: flags.Sheet = None,
     skip: flags.Skip = None,
+    labels: flags.Labels = None,
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Predict each row of DATA from a saved fit."""
+    formats.prepare(output)
     saved = load(fit)
     if not isinstance(saved, Comparison | Fit):
         raise ModelError(f"{fit!r} holds a {type(saved).__name__}, which cannot predict. Save a fit of it.")
-    with sources.opened(data, context.params) as frame:
+    with sources.for_predicting(data, saved.model, context.params) as frame:
         tables = map(_flat, _partitions(saved.predict(frame, prob)))
         if output is Format.json:
             _stream_json(tables)
@@ -55,7 +57,7 @@ def _partitions(predictions: Any) -> Iterator[pd.DataFrame]:
     done = 0
     for partition in predictions.to_delayed():
         table = partition.compute()
-        if isinstance(table.index, pd.RangeIndex):  # each partition counts from zero
+        if table.index.identical(pd.RangeIndex(len(table))):  # each partition counts from zero
             table.index += done
         done += len(table)
         if len(table):
@@ -64,7 +66,8 @@ def _partitions(predictions: Any) -> Iterator[pd.DataFrame]:
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     names = [name if isinstance(name, str) else "{}[{}]".format(*name) for name in table.columns]
-    return table.set_axis(names, axis="columns").rename_axis("row")
+    levels = [name or f"row_{at + 1}" for at, name in enumerate(table.index.names)]
+    return table.set_axis(names, axis="columns").rename_axis(levels if len(levels) > 1 else "row")
 
 
 def _stream_json(tables: Iterable[pd.DataFrame]) -> None:

@@ -2,8 +2,9 @@
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,29 +12,52 @@ from regzoo.datasets import DATASETS, load_dataset
 from regzoo.files import is_partitioned, read_partitioned, read_table
 from regzoo.files.paths import PARQUET, WORKBOOKS, find_files
 from regzoo.models.errors import DataError, ModelError
+from regzoo.models.model import Model
 
+from . import labels
 from .wording import flag
 
 CONNECT_SECONDS = 5
 
-_ABOUT_NUMBERS = ("decimal", "thousands")
-_FOR_TEXT = (*_ABOUT_NUMBERS, "sep", "encoding", "skip")
-_FOR_WORKBOOKS = (*_ABOUT_NUMBERS, "sheet", "skip")
+_FOR_ALL = ("decimal", "thousands", "labels")
+_FOR_TEXT = (*_FOR_ALL, "sep", "encoding", "skip")
+_FOR_WORKBOOKS = (*_FOR_ALL, "sheet", "skip")
+_READER_OPTIONS = (*_FOR_TEXT, "sheet")
 
 
 @contextmanager
-def opened(data: str, options: Mapping[str, Any]) -> Iterator[Any]:
+def for_fitting(data: str, formula: str, options: Mapping[str, Any]) -> Iterator[Any]:
+    """DATA, with whatever the formula calls labels kept as written."""
+    parsed = partial(labels.parsed, formula, options)
+    with _opened(data, options, lambda names: labels.label_columns(parsed(names))) as frame:
+        terms = parsed([*frame.columns, *labels.index_names(frame)])
+        frame = labels.with_named_index(frame, terms)
+        yield labels.without_point_zero(frame, labels.label_columns(terms) - set(options["labels"] or ()))
+
+
+@contextmanager
+def for_predicting(data: str, model: Model, options: Mapping[str, Any]) -> Iterator[Any]:
+    """DATA, with the columns that were labels in the fit read as its levels."""
+    levels = labels.known_levels(model)
+    with _opened(data, options, set(levels).intersection) as frame:
+        yield labels.as_fitted(labels.with_named_index(frame, model.encoder.reader.formula), levels)
+
+
+@contextmanager
+def _opened(data: str, options: Mapping[str, Any], implied: Callable[[list[str]], set[str]]) -> Iterator[Any]:
     """A pandas frame, or a lazy Dask one that can be computed until the block ends."""
-    reader = {name: options[name] for name in (*_FOR_TEXT, "sheet") if options[name] is not None}
+    reader = {name: options[name] for name in _READER_OPTIONS if options[name] not in (None, (), [])}
     scheduler = options["scheduler"]
     if not files_of(data):
         if data not in DATASETS:
             raise DataError(_not_found(data))
-        for name in [*reader, *["scheduler"] * (scheduler is not None)]:
+        if reader or scheduler is not None:
+            name = next(iter(reader), "scheduler")
             raise ModelError(f"{flag(name)} does not apply to the bundled data set {data!r}.")
         yield load_dataset(data)
         return
     _check_reader_options(data, reader)
+    reader["labels"] = lambda names: {*implied(names), *(options["labels"] or ())}
     if scheduler is not None:
         frame = read_partitioned(data, **reader)
         with _connected(scheduler):
@@ -59,7 +83,7 @@ def _not_found(data: str) -> str:
 def _check_reader_options(data: str, reader: Mapping[str, Any]) -> None:
     usable: set[str] = set()
     for suffix in {file.suffix.lower() for file in files_of(data)}:
-        usable.update(_ABOUT_NUMBERS if suffix in PARQUET else _FOR_WORKBOOKS if suffix in WORKBOOKS else _FOR_TEXT)
+        usable.update(_FOR_ALL if suffix in PARQUET else _FOR_WORKBOOKS if suffix in WORKBOOKS else _FOR_TEXT)
     for name in reader:
         if name not in usable:
             raise ModelError(f"{flag(name)} does not apply to the kind of file that {data!r} is.")

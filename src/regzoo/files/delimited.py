@@ -1,95 +1,155 @@
-"""CSV, TSV and their kin."""
+"""CSV, TSV and their kin, parsed by Arrow."""
 
+import codecs
+import csv
 import gzip
-import itertools
+import io
+import re
+from collections.abc import Collection
 from pathlib import Path
-from typing import TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
-from regzoo.models.errors import DataError
+from regzoo.models.data.tokens import MISSING_NUMBER
+from regzoo.models.errors import DataError, listing
 
-from . import direct
-from .body import TAIL_ROWS, column_names, count_footer, has_cells, to_columns, to_table
-from .frames import Cells
-from .header import HEAD_ROWS
-from .layout import Layout, find_layout, quotes_are_tidy, split_rows
-from .notation import Column, Evidence
-from .options import Options
+from .columns import Cells
+from .layout import Layout, first_lines, split_rows
+from .notation import Column, plain_fractions
+from .options import Options, option
+from .rows import TAIL_ROWS, count_footer, data_rows
 
-
-def read(file: Path, options: Options) -> Cells:
-    """The cells of a whole file."""
-    evidence: Evidence = {}
-    with _opened(file, options.encoding) as stream:
-        head = "".join(itertools.islice(stream, (options.skip or 0) + HEAD_ROWS)).removeprefix("\ufeff")
-        layout = find_layout(head, options)
-        if found := direct.read(file, layout, direct.Known(options)):
-            columns, evidence = found
-        else:
-            columns = split_columns(head + stream.read(), layout, at_start=True, at_end=True)
-    used = [bool(name) or has_cells(column) for name, column in zip(layout.header, columns, strict=True)]
-    table = to_table(columns, layout.header, column_names(layout.header, used))
-    return Cells(table, layout.sep, evidence)
+_TAIL_BYTES = 2**16
+_BLOCK_BYTES = 2**21
+_MISSING = [spell(token) for token in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)]
 
 
-def read_text(file: Path, encoding: str, characters: int = -1) -> str:
-    """The start of a file, or all of it, with every line ending as a line feed."""
-    with _opened(file, encoding) as stream:
-        return stream.read(characters).removeprefix("\ufeff")
+def load(file: Path, encoding: str, size: int = -1) -> pa.Buffer:
+    """A file as UTF-8: all of it, or at least `size` characters."""
+    compressed = file.suffix.lower() == ".gz"
+    with (gzip.open if compressed else open)(file, "rt", encoding=encoding, newline="") as stream:
+        if compressed or not file.is_file() or codecs.lookup(encoding).name != "utf-8":
+            return as_buffer(stream.read(size) + stream.readline())
+    with pa.memory_map(str(file)) as mapped:
+        return mapped.read_buffer()
 
 
-def _opened(file: Path, encoding: str) -> TextIO:
-    if file.suffix.lower() == ".gz":
-        return gzip.open(file, "rt", encoding=encoding)
-    return file.open(encoding=encoding)
+def as_buffer(text: str) -> pa.Buffer:
+    """Memory that Arrow owns. If one of its threads lets go of Python's as Python exits, the process aborts."""
+    stream = pa.BufferOutputStream()
+    stream.write(text.encode())
+    return stream.getvalue()
 
 
-def split_columns(text: str, layout: Layout, *, at_start: bool, at_end: bool) -> list[Column]:
-    """Split a stretch of a file, which may include its header or its footer, into columns of text."""
+def read(content: pa.Buffer, layout: Layout, options: Options, *, at_start: bool = True, at_end: bool = True) -> Cells:
+    """The cells of a file, or of a stretch of its lines that may include the header or the footer."""
     above = layout.lines_above_data if at_start else 0
-    text = text[_after_lines(text, above) :]
+    content = content[sum(map(len, first_lines(content, above)[:above])) :]
     if at_end:
-        text = _without_footer(text, layout)
-    width = len(layout.header)
-    # Arrow is many times faster, but forgives bad quotes and cannot say which line is wrong.
-    content = pa.py_buffer(text.encode())
-    if layout.suits_arrow and quotes_are_tidy(content, layout.sep, across_lines=True):
-        try:
-            return _split_with_arrow(content, layout.sep, width)
-        except pa.ArrowInvalid:
-            pass
-    return to_columns(split_rows(text, layout.sep, above + 1), width)
+        content = content[: content.size - _footer_bytes(content, layout)]
+    names = layout.names
+    labels = options.label_columns([name for name in names if name])
+    # Columns that start as plain fractions are parsed straight to floats, which halves the time.
+    sample = {name: [row[at] for row in layout.sample] for at, name in enumerate(names) if name and name not in labels}
+    decimal, fractions = plain_fractions(sample, options.stated_decimal)
+    try:
+        columns = _parse(content, layout.names, layout.sep, fractions, decimal)
+    except pa.ArrowInvalid:
+        columns = _parse_as_text(content, layout, above + 1)
+    named = {}
+    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if name is not None:
+            named[name] = column
+        elif pc.any(pc.not_equal(column, "")).as_py():
+            raise DataError(f"column {at + 1} has cells but no name. Give it one in the header.")
+    table = pa.table(named)
+    written = [old for old, name in zip(layout.header, names, strict=True) if name is not None]
+    kept = data_rows(table, written, labels, at_start=at_start, at_end=at_end)
+    evidence = {decimal: next(iter(fractions.values()))} if fractions else {}
+    return Cells(table if kept.all() else table.filter(kept), labels, layout.sep, evidence)
 
 
-def _after_lines(text: str, count: int) -> int:
-    offset = 0
-    for _ in range(min(count, len(text))):
-        offset = text.find("\n", offset) + 1 or len(text)
-    return offset
-
-
-def _without_footer(text: str, layout: Layout) -> str:
-    text = text.rstrip("\n\x1a")  # old Windows programs end a file with Ctrl-Z
-    lines = text.rsplit("\n", TAIL_ROWS)[-TAIL_ROWS:]
+def _footer_bytes(content: pa.Buffer, layout: Layout) -> int:
+    lines = content[-_TAIL_BYTES:].to_pybytes().splitlines(keepends=True)
+    lines = lines[1:] if content.size > _TAIL_BYTES else lines  # the first may have been cut
     tail = []
-    for line in reversed(lines):
+    for line in reversed(lines[-TAIL_ROWS:]):
+        text = line.decode().strip(" \r\n\x1a")  # old Windows programs end a file with Ctrl-Z
         try:
-            if line.count('"') % 2:  # part of a cell that spans lines
+            if text.count('"') % 2:  # part of a cell that spans lines
                 break
-            tail.append([cell.strip() for _, row in split_rows(line, layout.sep) for cell in row])
+            tail.append([cell.strip() for _, row in split_rows(text, layout.sep) for cell in row])
         except DataError:
             break
-    footer = lines[len(lines) - count_footer(tail[::-1], len(layout.header)) :]
-    return text[: max(0, len(text) - sum(len(line) + 1 for line in footer))]
+    count = count_footer(tail[::-1], len(layout.header), layout.sample)
+    return sum(map(len, lines[len(lines) - count :]))
 
 
-def _split_with_arrow(content: pa.Buffer, sep: str, width: int) -> list[Column]:
-    names = [str(position) for position in range(width)]
-    return pyarrow.csv.read_csv(
+def _parse(
+    content: pa.Buffer, names: list[str | None], sep: str, floats: Collection[str], decimal: str
+) -> list[Column]:
+    """Columns of floats or of trimmed text. Text that is not standard CSV raises `ArrowInvalid`."""
+    types = {str(at): pa.float64() if name in floats else pa.string() for at, name in enumerate(names)}
+    if not content.size:
+        return [pa.chunked_array([], kind) for kind in types.values()]
+    has_quotes = _contains(content, '"')
+    if not sep.isascii() or (has_quotes and not _quotes_are_tidy(content, sep)):
+        raise pa.ArrowInvalid
+    if sep == " " and _contains(content, r"(?m)  |^ | \r?$"):
+        raise pa.ArrowInvalid
+    # Each block makes a chunk of every column, so a wide table needs large ones. No row may outgrow a block.
+    block = max(_BLOCK_BYTES, 2**13 * len(types), content.size // 8)
+    table = pyarrow.csv.read_csv(
         pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=2**24),
-        pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=True),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).columns
+        pyarrow.csv.ReadOptions(column_names=list(types), block_size=min(block, 2**28)),
+        # Under a single name, an empty line is a row with an empty cell.
+        pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=has_quotes, ignore_empty_lines=len(types) > 1),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=_MISSING, decimal_point=decimal),
+    )
+    return [pc.utf8_trim_whitespace(column) if column.type == pa.string() else column for column in table.columns]
+
+
+def _parse_as_text(content: pa.Buffer, layout: Layout, first_line: int) -> list[Column]:
+    try:
+        return _parse(content, layout.names, layout.sep, (), ".")
+    except pa.ArrowInvalid:
+        standard = _standardized(content.to_pybytes().decode(), layout, first_line)
+    try:
+        return _parse(as_buffer(standard), layout.names, ",", (), ".")
+    except pa.ArrowInvalid as error:
+        raise DataError(f"a row is too long to read ({error}).") from None
+
+
+def _standardized(text: str, layout: Layout, first_line: int) -> str:
+    """Padded or ragged text as standard CSV. Unlike Arrow, this can name the line that is at fault."""
+    width = len(layout.header)
+    standard = io.StringIO()
+    writer = csv.writer(standard)
+    for line, row in split_rows(text.rstrip("\x1a"), layout.sep, first_line):
+        if len(row) >= width and not "".join(row[width:]).strip():
+            writer.writerow(row[:width])
+        elif "".join(row).strip():
+            raise DataError(
+                f"line {line} has {len(row)} cells where the header has {width}: {listing(row)}. "
+                "Give every row a cell for each column, and quote any cell that holds the separator. "
+                f"If the separator or the header was mistaken, pass one such as {option('sep', ';')} "
+                f"or {option('skip', 1)}."
+            )
+        elif len(row) > 1 or width == 1:
+            writer.writerow([""] * width)
+    return standard.getvalue()
+
+
+def _quotes_are_tidy(content: pa.Buffer, sep: str) -> bool:
+    """Whether each quoted cell closes where it ends. Arrow would swallow the rows after one that does not."""
+    ends = re.escape(sep) + r"\r\n"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}]*)'
+    return _contains(content, rf"\A{cell}(?:[{ends}]{cell})*\z")
+
+
+def _contains(content: pa.Buffer, pattern: str) -> bool:
+    offsets = pa.array([0, content.size], pa.int64()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
+    return pc.match_substring_regex(whole, pattern)[0].as_py()

@@ -1,10 +1,11 @@
-"""Finding the header among the first rows of a sheet or a text file."""
+"""Finding the header among the first rows of a sheet or a text file, and naming the columns."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 from regzoo.models.data.tokens import MISSING_NUMBER
-from regzoo.models.errors import DataError, listing
+from regzoo.models.errors import DataError, listing, warn
 
 from .notation import is_number
 from .options import option
@@ -12,6 +13,7 @@ from .options import option
 type Row = list[str]  # trimmed cells
 
 HEAD_ROWS = 200  # how far down the search looks
+ROW_NAMES = ""  # the name of the column that becomes the index
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,26 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
             f"wrong places, pass the separator, such as {option('sep', ';')}."
         )
     return Header([names[0].removeprefix("# "), *names[1:]], position)  # as numpy.savetxt writes it
+
+
+def column_names(written: Row, used: list[bool]) -> list[str | None]:
+    """A distinct name for each column, or None for a margin with neither name nor cells."""
+    written = [re.sub(r"\s*\n\s*", " ", name) for name in written]
+    first = next(column for column, name in enumerate(written) if name or used[column])
+    counts = Counter(written)
+    names: list[str | None] = []
+    for column, name in enumerate(written):
+        if not name and (column == first or not used[column]):
+            names.append(ROW_NAMES if used[column] else None)
+            continue
+        if not name or counts[name] > 1:
+            # Neither twin keeps the name, so a formula cannot pick the wrong one unnoticed.
+            while name in counts:
+                name = f"{name or 'column'}_{column + 1}"
+        names.append(name)
+    if renamed := [new for old, new in zip(written, names, strict=True) if new and new != old]:
+        warn(f"Columns with a repeated name or none are named by position: {listing(renamed)}.")
+    return names
 
 
 def _is_wide(row: Row, usual: int) -> bool:

@@ -2,22 +2,24 @@
 
 import csv
 import io
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from regzoo.models.errors import DataError
 
-from .header import HEAD_ROWS, Row, filled, find_header
+from .header import HEAD_ROWS, Row, column_names, filled, find_header
 from .notation import is_number
 from .options import Options, option
 
 SEPARATORS = "\t;|,"  # the first wins a tie, as commas also turn up in numbers and names
+HEAD_BYTES = 2**18
+
+_QUOTED_CELL = re.compile(rf'(?<![^{SEPARATORS} \n])"(?:[^"]++|"")*+"(?![^{SEPARATORS} \n])')
 
 
 @dataclass(frozen=True)
@@ -26,32 +28,26 @@ class Layout:
 
     sep: str
     header: Row  # with an empty name for R's row names
+    names: list[str | None]  # distinct, and None for an empty margin
     lines_above_data: int
-
-    @property
-    def suits_arrow(self) -> bool:
-        """Whether the separator is one byte, and not a run of spaces."""
-        return self.sep != " " and self.sep.isascii()
+    sample: list[Row]  # the first full rows
 
 
-def quotes_are_tidy(content: pa.Buffer, sep: str, *, across_lines: bool) -> bool:
-    """Whether every quote opens a cell, closes one, or is doubled inside one."""
-    offsets = pa.array([0, content.size], pa.int64()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, content])
-    ends = re.escape(sep) + r"\r\n"
-    inside = '[^"]' if across_lines else r'[^"\r\n]'
-    cell = rf'(?:"(?:{inside}|"")*"|[^"{ends}]*)'
-
-    def matches(pattern: str) -> bool:
-        return pc.match_substring_regex(whole, pattern)[0].as_py()
-
-    return not matches('"') or matches(rf"\A{cell}(?:[{ends}]{cell})*\z")
+def first_lines(content: pa.Buffer, count: int, size: int = 2**12) -> list[bytes]:
+    """The whole lines in the first `size` bytes or more: at least `count`, if there are so many."""
+    while size < content.size:
+        if len(lines := content[:size].to_pybytes().splitlines(keepends=True)) > count:
+            return lines[:-1]
+        size *= 4
+    return content.to_pybytes().splitlines(keepends=True)
 
 
 def split_rows(text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, Row]]:
     """Rows with the line on which each ends."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     padding = re.compile(rf'(?<=") +(?={re.escape(sep)}|$)')
-    lines = (line.strip(" \n") + "\n" if sep == " " else padding.sub("", line) for line in io.StringIO(text))
+    source = io.StringIO(text, newline=None)
+    lines = (line.strip(" \n") + "\n" if sep == " " else padding.sub("", line) for line in source)
     reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
     line = first_line - 1
     try:
@@ -65,57 +61,63 @@ def split_rows(text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, 
         ) from None
 
 
-def find_layout(text: str, options: Options) -> Layout:
-    """Work out the layout from the first lines of `text`."""
-    if "\0" in text[:4096]:
-        raise DataError(f"there are NUL bytes in it. If it is text at all, try {option('encoding', 'utf-16-le')}.")
+def find_layout(content: pa.Buffer, options: Options) -> Layout:
+    """Work out the layout from the first lines."""
     skip = options.skip or 0
+    lines = [line.rstrip(b"\r\n") for line in first_lines(content, skip + HEAD_ROWS, HEAD_BYTES)]
+    source = b"\n".join(lines).decode("utf-8-sig").split("\n")
+    if "\0" in source[0]:
+        raise DataError(f"there are NUL bytes in it. If it is text at all, try {option('encoding', 'utf-16-le')}.")
     sep = options.sep
-    if hint := re.match(r"sep=(.)\n", text):  # Excel's way to name the separator
+    if hint := re.fullmatch("sep=(.)", source[0]):  # Excel's way to name the separator
         sep = sep or hint[1]
-        text = text[hint.end() - 1 :]
-    head = "".join(itertools.islice(io.StringIO(text), skip, skip + HEAD_ROWS))
-    sep = sep or _find_separator(head)
-    lines, rows = _head_rows(head, sep)
-    header = find_header(rows, options.skip)
+        source[0] = ""
+    source = source[skip:]
+    sep = sep or _find_separator("\n".join(source))
+    ends, rows = zip(*islice(_head_rows(source, sep), HEAD_ROWS), strict=True)
+    header = find_header(list(rows), options.skip)
     data = [row for row in rows[header.position + 1 :] if filled(row)]
-    first_data = next((line for line in head.split("\n")[lines[header.position] :] if line.strip()), "")
-    row_names = _has_row_names(header.names, data, sep, quoted=first_data.startswith('"'))
-    names = [""] * row_names + header.names
+    first_data = next((line for line in source[ends[header.position] :] if line.strip()), "")
+    names = header.names
+    if _has_row_names(names, data, sep, quoted=first_data.startswith('"')):
+        names = ["", *names]
     while not names[-1] and data and len(names) > max(map(len, data)):  # a separator after the last name
         names.pop()
-    return Layout(sep, names, skip + lines[header.position])
+    sample = [row for row in data if len(row) >= len(names)]
+    used = [any(row[at] for row in sample) for at in range(len(names))]
+    return Layout(sep, names, column_names(names, used), skip + ends[header.position], sample)
 
 
-def _head_rows(head: str, sep: str) -> tuple[list[int], list[Row]]:
+def _head_rows(source: list[str], sep: str) -> Iterator[tuple[int, Row]]:
     """Trimmed rows and their last lines. A line with a stray quote, as a title may have, is one cell."""
-    source = head.split("\n")
-    lines: list[int] = []
-    rows: list[Row] = []
+    done = 0
     while True:
-        done = lines[-1] if lines else 0
         try:
-            for line, row in split_rows("\n".join(source[done:]), sep, done + 1):
-                lines.append(line)
-                rows.append([cell.strip() for cell in row])
-            return lines, rows
+            for line, row in split_rows("\n".join(source[done:]) + "\n", sep, done + 1):
+                done = line
+                yield line, [cell.strip() for cell in row]
+            return
         except DataError:
-            lines.append(lines[-1] + 1 if lines else 1)
-            rows.append([source[lines[-1] - 1]])
+            done += 1
+            yield done, [source[done - 1]]
 
 
 def _find_separator(head: str) -> str:
     """The separator that gives the most rows the same number of cells."""
+    lines = [line for line in _QUOTED_CELL.sub('""', head).split("\n") if line.strip()][:HEAD_ROWS]
 
-    def agreeing_rows(sep: str) -> int:
-        widths = Counter(len(row) for row in _head_rows(head, sep)[1] if filled(row)) if sep in head else {}
+    def agreeing_rows(sep: str | None) -> int:
+        widths = Counter(len(line.split(sep)) for line in lines)
         count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
         return count if width > 1 else 0
 
     best = max(SEPARATORS, key=agreeing_rows)
     if agreeing_rows(best):
         return best
-    return " " if agreeing_rows(" ") else max(",;\t|", key=head.count)
+    # Under a single name, spaces are part of the cells, unless they follow R's quoted row names.
+    if agreeing_rows(None) and (len(lines[0].split()) > 1 or lines[-1].startswith('"" ')):
+        return " "
+    return max(",;\t|", key="".join(lines).count)
 
 
 def _has_row_names(names: Row, data: list[Row], sep: str, *, quoted: bool) -> bool:

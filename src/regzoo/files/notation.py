@@ -1,7 +1,7 @@
 """How a file writes its numbers: which mark is the decimal one, and which groups digits."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,6 +39,22 @@ _is_number = re.compile(_ANY_NUMBER).match
 def is_number(cell: str) -> bool:
     """Whether one cell is a number under either decimal mark."""
     return _is_number(cell) is not None
+
+
+def plain_fractions(sample: Mapping[str, list[str]], stated: str | None) -> tuple[str, dict[str, str]]:
+    """A decimal mark, and the columns whose cells are bare numbers that show it, each with its evidence."""
+    for mark in stated or ".,":
+        bare = re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?", re.ASCII).fullmatch
+        certain = re.compile(rf"(?!-?[1-9]\d{{0,2}}.\d{{3}}$)-?\d+[{mark}]\d+$").match
+        found = {
+            name: f"{example!r} in column {name!r}"
+            for name, cells in sample.items()
+            if not is_number(name) and (example := next(filter(certain, cells), None))
+            if all(bare(cell) or cell.casefold() in MISSING_NUMBER for cell in cells[:20])
+        }
+        if found:
+            break
+    return mark, found
 
 
 def without_missing(cells: Column) -> Column:
@@ -85,12 +101,7 @@ def gather_evidence(columns: Mapping[str, Column]) -> Evidence:
     evidence: Evidence = {}
     for name, cells in columns.items():
         point, comma = (pc.match_substring_regex(cells, NUMBER[mark]) for mark in ".,")
-        # Programs write 1.5e0 whatever the language of the person who typed the rest.
-        typed_point = pc.and_not(point, pc.match_substring(cells, "e"))
-        only = {
-            ".": cells.filter(pc.and_not(typed_point, comma)),
-            ",": cells.filter(pc.and_not(comma, point)),
-        }
+        only = {".": cells.filter(pc.and_not(point, comma)), ",": cells.filter(pc.and_not(comma, point))}
         mark = max(only, key=lambda mark: len(only[mark]))  # so that one slip does not speak for a column
         if len(only[mark]) and mostly_numbers(cells):
             evidence.setdefault(mark, f"{only[mark][0].as_py()!r} in column {name!r}")
@@ -102,7 +113,8 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
     if options.stated_decimal:
         return options.stated_decimal
     point, comma = option("decimal", "."), option("decimal", ",")
-    if not may_have_commas(columns.values(), options.sep, elsewhere):
+    # Dots are in doubt only where decimal commas are at home; elsewhere a big file is spared the search.
+    if not (options.sep == ";" or "," in elsewhere or any(map(_has_marks, columns.values()))):
         return "."
     evidence = gather_evidence(columns) | elsewhere
     if len(evidence) == 2:
@@ -122,11 +134,6 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
                 f"for {value.replace('.', '')}, or {point} to take it as it stands."
             )
     return next(iter(evidence), ".")
-
-
-def may_have_commas(columns: Iterable[Column], sep: str | None, elsewhere: Evidence) -> bool:
-    """Dots are in doubt only where decimal commas are at home; elsewhere a big file is spared the search."""
-    return sep == ";" or "," in elsewhere or any(map(_has_marks, columns))
 
 
 def _has_marks(cells: Column) -> bool:

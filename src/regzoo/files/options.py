@@ -1,9 +1,13 @@
 """What a user can say about a file."""
 
 import shlex
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from regzoo.models.errors import DataError
+from regzoo.models.errors import DataError, suggestion
+
+# The names of the columns that are labels, or a function that picks them from all the names.
+type Labels = Collection[str] | Callable[[list[str]], Collection[str]]
 
 # Marks that can only group digits: space, no-break space, narrow no-break space and two apostrophes.
 SPACERS = " \u00a0\u202f'\u2019"
@@ -24,6 +28,7 @@ class Options:
     encoding: str = "utf-8"
     sheet: str | int | None = None
     skip: int | None = None
+    labels: Labels = ()
 
     def __post_init__(self) -> None:
         if self.sep in ("\\t", "tab"):  # a real tab is hard to type in a shell
@@ -49,3 +54,11 @@ class Options:
     def stated_decimal(self) -> str | None:
         """The decimal mark, if it was given or follows from the thousands mark."""
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
+
+    def label_columns(self, names: list[str]) -> frozenset[str]:
+        """Which of a file's columns are to be kept as labels."""
+        chosen = self.labels(names) if callable(self.labels) else self.labels
+        labels = frozenset([chosen] if isinstance(chosen, str) else chosen)
+        for name in sorted(map(str, labels.difference(names))):
+            raise DataError(f"labels (--labels) names {name!r}, which is not a column. {suggestion(name, names)}")
+        return labels

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regzoo.models.errors import ModelError
+from regzoo.models.errors import DataError, ModelError
 
-from .options import Options
+from .options import Labels, Options
 from .paths import PARQUET, WORKBOOKS, reading
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ def read_table(
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     skip: int | None = None,
+    labels: Labels = (),
 ) -> "pd.DataFrame":
     """Read a CSV, TSV, Parquet or Excel file. What cannot be read for sure raises `DataError`.
 
@@ -34,19 +35,25 @@ def read_table(
         encoding: The encoding of a text file.
         sheet: The name of a worksheet, or its position from 0. The first that holds a table by default.
         skip: The number of lines above the header. Found from the file by default.
+        labels: Columns to keep as written, so that `1.1`, `1.10` and `NA` are three labels. They come back as
+            categoricals. A function may pick them from the list of all the names.
     """
-    from . import delimited, frames, parquet, workbook
+    from . import columns, delimited, layout, parquet, workbook
 
     file = Path(path).expanduser()
-    options = Options(sep, decimal, thousands, encoding, sheet, skip)
+    options = Options(sep, decimal, thousands, encoding, sheet, skip, labels)
     with reading(file):
         if file.suffix.lower() in PARQUET:
-            cells = parquet.read(file)
+            frame = parquet.read(file, options)
         elif file.suffix.lower() in WORKBOOKS:
-            cells = workbook.read(file, options)
+            frame = columns.to_frame(workbook.read(file, options))
         else:
-            cells = delimited.read(file, options)
-        return frames.whole(cells, options)
+            content = delimited.load(file, encoding)
+            cells = delimited.read(content, layout.find_layout(content, options), options)
+            frame = columns.to_frame(columns.typed(cells, options))
+        if not len(frame):
+            raise DataError("there are column names but no rows.")
+    return frame
 
 
 def read_partitioned(
@@ -58,6 +65,7 @@ def read_partitioned(
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     skip: int | None = None,
+    labels: Labels = (),
     partition_bytes: int = 32 * 2**20,
 ) -> "dd.DataFrame":
     """Open a folder or glob of files, or one large file, as a lazy Dask DataFrame.
@@ -74,5 +82,5 @@ def read_partitioned(
 
     if partition_bytes < 1:
         raise ModelError(f"partition_bytes must be positive, not {partition_bytes!r}.")
-    options = Options(sep, decimal, thousands, encoding, sheet, skip)
+    options = Options(sep, decimal, thousands, encoding, sheet, skip, labels)
     return open_files(Path(path).expanduser(), options, partition_bytes)

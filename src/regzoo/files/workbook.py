@@ -1,33 +1,142 @@
 """Excel and OpenDocument workbooks."""
 
+import datetime
+import re
+import zipfile
+from itertools import product
 from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook
+import pyarrow as pa
+import pyarrow.compute as pc
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
 from regzoo.models.errors import DataError, listing, suggestion, warn
 
-from .body import TAIL_ROWS, column_names, count_footer, has_cells, to_columns, to_table
-from .frames import Cells
-from .header import HEAD_ROWS, find_header
+from .columns import Cells, are_codes, typed, without
+from .header import HEAD_ROWS, Row, column_names, find_header
+from .notation import Column, mostly_numbers, plain, with_ascii_digits, without_missing
 from .options import Options, option
+from .rows import TAIL_ROWS, count_footer, data_rows
+
+type Grid = list[list[Any]]
+
+_PLACE = rb'<c r="([A-Z]+)(\d+)"'
+# A formula whose result is the empty text has the type "str". Any other that has no value was never calculated.
+_UNCALCULATED = re.compile(_PLACE + rb'(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+_EMPTY_TEXT = re.compile(_PLACE + rb'[^>]*t="inlineStr" ?(?:/>|></c>)')
 
 
-def read(file: Path, options: Options) -> Cells:
-    """The cells of one worksheet."""
+class _Uncalculated(str):
+    """The address of a formula that has no stored value."""
+
+
+def read(file: Path, options: Options) -> pa.Table:
+    """The typed columns of one worksheet."""
+    grid, merged = _load(file, options.sheet)
+    # Merged cells fill downwards now, but sideways only once titles and notes are told from the table.
+    for (top, left), (bottom, _) in merged:
+        for row in grid[top + 1 : bottom + 1]:
+            row[left] = grid[top][left]
+    skip = options.skip or 0
+    head = _texts(grid[skip : skip + HEAD_ROWS])
+    above = find_header(head, options.skip).position + 1
+    start = skip + above
+    stop = len(grid) - count_footer(_texts(grid[start:][-TAIL_ROWS:]), len(grid[0]), head[above:])
+    for (top, left), (bottom, right) in merged:
+        for row, column in product(grid[top : bottom + 1], range(left + 1, min(right + 1, len(grid[0])))):
+            row[column] = row[left]
+
+    header = _texts([grid[start - 1]])[0]
+    values = [[row[at] for row in grid[start:stop]] for at in range(len(header))]
+    names = column_names(header, [any(map(_text, column)) for column in values])
+    stored = {name: column for name, column in zip(names, values, strict=True) if name is not None}
+    table = pa.table({name: pa.array(map(_text, column), pa.string()) for name, column in stored.items()})
+    labels = options.label_columns([name for name in names if name])
+    kept = data_rows(table, [old for old, name in zip(header, names, strict=True) if name is not None], labels)
+    stored = {name: [value for value, keep in zip(stored[name], kept, strict=True) if keep] for name in stored}
+    return _typed(Cells(table.filter(kept), labels), stored, options)
+
+
+def _typed(cells: Cells, stored: dict[str, list[Any]], options: Options) -> pa.Table:
+    """Stored numbers, dates and codes are certain. The rules for text apply to what people typed beside them."""
+    certain: dict[str, Column] = {}
+    typed_in: dict[str, Column] = {}
+    text = cells.text()
+    for name, values in stored.items():
+        kinds = {type(value) for value in values if value != ""}
+        if _Uncalculated in kinds:
+            raise DataError(
+                f"{next(value for value in values if isinstance(value, _Uncalculated))} is a formula with no "
+                "stored value. Open the workbook in a spreadsheet program and save it, which calculates it."
+            )
+        if name not in text:
+            continue
+        if kinds and kinds <= {datetime.date, datetime.datetime}:
+            certain[name] = without(text[name], [""]).cast(pa.timestamp("us"))
+        elif kinds == {str} and (numerals := _stored_numerals(text[name])) is not None:
+            certain[name] = numerals
+        elif str in kinds:
+            typed_in[name] = pc.if_else(pa.array(isinstance(value, str) for value in values), text[name], None)
+    decimal = Cells(pa.table(typed_in)).decimal(options)
+    for name, column in typed_in.items():
+        if mostly_numbers(with_ascii_digits(text[name])):
+            text[name] = pc.coalesce(plain(with_ascii_digits(column), decimal), text[name])
+    rest = {name: text.get(name, cells.table[name]) for name in stored if name not in certain}
+    found = typed(Cells(pa.table(rest), cells.labels), Options(decimal="."))
+    return pa.table({name: certain[name] if name in certain else found[name] for name in stored})
+
+
+def _stored_numerals(text: Column) -> Column | None:
+    """Bare numerals stored as text stay text, and are labels if a model would lose something by reading numbers."""
+    distinct = pc.unique(without_missing(text)).drop_null()
+    if not pc.all(pc.match_substring_regex(distinct, r"^-?[0-9]+(\.[0-9]+)?$")).as_py():
+        return None
+    collide = len(pc.unique(distinct.cast(pa.float64()))) < len(distinct)
+    return without(text, [""]).dictionary_encode() if collide or are_codes(text) else without(text, [""])
+
+
+def _load(file: Path, wanted: str | int | None) -> tuple[Grid, list[Any]]:
+    """The values of a sheet, and the corners of its merged ranges."""
     try:
         with file.open("rb") as stream:
             book = CalamineWorkbook.from_filelike(stream)
-        sheet = book.get_sheet_by_name(_choose_sheet(book, options.sheet), load_merged_cells=False)
-        values = sheet.to_python(skip_empty_area=False)[options.skip :]
+        name = _choose_sheet(book, wanted)
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges
+        except MergedCellsNotSupported:  # OpenDocument
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     except CalamineError as error:
         raise DataError(f"this is not a workbook that can be read ({error}).") from None
-    header = find_header([[_text(value) for value in row] for row in values[:HEAD_ROWS]], options.skip)
-    width = len(header.names)
-    rows = [[_exact_text(value) for value in row] for row in values[header.position + 1 :]]
-    del rows[len(rows) - count_footer(rows[-TAIL_ROWS:], width) :]
-    columns = to_columns(enumerate(rows), width)
-    names = column_names(header.names, [has_cells(column) for column in columns])
-    return Cells(to_table(columns, header.names, names))
+    grid: Grid = sheet.to_python(skip_empty_area=False)
+    width = max(map(len, grid), default=0)
+    merged = [(first, last) for first, last in merged if first[0] < len(grid) and first[1] < width]
+    # Calamine ends the sheet at its last value, though pandas writes empty rows, and formulas may lack values.
+    source = _sheet_xml(file, name)
+    formulas = _UNCALCULATED.findall(source) if b"<f" in source else []
+    height = max((int(row) for _, row in [*formulas, *_EMPTY_TEXT.findall(source)]), default=0)
+    grid += [[""] * width for _ in range(height - len(grid))]
+    for letters, row in formulas:
+        column = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
+        if column <= width:
+            grid[int(row) - 1][column - 1] = _Uncalculated((letters + row).decode())
+    return grid, merged
+
+
+def _sheet_xml(file: Path, name: str) -> bytes:
+    """The source of a sheet of an xlsx file, and nothing for another kind of workbook."""
+    try:
+        with zipfile.ZipFile(file) as archive:
+            sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+            (sheet,) = (sheet for sheet in sheets if sheet.get("name") == name)
+            (link_id,) = (value for key, value in sheet.items() if key.endswith("}id"))
+            links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+            target = {link.get("Id"): link.attrib["Target"] for link in links}[link_id]
+            return archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    except (zipfile.BadZipFile, KeyError, ValueError):
+        return b""
 
 
 def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> str:
@@ -38,6 +147,7 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> str:
         if str(wanted) not in names:
             raise DataError(f"there is no sheet {wanted!r}. {suggestion(str(wanted), names)}")
         return str(wanted)
+    names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible] or names
     if len(names) > 1:
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
         sheets.sort(key=lambda sheet: min(sheet.height, sheet.width) < 2)  # covers and notes go last
@@ -47,13 +157,9 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> str:
     return names[0]
 
 
+def _texts(rows: Grid) -> list[Row]:
+    return [[_text(value) for value in row] for row in rows]
+
+
 def _text(value: object) -> str:
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    return str(value).strip()
-
-
-def _exact_text(value: object) -> str:
-    """A stored 1.234 gains an exponent, so that it cannot be taken for a typed one with grouped digits."""
-    text = _text(value)
-    return f"{text}e0" if isinstance(value, float) and "." in text and "e" not in text else text
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value).strip()

@@ -1,0 +1,118 @@
+"""The rows under a header: which are data, and which are notes, units or totals."""
+
+import re
+from collections.abc import Collection
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regzoo.models.data.tokens import MISSING_NUMBER
+from regzoo.models.errors import listing, warn
+
+from .header import Row, filled
+from .notation import Column, is_number, mostly_numbers
+
+TAIL_ROWS = 30  # how far up the search for a footer looks
+
+_TOTAL = re.compile(r"(?i:(grand )?totals?|sum|summe|gesamt):?|Mean|Average|MEAN|AVERAGE")
+_SKIP = "If these are the names, count the lines above them with skip (--skip)."
+
+
+def count_footer(tail: list[Row], width: int, sample: list[Row]) -> int:
+    """How many of the last rows are notes or blank lines. `sample` holds the table's first rows."""
+    labels = {row[0] for row in sample if filled(row) > 1}
+    start = len(tail)
+    while start and _may_be_note(tail[start - 1], width, labels):
+        start -= 1
+    # A lone word may be a label whose other cells are missing, unless a gap sets it apart.
+    while start < len(tail) and filled(tail[start]) and not _reads_as_note(tail[start], width):
+        start += 1
+    if notes := [" ".join(row).strip() for row in tail[start:] if filled(row)]:
+        warn(f"Left out the notes under the table: {listing(notes)}.")
+        return len(tail) - start
+    # A row of empty cells is a record, and a line with no cells is not.
+    return next((count for count, row in enumerate(reversed(tail)) if row), len(tail))
+
+
+def _may_be_note(row: Row, width: int, labels: Collection[str]) -> bool:
+    cells = [cell for cell in row if cell]
+    if not cells:
+        return True
+    if width == 1 or is_number(cells[0]):
+        return False
+    if len(row) == width and (cells[0] in labels or re.fullmatch(r"[-+\d/.:TZ ]+", cells[0])):  # or a date
+        return False
+    labelled = cells[0].startswith("#") or cells[0].endswith(":") or ": " in cells[0]
+    has_values = len(row) == width and any(map(is_number, row))
+    return (len(cells) == 1 and bool(row[0])) or (labelled and len(cells) < width and not has_values)
+
+
+def _reads_as_note(row: Row, width: int) -> bool:
+    return len(row) < width or len(row[0].split()) > 2 or any(mark in row[0] for mark in ":#")
+
+
+def data_rows(
+    table: pa.Table, written: Row, labels: Collection[str], *, at_start: bool = True, at_end: bool = True
+) -> np.ndarray:
+    """A mask that leaves out repeated headers and rows of units or totals. Empty rows keep their place."""
+    kept = np.ones(table.num_rows, dtype=bool)
+    if len(written) > 1 and all(kind == pa.string() for kind in table.schema.types):
+        kept = ~reduce(pc.and_, map(pc.equal, table.columns, written)).to_numpy()
+        if not kept.all():
+            warn("Left out the rows that repeat the header.")
+    if at_start and table.num_rows > 1 and kept[0]:
+        kept[0] = not _starts_with_units(table[:1000].drop_columns(list(labels)))
+    if at_end:
+        kept[table.num_rows - _count_totals(table) :] = False
+    return kept
+
+
+def _starts_with_units(top: pa.Table) -> bool:
+    """Whether the first row has no number, but words such as kg above columns of numbers."""
+    first = _row(top, 0)
+    if not filled(first) or any(map(is_number, first)):
+        return False
+    above = [cell for cell, column in zip(first, top.columns, strict=True) if _is_numeric(column[1:50])]
+    units = [cell for cell in above if cell.casefold() not in MISSING_NUMBER and "inf" not in cell.casefold()]
+    # Over a single column of numbers, a word is as likely to be a bad value, unless it is in brackets.
+    dashes = len(above) > 1 and not "".join(first).strip("-")
+    if top.num_rows > 2 and (len(units) > 1 or dashes or any(unit[0] in "[(" for unit in units)):
+        warn(f"Left out the row under the header as units: {listing(filter(None, first))}. {_SKIP}")
+        return True
+    if units or (not above and all(map(_starts_with_a_stranger, top.columns))):
+        warn(f"The row under the header is unlike the rest, but was kept: {listing(first)}. {_SKIP}")
+    return False
+
+
+def _is_numeric(column: Column) -> bool:
+    return column.type != pa.string() or mostly_numbers(column)
+
+
+def _starts_with_a_stranger(column: Column) -> bool:
+    """Whether the labels recur, all but the first."""
+    first, *rest = column.to_pylist()
+    return 2 * len(set(rest)) <= len(rest) and first not in rest
+
+
+def _count_totals(table: pa.Table) -> int:
+    """How many of the last rows sum up the others, or are empty and set such a row apart."""
+    count = 0
+    for at in reversed(range(max(2, table.num_rows - TAIL_ROWS), table.num_rows)):
+        row = _row(table, at)
+        if filled(row):
+            words = [(column, cell) for column, cell in enumerate(row) if cell and not is_number(cell)]
+            column, word = words[0] if words else (0, "")
+            # A label that other rows have too is a level, not a summary.
+            if not _TOTAL.fullmatch(word) or pc.sum(pc.equal(table[column], word)).as_py() > 1:
+                break
+            warn(f"Left out the last row, {word!r}, as a summary of the others. Relabel it if it is data.")
+        if count or filled(row):
+            count = table.num_rows - at
+    return count
+
+
+def _row(table: pa.Table, at: int) -> Row:
+    values = (column[at].as_py() for column in table.columns)
+    return ["" if value is None else str(value) for value in values]
