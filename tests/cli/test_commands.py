@@ -1,7 +1,6 @@
 import io
 import json
 import re
-import shlex
 import socket
 import subprocess
 import sys
@@ -16,7 +15,7 @@ import statsmodels.formula.api as smf
 
 import regzoo as rz
 from regzoo import priors
-from regzoo.cli import main, sources
+from regzoo.cli import sources
 from regzoo.cli.declare import declaration
 from regzoo.cli.specs import parse
 from regzoo.cli.wording import in_flags
@@ -24,19 +23,6 @@ from regzoo.zoo import PRESETS
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
 LOSS = 'stackloss "stackloss ~ ."'
-
-
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        found = main(shlex.split(command))
-        output = capsys.readouterr()
-        assert found == status, output.err
-        return output
-
-    return run
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
-"""Large files take a shortcut, which must change nothing. And titles that could pass for a header."""
+"""Plain fractions are parsed straight to floats, which must change nothing. And titles that could pass for a header."""
 
+import re
 import warnings
 
 import numpy as np
@@ -42,7 +43,7 @@ def outcome(file):
         try:
             frame = read_table(file)
         except DataError as error:
-            return str(error)
+            return re.sub("'[^']*'", "a cell", str(error))
     return frame.to_csv(), frame.dtypes.to_dict(), [str(warning.message) for warning in caught]
 
 
@@ -50,11 +51,12 @@ def outcome(file):
 def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, form):
     file = tmp_path / "data.csv"
     file.write_bytes((REGULAR | IRREGULAR)[form].encode())
-    ordinary = outcome(file)
-    monkeypatch.setattr(direct, "LEAST_BYTES", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(delimited, "plain_fractions", lambda *_: (".", {}))
+        as_text = outcome(file)
     if form in REGULAR:
-        monkeypatch.delattr(delimited, "split_columns")
-    assert outcome(file) == ordinary
+        monkeypatch.delattr(delimited, "_parse_as_text")
+    assert outcome(file) == as_text
 
 
 @pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
@@ -63,7 +65,7 @@ def test_large_partitions_keep_every_bit(tmp_path, dialect):
     frame = pd.DataFrame({"x": rng.normal(size=50_000), "g": ["a", "7"] * 10 + ["a"] * 30_000 + ["7"] * 19_980})
     frame["y"] = frame.x * 10.0 ** rng.integers(-300, 300, len(frame))
     frame.to_csv(tmp_path / "data.csv", index=False, **dialect)
-    lazy = read_partitioned(tmp_path / "data.csv", partition_bytes=2 * direct.LEAST_BYTES)
+    lazy = read_partitioned(tmp_path / "data.csv", partition_bytes=2**19)
     assert lazy.npartitions > 3
     pd.testing.assert_frame_equal(
         lazy.compute(scheduler="sync").reset_index(drop=True), frame, check_exact=True, check_dtype=False

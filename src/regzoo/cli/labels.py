@@ -9,24 +9,15 @@ import pandas as pd
 
 from regzoo.files.columns import MISSING_TEXT
 from regzoo.models.data.tokens import MISSING_NUMBER
-from regzoo.models.formula.expressions import Variable
-from regzoo.models.formula.parsing import Formula, columns_of, parse
-from regzoo.models.formula.reader import Reader
+from regzoo.models.formula.parsing import label_columns
 from regzoo.models.model import Model
 
 _NUMERAL = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?")
 
 
-def parsed(formula: str, options: Mapping[str, Any], columns: list[str]) -> Formula:
-    """The formula, with the options that name columns too."""
-    given = {name: options[name] for name in ("weights", "offset", "trials") if options[name] is not None}
-    extras = {name: Variable(text, is_column=text in columns) for name, text in given.items()}
-    return parse(formula, columns, extras, intercept=True)
-
-
-def label_columns(formula: Formula) -> set[str]:
-    """The columns that the formula calls labels."""
-    return Reader(formula, binary=False, missing="drop", kinds={}).label_columns
+def in_formula(formula: str, expressions: str) -> set[str]:
+    """The columns that the formula calls labels, unless the weights, offset or trials need their numbers."""
+    return {name for name in label_columns(formula) if not _mentions(expressions, name)}
 
 
 def known_levels(model: Model) -> dict[str, set[str]]:
@@ -40,17 +31,19 @@ def known_levels(model: Model) -> dict[str, set[str]]:
     return levels
 
 
-def with_named_index(frame: Any, formula: Formula) -> Any:
-    """A stored index is no predictor, unless the formula names it."""
-    named = set(columns_of([*formula.responses, *formula.factors, *formula.extras.values()])) - set(formula.swept)
-    if wanted := [name for name in index_names(frame) if name in named]:
-        return _each_partition(frame, lambda part: part.assign(**{n: part.index.get_level_values(n) for n in wanted}))
-    return frame
+def with_index_as_columns(frame: Any, text: str | None = None) -> Any:
+    """Copy into columns the named levels of a stored index: those that `text` mentions, or all."""
+    names = [name for name in getattr(frame, "_meta", frame).index.names if name and name not in frame.columns]
+    names = [name for name in names if text is None or _mentions(text, name)]
+
+    def copy_levels(part: pd.DataFrame) -> pd.DataFrame:
+        return part.assign(**{name: part.index.get_level_values(name) for name in names})
+
+    return _each_partition(frame, copy_levels) if names else frame
 
 
-def index_names(frame: Any) -> list[str]:
-    """The levels of the index that have names of their own."""
-    return [name for name in getattr(frame, "_meta", frame).index.names if name is not None and name not in frame.columns]
+def _mentions(text: str, name: str) -> bool:
+    return re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.(])", text) is not None
 
 
 def as_fitted(frame: Any, levels: Mapping[str, Collection[str]]) -> Any:

@@ -2,9 +2,8 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,23 +27,22 @@ _READER_OPTIONS = (*_FOR_TEXT, "sheet")
 @contextmanager
 def for_fitting(data: str, formula: str, options: Mapping[str, Any]) -> Iterator[Any]:
     """DATA, with whatever the formula calls labels kept as written."""
-    parsed = partial(labels.parsed, formula, options)
-    with _opened(data, options, lambda names: labels.label_columns(parsed(names))) as frame:
-        terms = parsed([*frame.columns, *labels.index_names(frame)])
-        frame = labels.with_named_index(frame, terms)
-        yield labels.without_point_zero(frame, labels.label_columns(terms) - set(options["labels"] or ()))
+    expressions = " ".join(options[name] or "" for name in ("weights", "offset", "trials"))
+    implied = labels.in_formula(formula, expressions) - set(options["labels"] or ())
+    with _opened(data, options, implied) as frame:
+        yield labels.without_point_zero(labels.with_index_as_columns(frame, f"{formula} {expressions}"), implied)
 
 
 @contextmanager
 def for_predicting(data: str, model: Model, options: Mapping[str, Any]) -> Iterator[Any]:
     """DATA, with the columns that were labels in the fit read as its levels."""
     levels = labels.known_levels(model)
-    with _opened(data, options, set(levels).intersection) as frame:
-        yield labels.as_fitted(labels.with_named_index(frame, model.encoder.reader.formula), levels)
+    with _opened(data, options, set(levels)) as frame:
+        yield labels.as_fitted(labels.with_index_as_columns(frame), levels)
 
 
 @contextmanager
-def _opened(data: str, options: Mapping[str, Any], implied: Callable[[list[str]], set[str]]) -> Iterator[Any]:
+def _opened(data: str, options: Mapping[str, Any], implied: set[str]) -> Iterator[Any]:
     """A pandas frame, or a lazy Dask one that can be computed until the block ends."""
     reader = {name: options[name] for name in _READER_OPTIONS if options[name] not in (None, (), [])}
     scheduler = options["scheduler"]
@@ -57,7 +55,7 @@ def _opened(data: str, options: Mapping[str, Any], implied: Callable[[list[str]]
         yield load_dataset(data)
         return
     _check_reader_options(data, reader)
-    reader["labels"] = lambda names: {*implied(names), *(options["labels"] or ())}
+    reader["labels"] = implied.union(options["labels"] or ())
     if scheduler is not None:
         frame = read_partitioned(data, **reader)
         with _connected(scheduler):

@@ -1,14 +1,14 @@
 """From cells to typed columns: the rules that every format and every partition shares."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regzoo.models.data.labels import sorted_levels
 from regzoo.models.data.tokens import MISSING_LABEL
-from regzoo.models.data.values import sorted_levels
 from regzoo.models.threads import thread_map
 
 from .header import ROW_NAMES
@@ -26,28 +26,26 @@ class Cells:
     """A table as its file has it: trimmed text, or numbers and other types where those are certain."""
 
     table: pa.Table
-    labels: Collection[str] = ()  # the columns to keep as written
     sep: str | None = None
     evidence: Evidence = field(default_factory=dict)  # what numbers that are not in the text showed
 
-    def text(self) -> dict[str, Column]:
+    def text(self, options: Options) -> dict[str, Column]:
         """The columns whose types are still to be found."""
         named = zip(self.table.column_names, self.table.columns, strict=True)
-        settled = {ROW_NAMES, *self.labels}
+        settled = {ROW_NAMES, *options.labels}
         return {name: cells for name, cells in named if name not in settled and cells.type == pa.string()}
-
-    def decimal(self, options: Options) -> str:
-        """The decimal mark."""
-        return find_decimal(self.text(), replace(options, sep=self.sep), self.evidence)
 
 
 def typed(cells: Cells, options: Options, kinds: Mapping[str, pa.DataType] | None = None) -> pa.Table:
     """Numbers, text, or dictionaries of labels. `kinds` is what other rows of the same table turned out to be."""
     columns = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
-    text, decimal = cells.text(), cells.decimal(options)
+    text = cells.text(options)
+    decimal = find_decimal(text, replace(options, sep=cells.sep), cells.evidence)
     found = thread_map(lambda name: _column(text[name], decimal, (kinds or {}).get(name)), list(text))
     columns.update(zip(text, found, strict=True))
-    columns.update({name: without(columns[name], [""]).dictionary_encode() for name in cells.labels})
+    columns.update(
+        {name: without(columns[name], [""]).dictionary_encode() for name in options.labels if name in columns}
+    )
     return pa.table(columns)
 
 
@@ -87,24 +85,18 @@ def are_codes(cells: Column) -> bool:
 def _column(cells: Column, decimal: str, kind: pa.DataType | None) -> Column:
     if (kind is not None and pa.types.is_dictionary(kind)) or are_codes(cells):
         return without(cells, MISSING_TEXT).dictionary_encode()
-    # Labels recur, and a few distinct ones are quicker to judge than every cell.
-    if kind != pa.float64() and _cast(without_missing(cells[:64]), pa.float64()) is None:
-        distinct = pa.chunked_array([pc.unique(cells)])
-        if not pc.any(pc.match_substring_regex(distinct, r"\pN")).as_py():
-            return without(cells, MISSING_TEXT)
     if kind != pa.string() and decimal == "." and (numbers := _numbers(cells)) is not None:
         return numbers
-    present = without_missing(cells)
-    if present.null_count == len(present):
-        return present.cast(kind) if kind == pa.float64() else without(cells, MISSING_TEXT)
-    if kind != pa.string() and decimal == "." and (numbers := _numbers(present)) is not None:
-        return numbers
-    present = with_ascii_digits(present)
-    if kind == pa.float64() or mostly_numbers(present):
-        # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.
-        cells = plain(present, decimal)
-        if kind != pa.string() and (numbers := _numbers(cells)) is not None:
+    # Labels recur, and the distinct ones are quicker to search for digits than every cell.
+    if kind == pa.float64() or pc.any(pc.match_substring_regex(pc.unique(cells), r"\pN")).as_py():
+        present = with_ascii_digits(without_missing(cells))
+        if kind != pa.string() and decimal == "." and (numbers := _numbers(present)) is not None:
             return numbers
+        if kind == pa.float64() or mostly_numbers(present):
+            # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.
+            cells = plain(present, decimal)
+            if kind != pa.string() and (numbers := _numbers(cells)) is not None:
+                return numbers
     return without(cells, MISSING_TEXT)
 
 

@@ -49,26 +49,16 @@ def read(content: pa.Buffer, layout: Layout, options: Options, *, at_start: bool
     content = content[sum(map(len, first_lines(content, above)[:above])) :]
     if at_end:
         content = content[: content.size - _footer_bytes(content, layout)]
-    names = layout.names
-    labels = options.label_columns([name for name in names if name])
     # Columns that start as plain fractions are parsed straight to floats, which halves the time.
-    sample = {name: [row[at] for row in layout.sample] for at, name in enumerate(names) if name and name not in labels}
-    decimal, fractions = plain_fractions(sample, options.stated_decimal)
+    sample = dict(zip(layout.names, zip(*layout.sample, strict=False), strict=False))
+    unsettled = {name: cells for name, cells in sample.items() if name and name not in options.labels}
+    decimal, fractions = plain_fractions(unsettled, options.stated_decimal)
     try:
         columns = _parse(content, layout.names, layout.sep, fractions, decimal)
     except pa.ArrowInvalid:
         columns = _parse_as_text(content, layout, above + 1)
-    named = {}
-    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if name is not None:
-            named[name] = column
-        elif pc.any(pc.not_equal(column, "")).as_py():
-            raise DataError(f"column {at + 1} has cells but no name. Give it one in the header.")
-    table = pa.table(named)
-    written = [old for old, name in zip(layout.header, names, strict=True) if name is not None]
-    kept = data_rows(table, written, labels, at_start=at_start, at_end=at_end)
-    evidence = {decimal: next(iter(fractions.values()))} if fractions else {}
-    return Cells(table if kept.all() else table.filter(kept), labels, layout.sep, evidence)
+    table, _ = data_rows(columns, layout.header, layout.names, options.labels, at_start=at_start, at_end=at_end)
+    return Cells(table, layout.sep, {decimal: next(iter(fractions.values()))} if fractions else {})
 
 
 def _footer_bytes(content: pa.Buffer, layout: Layout) -> int:

@@ -1,7 +1,7 @@
 """How a file writes its numbers: which mark is the decimal one, and which groups digits."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,7 +41,7 @@ def is_number(cell: str) -> bool:
     return _is_number(cell) is not None
 
 
-def plain_fractions(sample: Mapping[str, list[str]], stated: str | None) -> tuple[str, dict[str, str]]:
+def plain_fractions(sample: Mapping[str, Sequence[str]], stated: str | None) -> tuple[str, dict[str, str]]:
     """A decimal mark, and the columns whose cells are bare numbers that show it, each with its evidence."""
     for mark in stated or ".,":
         bare = re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?", re.ASCII).fullmatch

@@ -1,13 +1,10 @@
 """What a user can say about a file."""
 
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from regzoo.models.errors import DataError, suggestion
-
-# The names of the columns that are labels, or a function that picks them from all the names.
-type Labels = Collection[str] | Callable[[list[str]], Collection[str]]
 
 # Marks that can only group digits: space, no-break space, narrow no-break space and two apostrophes.
 SPACERS = " \u00a0\u202f'\u2019"
@@ -28,9 +25,10 @@ class Options:
     encoding: str = "utf-8"
     sheet: str | int | None = None
     skip: int | None = None
-    labels: Labels = ()
+    labels: Collection[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", frozenset([self.labels] if isinstance(self.labels, str) else self.labels))
         if self.sep in ("\\t", "tab"):  # a real tab is hard to type in a shell
             object.__setattr__(self, "sep", "\t")
         if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n'):
@@ -55,10 +53,7 @@ class Options:
         """The decimal mark, if it was given or follows from the thousands mark."""
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
 
-    def label_columns(self, names: list[str]) -> frozenset[str]:
-        """Which of a file's columns are to be kept as labels."""
-        chosen = self.labels(names) if callable(self.labels) else self.labels
-        labels = frozenset([chosen] if isinstance(chosen, str) else chosen)
-        for name in sorted(map(str, labels.difference(names))):
-            raise DataError(f"labels (--labels) names {name!r}, which is not a column. {suggestion(name, names)}")
-        return labels
+    def check_labels(self, names: Collection[str | None]) -> None:
+        """Refuse a label column that is not among `names`."""
+        for name in sorted(str(name) for name in self.labels if name not in names):
+            raise DataError(f"there is no column {name!r} to read as labels. {suggestion(name, filter(None, names))}")

@@ -50,16 +50,14 @@ def read(file: Path, options: Options) -> pd.DataFrame:
         index = pd.RangeIndex(*(levels[0][key] for key in ("start", "stop", "step")), name=levels[0]["name"])
         if len(index) == len(frame):
             frame.index = index
-    labels = options.label_columns([name for name in (*frame.index.names, *frame.columns) if name is not None])
-    for name, convert in conversions(table.schema, options, labels).items():
+    options.check_labels([*frame.index.names, *frame.columns])
+    for name, convert in conversions(table.schema, options).items():
         if name in frame:
             frame[name] = convert(frame[name])
     return frame
 
 
-def conversions(
-    schema: pa.Schema, options: Options, labels: Collection[str], numbers: Collection[str] = ()
-) -> dict[str, Conversion]:
+def conversions(schema: pa.Schema, options: Options, numbers: Collection[str] = ()) -> dict[str, Conversion]:
     """What each column needs once it is in pandas. Text is read as numbers only in the columns `numbers`."""
     written = (schema.pandas_metadata or {}).get("columns", [])
     categoricals = {column["name"] for column in written if column["pandas_type"] == "categorical"}
@@ -70,7 +68,7 @@ def conversions(
             # Arrow and polars list unordered levels as they first appear, while pandas declares an order.
             if not kind.ordered and name not in in_order:
                 found[name] = as_labels
-        elif name in labels or name in categoricals:  # Parquet reads a categorical of numbers back as numbers
+        elif name in options.labels or name in categoricals:  # Parquet reads a categorical of numbers back as numbers
             found[name] = as_labels
         elif pa.types.is_decimal(kind):
             found[name] = partial(pd.Series.astype, dtype=float)  # Arrow's own cast does not round correctly

@@ -1,9 +1,10 @@
 """Many files as one lazy Dask DataFrame. Dask cuts them into partitions."""
 
 import glob
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import groupby, starmap
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -19,26 +20,16 @@ from regzoo.models.errors import DataError, listing
 
 from . import delimited, parquet
 from .columns import Cells, to_frame, typed
-from .header import ROW_NAMES
 from .layout import HEAD_BYTES, Layout, find_layout, first_lines
 from .notation import Evidence, gather_evidence
 from .options import Options
 from .paths import PARQUET, WORKBOOKS, find_files, reading
 
-_SAMPLED_BLOCKS = 8
+_SAMPLED_BLOCKS = 16
 
 
-@dataclass(frozen=True)
-class Place:
-    """Where a block of lines comes from."""
-
-    file: Path
-    layout: Layout
-    at_start: bool
-    at_end: bool
-
-
-type Block = tuple[Any, Place]  # with Dask's promise of its bytes
+type Kinds = dict[str, pa.DataType]
+type Block = tuple[Any, Callable[..., Cells]]  # Dask's promise of some lines, and how to read them
 
 
 def open_files(path: Path, options: Options, partition_bytes: int) -> dd.DataFrame:
@@ -54,18 +45,15 @@ def open_files(path: Path, options: Options, partition_bytes: int) -> dd.DataFra
                 with parquet.opened(file) as source:
                     schemas[file], names[file] = source.schema_arrow, source.schema_arrow.names
             elif found := _blocks(file, options, partition_bytes):
-                blocks[file], names[file] = found, list(filter(None, found[0][1].layout.names))
+                blocks[file], names[file] = found
     if not names:
         raise DataError(f"The files at {str(path)!r} are all empty.")
     folders = {file: _folder_columns(file, path.absolute(), names[file]) for file in names}
-    labels = options.label_columns(_common_columns({file: [*names[file], *folders[file]] for file in names}))
-    in_folders = pa.Table.from_pylist(list(folders.values()))
-    constants = _as_floats(to_frame(typed(Cells(in_folders, labels & set(in_folders.column_names)), options)))
-    options = replace(options, labels=labels - set(constants))
-
-    kinds, evidence = _sample([block for found in blocks.values() for block in found], options)
-    stored = {name for schema in schemas.values() for name in schema.names if _is_numeric(schema.field(name).type)}
-    numbers = (stored - labels) | {name for name, kind in kinds.items() if kind == pa.float64()}
+    options.check_labels(_common_columns({file: [*names[file], *folders[file]] for file in names}))
+    constants = _as_floats(to_frame(typed(Cells(pa.Table.from_pylist(list(folders.values()))), options)))
+    kinds, evidence = _sample([block for found in blocks.values() for block in found])
+    fields = [field for schema in (pa.schema(kinds), *schemas.values()) for field in schema]
+    numbers = {field.name for field in fields if _is_numeric(field.type) and field.name not in options.labels}
     frames = []
     with dask.config.set({"dataframe.convert-string": False}):
         for _, group in groupby(enumerate(names), lambda pair: (schemas.get(pair[1]), folders[pair[1]])):
@@ -73,7 +61,7 @@ def open_files(path: Path, options: Options, partition_bytes: int) -> dd.DataFra
             if files[0] in schemas:
                 frame = _open_parquet(files, schemas[files[0]], options, numbers, partition_bytes)
             else:
-                frame = _open_text([block for file in files for block in blocks[file]], options, kinds, evidence)
+                frame = _open_text([block for file in files for block in blocks[file]], kinds, evidence)
             frames.append(frame.assign(**{name: constants[name][positions[0]] for name in constants}))
         frame = dd.concat([frame[frames[0].columns] for frame in frames], ignore_unknown_divisions=True)
     return frame.astype(dict.fromkeys(constants.select_dtypes("category"), "category"))
@@ -102,9 +90,8 @@ def _open_parquet(
 ) -> dd.DataFrame:
     paths = [glob.escape(str(file)) for file in files]
     frame = dd.read_parquet(paths, blocksize=size, split_row_groups="adaptive", dataset={"partitioning": None})
-    labels = options.label_columns(schema.names)
     converted = {}
-    for name, convert in parquet.conversions(schema, options, labels, numbers).items():
+    for name, convert in parquet.conversions(schema, options, numbers).items():
         if name in frame.columns:
             example = _converted(frame[name].head(1000, compute=False).compute(scheduler="sync"), convert)
             meta = clear_known_categories(example.iloc[:0])
@@ -117,11 +104,12 @@ def _converted(column: pd.Series, convert: parquet.Conversion) -> pd.Series:
     return _as_floats(convert(column).to_frame()).iloc[:, 0]
 
 
-def _blocks(file: Path, options: Options, size: int) -> list[Block]:
+def _blocks(file: Path, options: Options, size: int) -> tuple[list[Block], list[str]] | None:
+    """The blocks of a text file and the names of its columns, unless it is empty."""
     head = delimited.load(file, options.encoding, 4 * HEAD_BYTES)
     lines = first_lines(head, 1, 4 * HEAD_BYTES)
     if not any(map(bytes.strip, lines)):
-        return []
+        return None
     layout = find_layout(head, options)
     compression = "gzip" if file.suffix.lower() == ".gz" else None
     cells_span_lines = any(line.count(b'"') % 2 for line in lines[layout.lines_above_data :])
@@ -129,59 +117,60 @@ def _blocks(file: Path, options: Options, size: int) -> list[Block]:
     size = max(size, sum(map(len, lines[: layout.lines_above_data])))  # the first block must hold the header
     blocksize = None if compression or cells_span_lines or is_wide_encoding else size
     _, (found,) = read_bytes(glob.escape(str(file)), b"\n", blocksize=blocksize, sample=False, compression=compression)
-    return [(block, Place(file, layout, at == 0, at == len(found) - 1)) for at, block in enumerate(found)]
-
-
-def _sample(blocks: list[Block], options: Options) -> tuple[dict[str, pa.DataType], Evidence]:
-    """Type each column from the first block in which it has a value, so that every partition is read alike."""
-    kinds: dict[str, pa.DataType] = {}
-    evidence: Evidence = {}
-    settled: set[str] = set()
-    sampled = 0
-    for content, place in blocks:
-        cells, table = _read_block(content.compute(scheduler="sync"), place, options, {}, evidence)
-        evidence = gather_evidence(cells.text()) | cells.evidence
-        for name in table.column_names:
-            if name not in settled:
-                kinds[name] = pa.float64() if _is_numeric(table[name].type) else table[name].type
-            if table[name].null_count < table.num_rows:
-                settled.add(name)
-        sampled += table.num_rows > 0
-        if sampled == _SAMPLED_BLOCKS or settled == set(kinds):
-            break
-    return kinds, evidence
-
-
-def _open_text(blocks: list[Block], options: Options, kinds: dict[str, pa.DataType], evidence: Evidence) -> Any:
-    names = [name for name in kinds if name != ROW_NAMES]
-
-    def partition(content: bytes, place: Place) -> pd.DataFrame:
-        return _as_floats(to_frame(_read_block(content, place, options, kinds, evidence)[1]))[names]
-
-    meta = clear_known_categories(to_frame(pa.schema(kinds).empty_table()))
-    # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
-    read = dask.delayed(partition)
-    return dd.from_delayed(
-        [read(content, dask.delayed(place, traverse=False)) for content, place in blocks], meta, verify_meta=False
-    )
+    read = partial(_read_block, file, layout, options)
+    blocks: list[Block] = [(block, partial(read, at == 0, at == len(found) - 1)) for at, block in enumerate(found)]
+    return blocks, list(filter(None, layout.names))
 
 
 def _read_block(
-    content: bytes, place: Place, options: Options, kinds: Mapping[str, pa.DataType], evidence: Evidence
-) -> tuple[Cells, pa.Table]:
-    with reading(place.file):
+    file: Path,
+    layout: Layout,
+    options: Options,
+    at_start: bool,
+    at_end: bool,
+    content: bytes,
+    kinds: Kinds,
+    evidence: Evidence,
+) -> Cells:
+    with reading(file):
         text = delimited.as_buffer(content.decode(options.encoding))
         try:
-            cells = delimited.read(text, place.layout, options, at_start=place.at_start, at_end=place.at_end)
+            cells = delimited.read(text, layout, options, at_start=at_start, at_end=at_end)
         except DataError as error:
-            if place.at_start and place.at_end:
+            if at_start and at_end:
                 raise
             raise DataError(
                 f"counting lines from the start of a partition, {error} If cells in this file span lines, "
                 "pass a partition_bytes larger than the file, or convert it to Parquet."
             ) from None
         cells = replace(cells, evidence=cells.evidence | evidence)
-        return cells, typed(cells, options, kinds)
+        if not kinds:  # a sample, whose evidence will serve the rest
+            cells = replace(cells, evidence=gather_evidence(cells.text(options)) | cells.evidence)
+        return replace(cells, table=typed(cells, options, kinds))
+
+
+def _sample(blocks: list[Block]) -> tuple[Kinds, Evidence]:
+    """Type each column from the first block in which it has a value, so that every partition is read alike."""
+    examples: dict[str, pa.ChunkedArray] = {}
+    evidence: Evidence = {}
+    for content, read in blocks[:_SAMPLED_BLOCKS]:
+        cells = read(content.compute(scheduler="sync"), {}, evidence)
+        evidence = cells.evidence
+        settled = {name: column for name, column in examples.items() if column.null_count < len(column)}
+        examples = examples | dict(zip(cells.table.column_names, cells.table.columns, strict=True)) | settled
+        if all(column.null_count < len(column) for column in examples.values()):
+            break
+    return {name: pa.float64() if _is_numeric(cells.type) else cells.type for name, cells in examples.items()}, evidence
+
+
+def _open_text(blocks: list[Block], kinds: Kinds, evidence: Evidence) -> dd.DataFrame:
+    meta = clear_known_categories(to_frame(pa.schema(kinds).empty_table()))
+
+    def partition(content: bytes, read: Callable[..., Cells]) -> pd.DataFrame:
+        return _as_floats(to_frame(read(content, kinds, evidence).table))[meta.columns]
+
+    # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
+    return dd.from_delayed(list(starmap(dask.delayed(partition), blocks)), meta, verify_meta=False)
 
 
 def _as_floats(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,12 +1,13 @@
 """The public readers. They import late, so that importing regzoo loads neither Arrow nor Dask."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from regzoo.models.errors import DataError, ModelError
 
-from .options import Labels, Options
+from .options import Options
 from .paths import PARQUET, WORKBOOKS, reading
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def read_table(
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     skip: int | None = None,
-    labels: Labels = (),
+    labels: Collection[str] = (),
 ) -> "pd.DataFrame":
     """Read a CSV, TSV, Parquet or Excel file. What cannot be read for sure raises `DataError`.
 
@@ -35,8 +36,7 @@ def read_table(
         encoding: The encoding of a text file.
         sheet: The name of a worksheet, or its position from 0. The first that holds a table by default.
         skip: The number of lines above the header. Found from the file by default.
-        labels: Columns to keep as written, so that `1.1`, `1.10` and `NA` are three labels. They come back as
-            categoricals. A function may pick them from the list of all the names.
+        labels: Columns to keep as written, as categoricals, so that `1.1`, `1.10` and `NA` are three labels.
     """
     from . import columns, delimited, layout, parquet, workbook
 
@@ -49,24 +49,16 @@ def read_table(
             frame = columns.to_frame(workbook.read(file, options))
         else:
             content = delimited.load(file, encoding)
-            cells = delimited.read(content, layout.find_layout(content, options), options)
-            frame = columns.to_frame(columns.typed(cells, options))
+            found = layout.find_layout(content, options)
+            options.check_labels(found.names)
+            frame = columns.to_frame(columns.typed(delimited.read(content, found, options), options))
         if not len(frame):
             raise DataError("there are column names but no rows.")
     return frame
 
 
 def read_partitioned(
-    path: str | os.PathLike[str],
-    *,
-    sep: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    sheet: str | int | None = None,
-    skip: int | None = None,
-    labels: Labels = (),
-    partition_bytes: int = 32 * 2**20,
+    path: str | os.PathLike[str], *, partition_bytes: int = 32 * 2**20, **options: Any
 ) -> "dd.DataFrame":
     """Open a folder or glob of files, or one large file, as a lazy Dask DataFrame.
 
@@ -82,5 +74,4 @@ def read_partitioned(
 
     if partition_bytes < 1:
         raise ModelError(f"partition_bytes must be positive, not {partition_bytes!r}.")
-    options = Options(sep, decimal, thousands, encoding, sheet, skip, labels)
-    return open_files(Path(path).expanduser(), options, partition_bytes)
+    return open_files(Path(path).expanduser(), Options(**options), partition_bytes)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regzoo.models.data.tokens import MISSING_NUMBER
-from regzoo.models.errors import listing, warn
+from regzoo.models.errors import DataError, listing, warn
 
 from .header import Row, filled
 from .notation import Column, is_number, mostly_numbers
@@ -54,19 +54,29 @@ def _reads_as_note(row: Row, width: int) -> bool:
 
 
 def data_rows(
-    table: pa.Table, written: Row, labels: Collection[str], *, at_start: bool = True, at_end: bool = True
-) -> np.ndarray:
-    """A mask that leaves out repeated headers and rows of units or totals. Empty rows keep their place."""
+    columns: list[Column],
+    header: Row,
+    names: list[str | None],
+    labels: Collection[str],
+    *,
+    at_start: bool = True,
+    at_end: bool = True,
+) -> tuple[pa.Table, np.ndarray]:
+    """The table without repeated headers and rows of units or totals, and a mask of the rows that it kept."""
+    for at, name in enumerate(names):
+        if name is None and pc.any(pc.not_equal(columns[at], "")).as_py():
+            raise DataError(f"column {at + 1} has cells but no name. Give it one in the header.")
+    table = pa.table({name: column for name, column in zip(names, columns, strict=True) if name is not None})
     kept = np.ones(table.num_rows, dtype=bool)
-    if len(written) > 1 and all(kind == pa.string() for kind in table.schema.types):
-        kept = ~reduce(pc.and_, map(pc.equal, table.columns, written)).to_numpy()
+    if table.num_columns > 1 and all(column.type == pa.string() for column in columns):
+        kept = ~reduce(pc.and_, map(pc.equal, columns, header)).to_numpy()
         if not kept.all():
             warn("Left out the rows that repeat the header.")
     if at_start and table.num_rows > 1 and kept[0]:
-        kept[0] = not _starts_with_units(table[:1000].drop_columns(list(labels)))
+        kept[0] = not _starts_with_units(table[:1000].select([n for n in table.column_names if n not in labels]))
     if at_end:
         kept[table.num_rows - _count_totals(table) :] = False
-    return kept
+    return table if kept.all() else table.filter(kept), kept
 
 
 def _starts_with_units(top: pa.Table) -> bool:

@@ -1,9 +1,8 @@
 """Excel and OpenDocument workbooks."""
 
-import datetime
 import re
 import zipfile
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -16,7 +15,7 @@ from regzoo.models.errors import DataError, listing, suggestion, warn
 
 from .columns import Cells, are_codes, typed, without
 from .header import HEAD_ROWS, Row, column_names, find_header
-from .notation import Column, mostly_numbers, plain, with_ascii_digits, without_missing
+from .notation import Column, find_decimal, mostly_numbers, plain, without_missing
 from .options import Options, option
 from .rows import TAIL_ROWS, count_footer, data_rows
 
@@ -51,41 +50,33 @@ def read(file: Path, options: Options) -> pa.Table:
     header = _texts([grid[start - 1]])[0]
     values = [[row[at] for row in grid[start:stop]] for at in range(len(header))]
     names = column_names(header, [any(map(_text, column)) for column in values])
-    stored = {name: column for name, column in zip(names, values, strict=True) if name is not None}
-    table = pa.table({name: pa.array(map(_text, column), pa.string()) for name, column in stored.items()})
-    labels = options.label_columns([name for name in names if name])
-    kept = data_rows(table, [old for old, name in zip(header, names, strict=True) if name is not None], labels)
-    stored = {name: [value for value, keep in zip(stored[name], kept, strict=True) if keep] for name in stored}
-    return _typed(Cells(table.filter(kept), labels), stored, options)
+    options.check_labels(names)
+    text = [pa.chunked_array([list(map(_text, column))], pa.string()) for column in values]
+    table, kept = data_rows(text, header, names, options.labels)
+    stored = {name: list(compress(column, kept)) for name, column in zip(names, values, strict=True)}
+    for address in (value for column in stored.values() for value in column if isinstance(value, _Uncalculated)):
+        raise DataError(
+            f"{address} is a formula with no stored value. "
+            "Open the workbook in a spreadsheet program and save it, which calculates it."
+        )
+    return _typed(table, stored, options)
 
 
-def _typed(cells: Cells, stored: dict[str, list[Any]], options: Options) -> pa.Table:
-    """Stored numbers, dates and codes are certain. The rules for text apply to what people typed beside them."""
-    certain: dict[str, Column] = {}
+def _typed(table: pa.Table, stored: dict[str | None, list[Any]], options: Options) -> pa.Table:
+    """Stored numbers are certain, so only what people typed beside them can show or take a decimal comma."""
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    numerals: dict[str, Column] = {}
     typed_in: dict[str, Column] = {}
-    text = cells.text()
-    for name, values in stored.items():
-        kinds = {type(value) for value in values if value != ""}
-        if _Uncalculated in kinds:
-            raise DataError(
-                f"{next(value for value in values if isinstance(value, _Uncalculated))} is a formula with no "
-                "stored value. Open the workbook in a spreadsheet program and save it, which calculates it."
-            )
-        if name not in text:
-            continue
-        if kinds and kinds <= {datetime.date, datetime.datetime}:
-            certain[name] = without(text[name], [""]).cast(pa.timestamp("us"))
-        elif kinds == {str} and (numerals := _stored_numerals(text[name])) is not None:
-            certain[name] = numerals
-        elif str in kinds:
-            typed_in[name] = pc.if_else(pa.array(isinstance(value, str) for value in values), text[name], None)
-    decimal = Cells(pa.table(typed_in)).decimal(options)
-    for name, column in typed_in.items():
-        if mostly_numbers(with_ascii_digits(text[name])):
-            text[name] = pc.coalesce(plain(with_ascii_digits(column), decimal), text[name])
-    rest = {name: text.get(name, cells.table[name]) for name in stored if name not in certain}
-    found = typed(Cells(pa.table(rest), cells.labels), Options(decimal="."))
-    return pa.table({name: certain[name] if name in certain else found[name] for name in stored})
+    for name, text in Cells(table).text(options).items():
+        is_text = [isinstance(value, str) for value in stored[name]]
+        if all(is_text) and (found := _stored_numerals(text)) is not None:
+            numerals[name] = found
+        elif any(is_text) and mostly_numbers(text):
+            typed_in[name] = pc.if_else(is_text, text, None)
+    decimal = find_decimal(typed_in, options, {})
+    columns |= {name: pc.coalesce(plain(text, decimal), columns[name]) for name, text in typed_in.items()}
+    rest = typed(Cells(pa.table(columns)), Options(decimal=".", labels=options.labels))
+    return pa.table({name: numerals.get(name, rest[name]) for name in columns})
 
 
 def _stored_numerals(text: Column) -> Column | None:
