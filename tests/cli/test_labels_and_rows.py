@@ -17,14 +17,18 @@ from .test_commands import table
 
 def groups(means):
     """Four rows for each label, around its mean."""
-    return pd.DataFrame([(label, mean + e) for label, mean in means.items() for e in (-2, -1, 1, 2)], columns=["g", "y"])
+    return pd.DataFrame(
+        [(label, mean + e) for label, mean in means.items() for e in (-2, -1, 1, 2)], columns=["g", "y"]
+    )
 
 
 def saved(formula, frame):
     rz.save(rz.mle(rz.linear(formula, frame)), "fit.nc")
 
 
-@pytest.mark.parametrize("arguments", ['d.csv "y ~ 0 + C(g)"', '"d*.csv" "y ~ 0 + C(g)"', 'd.csv "y ~ 0 + g" --labels g'])
+@pytest.mark.parametrize(
+    "arguments", ['d.csv "y ~ 0 + C(g)"', '"d*.csv" "y ~ 0 + C(g)"', 'd.csv "y ~ 0 + g" --labels g']
+)
 def test_labels_are_kept_in_fitting(run, arguments):
     groups({"1.1": 1, "1.10": 5, "NA": 9}).to_csv("d.csv", index=False)
     found = table(run(f"fit {arguments} --format csv"))["mle"]

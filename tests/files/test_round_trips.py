@@ -21,7 +21,9 @@ KINDS = {
     "day": lambda rng: pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 900, ROWS), "D")),
     "moment": lambda rng: pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 900, ROWS), "h")),
     "word": lambda rng: pd.Series(rng.choice(rng.choice(WORDS, 3, replace=False), ROWS)),
-    "code": lambda rng: pd.Series(rng.choice(["007", *rng.choice(CODES[1:], 2, replace=False)], ROWS), dtype="category"),
+    "code": lambda rng: pd.Series(
+        rng.choice(["007", *rng.choice(CODES[1:], 2, replace=False)], ROWS), dtype="category"
+    ),
     "grade": lambda rng: pd.Series(rng.choice([10, 2, 3], ROWS), dtype="category"),
     "doubtful": lambda rng: pd.Series(rng.choice(rng.choice(DOUBTFUL, 3, replace=False), ROWS), dtype="category"),
 }

@@ -1,6 +1,6 @@
 """From cells to typed columns: the rules that every format and every partition shares."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -23,50 +23,57 @@ _EXACT_INTEGERS = 2**53
 
 @dataclass(frozen=True)
 class Cells:
-    """A table as its file has it: trimmed text, or numbers and other types where those are certain."""
+    """A table as its file has it. Columns of `pa.string()` are trimmed text whose type is still to be found."""
 
     table: pa.Table
     sep: str | None = None
     evidence: Evidence = field(default_factory=dict)  # what numbers that are not in the text showed
+    index: Collection[str] = (ROW_NAMES,)  # the columns that name the rows, if they are there
 
     def text(self, options: Options) -> dict[str, Column]:
-        """The columns whose types are still to be found."""
-        named = zip(self.table.column_names, self.table.columns, strict=True)
-        settled = {ROW_NAMES, *options.labels}
-        return {name: cells for name, cells in named if name not in settled and cells.type == pa.string()}
+        """The columns that may yet be numbers."""
+        settled = {*self.index, *options.labels}
+        return {
+            name: cells
+            for name, cells in by_name(self.table).items()
+            if name not in settled and cells.type == pa.string()
+        }
 
 
-def typed(cells: Cells, options: Options, kinds: Mapping[str, pa.DataType] | None = None) -> pa.Table:
-    """Numbers, text, or dictionaries of labels. `kinds` is what other rows of the same table turned out to be."""
-    columns = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
-    text = cells.text(options)
+def by_name(table: pa.Table) -> dict[str, Column]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def to_frame(cells: Cells, options: Options, kinds: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """Numbers, text and categoricals. `kinds` holds the dtypes that other rows of the same table had."""
+    columns, text = by_name(cells.table), cells.text(options)
     decimal = find_decimal(text, replace(options, sep=cells.sep), cells.evidence)
     found = thread_map(lambda name: _column(text[name], decimal, (kinds or {}).get(name)), list(text))
     columns.update(zip(text, found, strict=True))
-    columns.update(
-        {name: without(columns[name], [""]).dictionary_encode() for name in options.labels if name in columns}
-    )
-    return pa.table(columns)
-
-
-def to_frame(table: pa.Table) -> pd.DataFrame:
-    """Labels become categoricals. Row names go to the index, where `y ~ .` cannot sweep them in."""
-    frame = table.to_pandas()
-    for name in frame.select_dtypes("category"):
-        frame[name] = as_labels(frame[name])
-    if ROW_NAMES in frame:
-        names = table[ROW_NAMES]
-        integers = None if are_codes(names) else _cast(names, pa.int64())
-        frame.index = pd.Index((names if integers is None else integers).to_pandas()).rename(None)
-        del frame[ROW_NAMES]
+    for name in columns.keys() & set(options.labels):
+        if not pa.types.is_dictionary(columns[name].type):
+            columns[name] = as_labels(
+                without(columns[name], [""]) if columns[name].type == pa.string() else columns[name]
+            )
+    if ROW_NAMES in columns and not are_codes(columns[ROW_NAMES]):
+        columns[ROW_NAMES] = _cast(columns[ROW_NAMES], pa.int64()) or columns[ROW_NAMES]
+    frame = pa.table(columns).to_pandas()
+    # In the index, the names of the rows are out of the reach of `y ~ .`.
+    if levels := [name for name in cells.index if name in columns]:
+        return frame.set_index(levels).rename_axis([None if is_unnamed(name) else name for name in levels])
     return frame
 
 
-def as_labels(values: pd.Series) -> pd.Series:
-    """A categorical, with its levels in the order that a model gives to labels that declare none."""
-    values = values.astype("category")
-    levels = {str(level): level for level in values.cat.categories}
-    return values.cat.reorder_categories([levels[text] for text in sorted_levels(levels)])
+def is_unnamed(level: str) -> bool:
+    """Whether this stands for no name at all, as pandas and Dask store a nameless index."""
+    return level == ROW_NAMES or level.startswith(("__index_level_", "__null_dask_index__"))
+
+
+def as_labels(values: Column) -> Column:
+    """A dictionary, with its levels in the order that a model gives to labels that declare none."""
+    by_text = {str(level): level for level in pc.unique(values).drop_null().to_pylist()}
+    levels = pa.array([by_text[text] for text in sorted_levels(by_text)], values.type)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(pc.index_in(values, levels).combine_chunks(), levels)])
 
 
 def without(cells: Column, spellings: list[str]) -> Column:
@@ -82,20 +89,21 @@ def are_codes(cells: Column) -> bool:
     return not pc.any(pc.match_substring_regex(cells, r"^-?\d*[.,]\d+$")).as_py()
 
 
-def _column(cells: Column, decimal: str, kind: pa.DataType | None) -> Column:
-    if (kind is not None and pa.types.is_dictionary(kind)) or are_codes(cells):
-        return without(cells, MISSING_TEXT).dictionary_encode()
-    if kind != pa.string() and decimal == "." and (numbers := _numbers(cells)) is not None:
+def _column(cells: Column, decimal: str, kind: str | None) -> Column:
+    if kind == "category" or are_codes(cells):
+        return as_labels(without(cells, MISSING_TEXT))
+    may_be_bare = kind != "str" and decimal == "."
+    if may_be_bare and (numbers := _numbers(cells)) is not None:
         return numbers
     # Labels recur, and the distinct ones are quicker to search for digits than every cell.
-    if kind == pa.float64() or pc.any(pc.match_substring_regex(pc.unique(cells), r"\pN")).as_py():
+    if kind == "float64" or pc.any(pc.match_substring_regex(pc.unique(cells), r"\pN")).as_py():
         present = with_ascii_digits(without_missing(cells))
-        if kind != pa.string() and decimal == "." and (numbers := _numbers(present)) is not None:
+        if may_be_bare and (numbers := _numbers(present)) is not None:
             return numbers
-        if kind == pa.float64() or mostly_numbers(present):
+        if kind == "float64" or mostly_numbers(present):
             # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.
             cells = plain(present, decimal)
-            if kind != pa.string() and (numbers := _numbers(cells)) is not None:
+            if kind != "str" and (numbers := _numbers(cells)) is not None:
                 return numbers
     return without(cells, MISSING_TEXT)
 
@@ -108,7 +116,7 @@ def _numbers(cells: Column) -> Column | None:
     if not cells.null_count and (integers := _cast(cells, pa.int64())) is not None:
         return integers
     too_long = pc.max(floats).as_py() > _EXACT_INTEGERS and pc.all(pc.ascii_is_decimal(cells)).as_py()
-    return cells.dictionary_encode() if too_long else floats
+    return as_labels(cells) if too_long else floats
 
 
 def _cast(cells: Column, to: pa.DataType) -> Column | None:

@@ -53,7 +53,7 @@ class Options:
         """The decimal mark, if it was given or follows from the thousands mark."""
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
 
-    def check_labels(self, names: Collection[str | None]) -> None:
+    def check_labels(self, names: Collection[str]) -> None:
         """Refuse a label column that is not among `names`."""
         for name in sorted(str(name) for name in self.labels if name not in names):
             raise DataError(f"there is no column {name!r} to read as labels. {suggestion(name, filter(None, names))}")

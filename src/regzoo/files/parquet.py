@@ -1,25 +1,20 @@
 """Parquet files, whose columns keep their stored types."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from regzoo.models.errors import DataError, listing
 
-from .columns import Cells, as_labels, to_frame, typed
-from .notation import has_numbers
+from .columns import Cells, as_labels, by_name
+from .notation import Column, has_numbers
 from .options import Options
 
-type Conversion = Callable[[pd.Series], pd.Series]
-
-_TEXT = (pa.string(), pa.large_string(), pa.string_view())
-UNNAMED = ("__index_level_", "__null_dask_index__")
+_TEXT = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 
 
 @contextmanager
@@ -38,52 +33,50 @@ def opened(file: Path) -> Iterator[pq.ParquetFile]:
         raise DataError(f"this is not a Parquet file that can be read ({error}).") from None
 
 
-def read(file: Path, options: Options) -> pd.DataFrame:
-    """The whole file, with the index that pandas or Dask stored."""
+def read(
+    file: Path,
+    options: Options,
+    groups: Sequence[int] | None = None,
+    wanted: Collection[str] | None = None,
+    numbers: Collection[str] = (),
+) -> Cells:
+    """Some row groups and columns, or all. Text stays text, except in the columns `numbers`."""
     with opened(file) as source:
-        table = source.read()
-    frame = table.to_pandas(ignore_metadata=True)
-    levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
-    if stored := [level for level in levels if level in table.column_names]:
-        frame = frame.set_index(stored).rename_axis([None if name.startswith(UNNAMED) else name for name in stored])
-    elif levels and isinstance(levels[0], dict):  # a range, of which only the ends are stored
-        index = pd.RangeIndex(*(levels[0][key] for key in ("start", "stop", "step")), name=levels[0]["name"])
-        if len(index) == len(frame):
-            frame.index = index
-    options.check_labels([*frame.index.names, *frame.columns])
-    for name, convert in conversions(table.schema, options).items():
-        if name in frame:
-            frame[name] = convert(frame[name])
-    return frame
+        written = source.schema_arrow.pandas_metadata or {}
+        levels = written.get("index_columns", [])
+        names = [name for name in source.schema_arrow.names if wanted is None or name in wanted or name in levels]
+        table = source.read(names) if groups is None else source.read_row_groups(groups, names)
+        start = sum(source.metadata.row_group(at).num_rows for at in range(groups[0])) if groups else 0
+    # pandas declares the order of a categorical's levels. Arrow and polars list them as they first appear.
+    dtypes = {column["name"]: column for column in written.get("columns", [])}
+    columns = {}
+    for name, column in by_name(table).items():
+        dtype = dtypes.get(name, {"pandas_type": "", "numpy_type": ""})
+        if name in levels:
+            columns[name] = column
+        elif pa.types.is_dictionary(column.type):
+            declared = column.type.ordered or dtype["numpy_type"].startswith("int")
+            columns[name] = column if declared else as_labels(column.cast(column.type.value_type))
+        elif dtype["pandas_type"] == "categorical":  # of numbers, which Parquet gives back plain
+            columns[name] = as_labels(column)
+        elif column.type in _TEXT and (name in numbers or options.decimal or options.thousands):
+            columns[name] = pc.utf8_trim_whitespace(column.cast(pa.string()))
+        else:
+            columns[name] = _as_stored(column)
+    if levels and isinstance(ends := levels[0], dict):  # a range, of which only the ends are stored
+        rows = range(ends["start"], ends["stop"], ends["step"])
+        levels = []
+        if len(rows) == source.metadata.num_rows and (ends["name"] or rows != range(len(rows))):
+            levels = [ends["name"] if ends["name"] and ends["name"] not in columns else "__index_level_0__"]
+            columns[levels[0]] = pa.array(rows[start : start + table.num_rows], pa.int64())
+    return Cells(pa.table(columns), index=levels)
 
 
-def conversions(schema: pa.Schema, options: Options, numbers: Collection[str] = ()) -> dict[str, Conversion]:
-    """What each column needs once it is in pandas. Text is read as numbers only in the columns `numbers`."""
-    written = (schema.pandas_metadata or {}).get("columns", [])
-    categoricals = {column["name"] for column in written if column["pandas_type"] == "categorical"}
-    in_order = {column["name"] for column in written if not column["numpy_type"].endswith("[pyarrow]")}
-    found: dict[str, Conversion] = {}
-    for name, kind in zip(schema.names, schema.types, strict=True):
-        if pa.types.is_dictionary(kind):
-            # Arrow and polars list unordered levels as they first appear, while pandas declares an order.
-            if not kind.ordered and name not in in_order:
-                found[name] = as_labels
-        elif name in options.labels or name in categoricals:  # Parquet reads a categorical of numbers back as numbers
-            found[name] = as_labels
-        elif pa.types.is_decimal(kind):
-            found[name] = partial(pd.Series.astype, dtype=float)  # Arrow's own cast does not round correctly
-        elif kind in _TEXT:
-            holds_numbers = name in numbers or options.decimal or options.thousands
-            found[name] = partial(_as_numbers, options=options) if holds_numbers else _as_stored
-    return found
-
-
-def _as_stored(text: pd.Series) -> pd.Series:
-    """A model would read text such as 3.10 as numbers, but never a categorical."""
-    return as_labels(text) if has_numbers(pa.chunked_array([pa.array(text.dropna().unique(), pa.string())])) else text
-
-
-def _as_numbers(text: pd.Series, options: Options) -> pd.Series:
-    name = str(text.name)
-    cells = Cells(pa.table({name: pc.utf8_trim_whitespace(pa.array(text, pa.string()))}))
-    return to_frame(typed(cells, options))[name].set_axis(text.index)
+def _as_stored(column: Column) -> Column:
+    if pa.types.is_decimal(column.type):
+        return column.cast(pa.string()).cast(pa.float64())  # the direct cast does not round correctly
+    if column.type in _TEXT:
+        # A model would read text such as 3.10 as a number, but never a categorical.
+        text = column.cast(pa.large_string())
+        return as_labels(text) if has_numbers(pc.unique(text)) else text
+    return column

@@ -1,182 +1,154 @@
-"""Many files as one lazy Dask DataFrame. Dask cuts them into partitions."""
+"""Many files as one lazy Dask DataFrame."""
 
 import glob
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby, starmap
+from itertools import batched
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
 
-import dask
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 from dask.bytes import read_bytes
 from dask.dataframe.utils import clear_known_categories
+from dask.delayed import Delayed
 
 from regzoo.models.errors import DataError, listing
 
 from . import delimited, parquet
-from .columns import Cells, to_frame, typed
-from .layout import HEAD_BYTES, Layout, find_layout, first_lines
+from .columns import Cells, by_name, is_unnamed, to_frame
+from .layout import Layout, find_layout, first_lines
 from .notation import Evidence, gather_evidence
 from .options import Options
 from .paths import PARQUET, WORKBOOKS, find_files, reading
 
-_SAMPLED_BLOCKS = 16
+_HEAD_BYTES = 2**20
+_SAMPLED_PIECES = 16
 
 
-type Kinds = dict[str, pa.DataType]
-type Block = tuple[Any, Callable[..., Cells]]  # Dask's promise of some lines, and how to read them
+@dataclass(frozen=True)
+class Plan:
+    """What a sample showed, so that every partition is read alike."""
+
+    options: Options
+    evidence: Evidence = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of a file that makes one partition."""
+
+    file: Path
+    folders: Mapping[str, str]  # columns that are kept in the names of folders, as in year=2024/part-0.parquet
+    read: Callable[[Plan, Collection[str] | None], Cells]
 
 
 def open_files(path: Path, options: Options, partition_bytes: int) -> dd.DataFrame:
-    """Read the top of each file and a sample of rows now, and the rest on demand."""
-    schemas: dict[Path, pa.Schema] = {}
-    blocks: dict[Path, list[Block]] = {}
-    names: dict[Path, list[str]] = {}
+    """Read the top of each file and the first partition now, and the rest on demand."""
+    pieces: list[Piece] = []
+    names: dict[Path, set[str]] = {}
     for file in map(Path.absolute, find_files(path)):  # workers have their own working folder
         with reading(file):
             if file.suffix.lower() in WORKBOOKS:
                 raise DataError("workbooks cannot be read in partitions. Use read_table, or save them as CSV.")
-            if file.suffix.lower() in PARQUET:
-                with parquet.opened(file) as source:
-                    schemas[file], names[file] = source.schema_arrow, source.schema_arrow.names
-            elif found := _blocks(file, options, partition_bytes):
-                blocks[file], names[file] = found
-    if not names:
+            cut = _row_groups if file.suffix.lower() in PARQUET else _blocks_of_lines
+            stored, readers = cut(file, options, partition_bytes)
+        parts = [part for part in file.parent.parts if "=" in part and part not in path.absolute().parts]
+        folders = dict(unquote(part).replace("__HIVE_DEFAULT_PARTITION__", "").split("=", 1) for part in parts)
+        pieces += [Piece(file, folders, read) for read in readers]
+        if readers:
+            names[file] = {name for name in (*stored, *folders) if name and not is_unnamed(name)}
+    if not pieces:
         raise DataError(f"The files at {str(path)!r} are all empty.")
-    folders = {file: _folder_columns(file, path.absolute(), names[file]) for file in names}
-    options.check_labels(_common_columns({file: [*names[file], *folders[file]] for file in names}))
-    constants = _as_floats(to_frame(typed(Cells(pa.Table.from_pylist(list(folders.values()))), options)))
-    kinds, evidence = _sample([block for found in blocks.values() for block in found])
-    fields = [field for schema in (pa.schema(kinds), *schemas.values()) for field in schema]
-    numbers = {field.name for field in fields if _is_numeric(field.type) and field.name not in options.labels}
-    frames = []
-    with dask.config.set({"dataframe.convert-string": False}):
-        for _, group in groupby(enumerate(names), lambda pair: (schemas.get(pair[1]), folders[pair[1]])):
-            positions, files = zip(*group, strict=True)
-            if files[0] in schemas:
-                frame = _open_parquet(files, schemas[files[0]], options, numbers, partition_bytes)
-            else:
-                frame = _open_text([block for file in files for block in blocks[file]], kinds, evidence)
-            frames.append(frame.assign(**{name: constants[name][positions[0]] for name in constants}))
-        frame = dd.concat([frame[frames[0].columns] for frame in frames], ignore_unknown_divisions=True)
-    return frame.astype(dict.fromkeys(constants.select_dtypes("category"), "category"))
-
-
-def _folder_columns(file: Path, root: Path, stored: list[str]) -> dict[str, str]:
-    """Columns that are kept only in the names of folders, as in year=2024/part-0.parquet."""
-    pairs = [map(unquote, part.split("=", 1)) for part in file.parent.parts if "=" in part and part not in root.parts]
-    return {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs if name not in stored}
-
-
-def _common_columns(names: Mapping[Path, list[str]]) -> list[str]:
-    first, *others = names
-    for file in others:
-        # pandas stores an unnamed index as a column in some files, and as a range in others.
-        if odd := sorted(name for name in {*names[first]} ^ {*names[file]} if not name.startswith(parquet.UNNAMED)):
+    for file, own in names.items():
+        if odd := own ^ names[pieces[0].file]:
             raise DataError(
-                f"{first} and {file} do not have the same columns: only one has {listing(odd)}. "
+                f"{pieces[0].file} and {file} do not have the same columns: only one has {listing(sorted(odd))}. "
                 "Use a glob that matches the files of one table."
             )
-    return names[first]
+    options.check_labels(names[pieces[0].file])
+    plan, meta = _sample(pieces[:_SAMPLED_PIECES], options)
+    # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
+    return dd.from_map(_partition, pieces, args=[plan], meta=meta, enforce_metadata=False, label="read-partitioned")
 
 
-def _open_parquet(
-    files: Collection[Path], schema: pa.Schema, options: Options, numbers: Collection[str], size: int
-) -> dd.DataFrame:
-    paths = [glob.escape(str(file)) for file in files]
-    frame = dd.read_parquet(paths, blocksize=size, split_row_groups="adaptive", dataset={"partitioning": None})
-    converted = {}
-    for name, convert in parquet.conversions(schema, options, numbers).items():
-        if name in frame.columns:
-            example = _converted(frame[name].head(1000, compute=False).compute(scheduler="sync"), convert)
-            meta = clear_known_categories(example.iloc[:0])
-            converted[name] = frame[name].map_partitions(_converted, convert, meta=meta, enforce_metadata=False)
-    plain = [name for name in frame.columns if name in numbers and name not in converted]
-    return frame.assign(**converted).astype(dict.fromkeys(plain, float))
+def _row_groups(file: Path, options: Options, size: int) -> tuple[list[str], list[Callable[..., Cells]]]:
+    """Dask's own Parquet reader fails on some stored indexes, and on files whose types differ."""
+    with parquet.opened(file) as source:
+        names, stored = source.schema_arrow.names, source.metadata
+    groups = range(stored.num_row_groups)
+    in_memory = max(sum(stored.row_group(at).total_byte_size for at in groups), 8 * stored.num_rows * len(names), 1)
+
+    def read(run: tuple[int, ...], plan: Plan, wanted: Collection[str] | None) -> Cells:
+        return parquet.read(file, options, run, wanted, [name for name in plan.kinds if plan.kinds[name] == "float64"])
+
+    runs = list(batched(groups, max(1, len(groups) * size // in_memory))) or [()]
+    return names, [partial(read, run) for run in runs]
 
 
-def _converted(column: pd.Series, convert: parquet.Conversion) -> pd.Series:
-    return _as_floats(convert(column).to_frame()).iloc[:, 0]
-
-
-def _blocks(file: Path, options: Options, size: int) -> tuple[list[Block], list[str]] | None:
-    """The blocks of a text file and the names of its columns, unless it is empty."""
-    head = delimited.load(file, options.encoding, 4 * HEAD_BYTES)
-    lines = first_lines(head, 1, 4 * HEAD_BYTES)
+def _blocks_of_lines(file: Path, options: Options, size: int) -> tuple[list[str], list[Callable[..., Cells]]]:
+    head = delimited.load(file, options.encoding, _HEAD_BYTES)
+    lines = first_lines(head, 1, _HEAD_BYTES)
     if not any(map(bytes.strip, lines)):
-        return None
+        return [], []
     layout = find_layout(head, options)
     compression = "gzip" if file.suffix.lower() == ".gz" else None
     cells_span_lines = any(line.count(b'"') % 2 for line in lines[layout.lines_above_data :])
     is_wide_encoding = not "a\n".encode(options.encoding).endswith(b"a\n")
     size = max(size, sum(map(len, lines[: layout.lines_above_data])))  # the first block must hold the header
     blocksize = None if compression or cells_span_lines or is_wide_encoding else size
-    _, (found,) = read_bytes(glob.escape(str(file)), b"\n", blocksize=blocksize, sample=False, compression=compression)
-    read = partial(_read_block, file, layout, options)
-    blocks: list[Block] = [(block, partial(read, at == 0, at == len(found) - 1)) for at, block in enumerate(found)]
-    return blocks, list(filter(None, layout.names))
+    _, (blocks,) = read_bytes(glob.escape(str(file)), b"\n", blocksize=blocksize, sample=False, compression=compression)
+    readers = [partial(_read_block, block, layout, at == 0, at == len(blocks) - 1) for at, block in enumerate(blocks)]
+    return list(filter(None, layout.names)), list(readers)
 
 
-def _read_block(
-    file: Path,
-    layout: Layout,
-    options: Options,
-    at_start: bool,
-    at_end: bool,
-    content: bytes,
-    kinds: Kinds,
-    evidence: Evidence,
-) -> Cells:
-    with reading(file):
-        text = delimited.as_buffer(content.decode(options.encoding))
-        try:
-            cells = delimited.read(text, layout, options, at_start=at_start, at_end=at_end)
-        except DataError as error:
-            if at_start and at_end:
-                raise
-            raise DataError(
-                f"counting lines from the start of a partition, {error} If cells in this file span lines, "
-                "pass a partition_bytes larger than the file, or convert it to Parquet."
-            ) from None
-        cells = replace(cells, evidence=cells.evidence | evidence)
-        if not kinds:  # a sample, whose evidence will serve the rest
-            cells = replace(cells, evidence=gather_evidence(cells.text(options)) | cells.evidence)
-        return replace(cells, table=typed(cells, options, kinds))
+def _read_block(block: Delayed, layout: Layout, at_start: bool, at_end: bool, plan: Plan, _: object) -> Cells:
+    content = delimited.as_buffer(block.compute(scheduler="sync").decode(plan.options.encoding))
+    try:
+        return delimited.read(content, layout, plan.options, at_start=at_start, at_end=at_end)
+    except DataError as error:
+        if at_start and at_end:
+            raise
+        raise DataError(
+            f"counting lines from the start of a partition, {error} If cells in this file span lines, "
+            "pass a partition_bytes larger than the file, or convert it to Parquet."
+        ) from None
 
 
-def _sample(blocks: list[Block]) -> tuple[Kinds, Evidence]:
-    """Type each column from the first block in which it has a value, so that every partition is read alike."""
-    examples: dict[str, pa.ChunkedArray] = {}
-    evidence: Evidence = {}
-    for content, read in blocks[:_SAMPLED_BLOCKS]:
-        cells = read(content.compute(scheduler="sync"), {}, evidence)
-        evidence = cells.evidence
-        settled = {name: column for name, column in examples.items() if column.null_count < len(column)}
-        examples = examples | dict(zip(cells.table.column_names, cells.table.columns, strict=True)) | settled
-        if all(column.null_count < len(column) for column in examples.values()):
+def _sample(pieces: list[Piece], options: Options) -> tuple[Plan, pd.DataFrame]:
+    """Type each column from the first piece in which it has a value."""
+    plan = Plan(options)
+    examples: dict[str, pd.Series] = {}
+    for piece in pieces:
+        cells, frame = _read(piece, plan, None)
+        top = replace(cells, table=cells.table[:10_000])
+        plan = replace(plan, evidence=gather_evidence(top.text(options)) | cells.evidence)
+        settled = {name: column for name, column in examples.items() if column.count()}
+        examples = examples | dict(frame.items()) | settled
+        if all(column.count() for column in examples.values()):
             break
-    return {name: pa.float64() if _is_numeric(cells.type) else cells.type for name, cells in examples.items()}, evidence
+    meta = pd.DataFrame({name: column.array[:0] for name, column in examples.items()}, frame.index[:0])
+    return replace(plan, kinds=meta.dtypes.map(str).to_dict()), clear_known_categories(meta)
 
 
-def _open_text(blocks: list[Block], kinds: Kinds, evidence: Evidence) -> dd.DataFrame:
-    meta = clear_known_categories(to_frame(pa.schema(kinds).empty_table()))
-
-    def partition(content: bytes, read: Callable[..., Cells]) -> pd.DataFrame:
-        return _as_floats(to_frame(read(content, kinds, evidence).table))[meta.columns]
-
-    # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
-    return dd.from_delayed(list(starmap(dask.delayed(partition), blocks)), meta, verify_meta=False)
+def _partition(piece: Piece, plan: Plan, columns: list[str] | None = None) -> pd.DataFrame:
+    """Dask passes `columns` when only some are needed."""
+    names = list(plan.kinds) if columns is None else columns
+    # With no stored column there would be no rows to count.
+    return _read(piece, plan, {*names, next(iter(plan.kinds))})[1][names]
 
 
-def _as_floats(frame: pd.DataFrame) -> pd.DataFrame:
-    """Integers become floats, since another partition may have a gap."""
-    return frame.astype(dict.fromkeys(frame.select_dtypes("integer"), float))
-
-
-def _is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+def _read(piece: Piece, plan: Plan, wanted: Collection[str] | None) -> tuple[Cells, pd.DataFrame]:
+    with reading(piece.file):
+        cells = piece.read(plan, wanted)
+        columns = by_name(cells.table)
+        for name, value in piece.folders.items():
+            columns.setdefault(name, pa.repeat(value, cells.table.num_rows))
+        used = {name: columns[name] for name in columns if wanted is None or name in wanted or name in cells.index}
+        cells = replace(cells, table=pa.table(used), evidence=cells.evidence | plan.evidence)
+        frame = to_frame(cells, plan.options, plan.kinds)
+    # Integers become floats, since another partition may have a gap.
+    return cells, frame.astype(dict.fromkeys(frame.select_dtypes("integer", "timedelta"), float))

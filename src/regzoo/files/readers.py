@@ -44,17 +44,17 @@ def read_table(
     options = Options(sep, decimal, thousands, encoding, sheet, skip, labels)
     with reading(file):
         if file.suffix.lower() in PARQUET:
-            frame = parquet.read(file, options)
+            cells = parquet.read(file, options)
         elif file.suffix.lower() in WORKBOOKS:
-            frame = columns.to_frame(workbook.read(file, options))
+            cells = workbook.read(file, options)
+            options = Options(decimal=".", labels=labels)  # the workbook has settled how its numbers are written
         else:
             content = delimited.load(file, encoding)
-            found = layout.find_layout(content, options)
-            options.check_labels(found.names)
-            frame = columns.to_frame(columns.typed(delimited.read(content, found, options), options))
-        if not len(frame):
+            cells = delimited.read(content, layout.find_layout(content, options), options)
+        options.check_labels(cells.table.column_names)
+        if not cells.table.num_rows:
             raise DataError("there are column names but no rows.")
-    return frame
+        return columns.to_frame(cells, options)
 
 
 def read_partitioned(

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
+from regzoo.models.data.labels import same_number
 from regzoo.models.errors import DataError, listing, suggestion, warn
 
-from .columns import Cells, are_codes, typed, without
+from .columns import Cells, are_codes, as_labels, by_name, without
 from .header import HEAD_ROWS, Row, column_names, find_header
 from .notation import Column, find_decimal, mostly_numbers, plain, without_missing
 from .options import Options, option
@@ -31,8 +32,8 @@ class _Uncalculated(str):
     """The address of a formula that has no stored value."""
 
 
-def read(file: Path, options: Options) -> pa.Table:
-    """The typed columns of one worksheet."""
+def read(file: Path, options: Options) -> Cells:
+    """The cells of one worksheet, with numbers written as Python writes them."""
     grid, merged = _load(file, options.sheet)
     # Merged cells fill downwards now, but sideways only once titles and notes are told from the table.
     for (top, left), (bottom, _) in merged:
@@ -50,7 +51,6 @@ def read(file: Path, options: Options) -> pa.Table:
     header = _texts([grid[start - 1]])[0]
     values = [[row[at] for row in grid[start:stop]] for at in range(len(header))]
     names = column_names(header, [any(map(_text, column)) for column in values])
-    options.check_labels(names)
     text = [pa.chunked_array([list(map(_text, column))], pa.string()) for column in values]
     table, kept = data_rows(text, header, names, options.labels)
     stored = {name: list(compress(column, kept)) for name, column in zip(names, values, strict=True)}
@@ -59,33 +59,25 @@ def read(file: Path, options: Options) -> pa.Table:
             f"{address} is a formula with no stored value. "
             "Open the workbook in a spreadsheet program and save it, which calculates it."
         )
-    return _typed(table, stored, options)
+    return _with_plain_numbers(table, stored, options)
 
 
-def _typed(table: pa.Table, stored: dict[str | None, list[Any]], options: Options) -> pa.Table:
+def _with_plain_numbers(table: pa.Table, stored: dict[str | None, list[Any]], options: Options) -> Cells:
     """Stored numbers are certain, so only what people typed beside them can show or take a decimal comma."""
-    columns = dict(zip(table.column_names, table.columns, strict=True))
-    numerals: dict[str, Column] = {}
-    typed_in: dict[str, Column] = {}
+    columns = by_name(table)
+    typed: dict[str, Column] = {}
     for name, text in Cells(table).text(options).items():
         is_text = [isinstance(value, str) for value in stored[name]]
-        if all(is_text) and (found := _stored_numerals(text)) is not None:
-            numerals[name] = found
+        distinct = pc.unique(without_missing(text)).drop_null()
+        if all(is_text) and pc.all(pc.match_substring_regex(distinct, r"^-?\d+(\.\d+)?$")).as_py():
+            # Numerals stored as text stay text, and are labels if reading them as numbers would lose anything.
+            lossy = are_codes(text) or same_number(distinct.to_pylist())
+            columns[name] = as_labels(without(text, [""])) if lossy else without(text, [""]).cast(pa.large_string())
         elif any(is_text) and mostly_numbers(text):
-            typed_in[name] = pc.if_else(is_text, text, None)
-    decimal = find_decimal(typed_in, options, {})
-    columns |= {name: pc.coalesce(plain(text, decimal), columns[name]) for name, text in typed_in.items()}
-    rest = typed(Cells(pa.table(columns)), Options(decimal=".", labels=options.labels))
-    return pa.table({name: numerals.get(name, rest[name]) for name in columns})
-
-
-def _stored_numerals(text: Column) -> Column | None:
-    """Bare numerals stored as text stay text, and are labels if a model would lose something by reading numbers."""
-    distinct = pc.unique(without_missing(text)).drop_null()
-    if not pc.all(pc.match_substring_regex(distinct, r"^-?[0-9]+(\.[0-9]+)?$")).as_py():
-        return None
-    collide = len(pc.unique(distinct.cast(pa.float64()))) < len(distinct)
-    return without(text, [""]).dictionary_encode() if collide or are_codes(text) else without(text, [""])
+            typed[name] = pc.if_else(is_text, text, None)
+    decimal = find_decimal(typed, options, {})
+    columns |= {name: pc.coalesce(plain(text, decimal), columns[name]) for name, text in typed.items()}
+    return Cells(pa.table(columns))
 
 
 def _load(file: Path, wanted: str | int | None) -> tuple[Grid, list[Any]]:
