@@ -92,3 +92,18 @@ def test_a_title_that_could_be_the_header_is_never_silent(tmp_path, rows):
     with pytest.warns(DataWarning, match="'x', 'y'.*--skip"):
         read_table(tmp_path / "data.csv")
     assert list(read_table(tmp_path / "data.csv", skip=1)) == ["x", "y"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_no_row_is_lost_or_gained_where_threads_divide_a_file(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 16)
+    x = np.where(np.arange(20_000) % 3 == 1, np.nan, np.arange(20_000) + 0.5)[:-1]
+    lines = ["x", *("" if np.isnan(value) else str(value) for value in x), ""]
+    (tmp_path / "data.csv").write_bytes(ending.join(lines).encode())
+    np.testing.assert_array_equal(read_table(tmp_path / "data.csv")["x"], x)
+
+
+def test_a_margin_with_a_cell_far_down_is_a_column(tmp_path):
+    (tmp_path / "data.csv").write_text("x,y,\n" + "1,2,\n" * 300 + "1,2,check\n")
+    with pytest.warns(DataWarning, match="column_3"):
+        assert read_table(tmp_path / "data.csv")["column_3"].iloc[-1] == "check"

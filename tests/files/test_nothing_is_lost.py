@@ -163,6 +163,9 @@ def test_merged_cells_fill_their_range(tmp_path, sheet):
     frame = pd.DataFrame({"y": np.arange(6) / 4}, index)
     frame.to_excel(tmp_path / "a.xlsx")
     pd.testing.assert_frame_equal(read_table(tmp_path / "a.xlsx"), frame.reset_index())
+    frame.rename_axis([None, None]).to_excel(tmp_path / "a.xlsx")
+    with pytest.warns(DataWarning, match="column_2"):
+        assert list(read_table(tmp_path / "a.xlsx").index) == list("aaabbb")
     rows = [["A title"], ["g", "h", "x"], ["a", None, 1], ["b", "c", 2], ["Source: a survey"]]
     with pytest.warns(DataWarning, match="Source"):
         found = sheet(rows, merged=["A1:C1", "A3:B3", "A5:C5"])
@@ -199,3 +202,9 @@ def test_a_header_alone_ends_the_command_with_its_error(tmp_path):
     command = [sys.executable, "-m", "regzoo", "fit", tmp_path / "a.csv", "y ~ x"]
     ended = subprocess.run(command, capture_output=True, text=True)
     assert ended.returncode == 1 and "no rows" in ended.stderr
+
+
+def test_labels_are_mistaken_neither_for_separators_nor_for_names(csv):
+    assert csv("g\na|b\na|b\nc\na|b\n")["g"].tolist() == ["a|b", "a|b", "c", "a|b"]
+    assert cells(csv(",g\np,A1\nq,007\nr,07\ns,7\n")["g"]) == ["A1", "007", "07", "7"]
+    assert cells(csv("g\n\nA1\n007\nA1\n07\n7\n7\n")["g"]) == [None, "A1", "007", "A1", "07", "7", "7"]

@@ -64,6 +64,7 @@ def test_ordinary_forms_give_the_clean_table(read, form):
         (CLEAN + "Made by hand,,\n", "Made by hand"),
         (CLEAN + "Total,1199.75,12\n", "Total"),
         (CLEAN.replace("n\n", "n\n,g,count\n", 1), "units"),
+        (CLEAN.replace("n\n", "n\n,$,\n", 1), "units"),
         (CLEAN.replace("b c", "kind,mass (g),n\nb c"), "repeat the header"),
     ],
 )

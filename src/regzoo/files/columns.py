@@ -12,13 +12,23 @@ from regzoo.models.data.tokens import MISSING_LABEL
 from regzoo.models.threads import thread_map
 
 from .header import ROW_NAMES
-from .notation import Column, Evidence, find_decimal, mostly_numbers, plain, with_ascii_digits, without_missing
+from .notation import (
+    Column,
+    Evidence,
+    find_decimal,
+    has_bytes,
+    mostly_numbers,
+    plain,
+    with_ascii_digits,
+    without_missing,
+)
 from .options import Options
 
 # What R, pandas, Excel and databases write for a missing label. Matched exactly: "Na" is sodium.
 MISSING_TEXT = [*MISSING_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"]
 
 _EXACT_INTEGERS = 2**53
+_DIGITS = b"0123456789\xef"  # in UTF-8, full-width digits start with EF
 
 
 @dataclass(frozen=True)
@@ -50,14 +60,15 @@ def to_frame(cells: Cells, options: Options, kinds: Mapping[str, str] | None = N
     decimal = find_decimal(text, replace(options, sep=cells.sep), cells.evidence)
     found = thread_map(lambda name: _column(text[name], decimal, (kinds or {}).get(name)), list(text))
     columns.update(zip(text, found, strict=True))
-    for name in columns.keys() & set(options.labels):
-        if not pa.types.is_dictionary(columns[name].type):
-            columns[name] = as_labels(
-                without(columns[name], [""]) if columns[name].type == pa.string() else columns[name]
-            )
-    if ROW_NAMES in columns and not are_codes(columns[ROW_NAMES]):
+    labels = [name for name in options.labels if name in columns and not pa.types.is_nested(columns[name].type)]
+    for name in labels:
+        if columns[name].type == pa.string():
+            columns[name] = as_labels(without(columns[name], [""]))
+    if ROW_NAMES in cells.index and ROW_NAMES in columns and not are_codes(columns[ROW_NAMES]):
         columns[ROW_NAMES] = _cast(columns[ROW_NAMES], pa.int64()) or columns[ROW_NAMES]
     frame = pa.table(columns).to_pandas()
+    for name in labels:
+        frame[name] = frame[name].astype("category")
     # In the index, the names of the rows are out of the reach of `y ~ .`.
     if levels := [name for name in cells.index if name in columns]:
         return frame.set_index(levels).rename_axis([None if is_unnamed(name) else name for name in levels])
@@ -78,7 +89,8 @@ def as_labels(values: Column) -> Column:
 
 def without(cells: Column, spellings: list[str]) -> Column:
     """The cells, with these spellings made null."""
-    return pc.if_else(pc.is_in(cells, pa.array(spellings)), None, cells)
+    found = pc.is_in(cells, pa.array(spellings))
+    return pc.if_else(found, None, cells) if pc.any(found).as_py() else cells
 
 
 def are_codes(cells: Column) -> bool:
@@ -95,8 +107,7 @@ def _column(cells: Column, decimal: str, kind: str | None) -> Column:
     may_be_bare = kind != "str" and decimal == "."
     if may_be_bare and (numbers := _numbers(cells)) is not None:
         return numbers
-    # Labels recur, and the distinct ones are quicker to search for digits than every cell.
-    if kind == "float64" or pc.any(pc.match_substring_regex(pc.unique(cells), r"\pN")).as_py():
+    if kind == "float64" or has_bytes(cells, _DIGITS):
         present = with_ascii_digits(without_missing(cells))
         if may_be_bare and (numbers := _numbers(present)) is not None:
             return numbers
@@ -110,13 +121,13 @@ def _column(cells: Column, decimal: str, kind: str | None) -> Column:
 
 def _numbers(cells: Column) -> Column | None:
     """Integers or floats if every cell is one, or labels for serial numbers that a float would round."""
-    floats = _cast(cells, pa.float64())  # Arrow rounds correctly
-    if floats is None or not pc.all(pc.equal(floats, pc.floor(floats))).as_py():
-        return floats
-    if not cells.null_count and (integers := _cast(cells, pa.int64())) is not None:
+    integers = None if cells.null_count else _cast(cells, pa.int64())
+    if integers is not None and not has_bytes(cells, b"xX"):  # Arrow would take 0x10 for sixteen
         return integers
-    too_long = pc.max(floats).as_py() > _EXACT_INTEGERS and pc.all(pc.ascii_is_decimal(cells)).as_py()
-    return as_labels(cells) if too_long else floats
+    floats = _cast(cells, pa.float64())  # Arrow rounds correctly
+    if floats is not None and (pc.max(floats).as_py() or 0) > _EXACT_INTEGERS:
+        return as_labels(cells) if pc.all(pc.ascii_is_decimal(cells)).as_py() else floats
+    return floats
 
 
 def _cast(cells: Column, to: pa.DataType) -> Column | None:

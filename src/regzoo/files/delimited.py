@@ -6,6 +6,7 @@ import gzip
 import io
 import re
 from collections.abc import Collection
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,15 +15,17 @@ import pyarrow.csv
 
 from regzoo.models.data.tokens import MISSING_NUMBER
 from regzoo.models.errors import DataError, listing
+from regzoo.models.threads import CORES, thread_map
 
 from .columns import Cells
+from .header import column_names
 from .layout import Layout, first_lines, split_rows
 from .notation import Column, plain_fractions
 from .options import Options, option
 from .rows import TAIL_ROWS, count_footer, data_rows
 
 _TAIL_BYTES = 2**16
-_BLOCK_BYTES = 2**21
+_BLOCK_BYTES = 2**19
 _MISSING = [spell(token) for token in MISSING_NUMBER for spell in (str.lower, str.upper, str.title)]
 
 
@@ -57,7 +60,14 @@ def read(content: pa.Buffer, layout: Layout, options: Options, *, at_start: bool
         columns = _parse(content, layout.names, layout.sep, fractions, decimal)
     except pa.ArrowInvalid:
         columns = _parse_as_text(content, layout, above + 1)
-    table, _ = data_rows(columns, layout.header, layout.names, options.labels, at_start=at_start, at_end=at_end)
+    names = layout.names
+    used = [
+        name is not None or bool(pc.any(pc.not_equal(cells, "")).as_py())
+        for name, cells in zip(names, columns, strict=True)
+    ]
+    if used != [name is not None for name in names]:  # a margin turned out to have cells further down
+        names = column_names(layout.header, used)
+    table, _ = data_rows(columns, layout.header, names, options.labels, at_start=at_start, at_end=at_end)
     return Cells(table, layout.sep, {decimal: next(iter(fractions.values()))} if fractions else {})
 
 
@@ -84,21 +94,30 @@ def _parse(
     types = {str(at): pa.float64() if name in floats else pa.string() for at, name in enumerate(names)}
     if not content.size:
         return [pa.chunked_array([], kind) for kind in types.values()]
-    has_quotes = _contains(content, '"')
+    # Without quotes any line end is a safe cut, and a stretch for each thread is quicker than Arrow's own threads.
+    step = max(2 * _BLOCK_BYTES, content.size // (8 * CORES))
+    cuts = {at + len(first_lines(content[at:], 1)[0]) for at in range(step, content.size, step)}
+    stretches = [content[start:stop] for start, stop in pairwise(sorted({0, *cuts, content.size}))]
+    has_quotes = any(thread_map(lambda lines: _contains(lines, '"'), stretches))
     if not sep.isascii() or (has_quotes and not _quotes_are_tidy(content, sep)):
         raise pa.ArrowInvalid
     if sep == " " and _contains(content, r"(?m)  |^ | \r?$"):
         raise pa.ArrowInvalid
-    # Each block makes a chunk of every column, so a wide table needs large ones. No row may outgrow a block.
-    block = max(_BLOCK_BYTES, 2**13 * len(types), content.size // 8)
-    table = pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=list(types), block_size=min(block, 2**28)),
-        # Under a single name, an empty line is a row with an empty cell.
-        pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=has_quotes, ignore_empty_lines=len(types) > 1),
-        pyarrow.csv.ConvertOptions(column_types=types, null_values=_MISSING, decimal_point=decimal),
-    )
-    return [pc.utf8_trim_whitespace(column) if column.type == pa.string() else column for column in table.columns]
+    # Small blocks stay in the cache. But each makes a chunk of every column, and no row may outgrow one.
+    block = max(_BLOCK_BYTES, 2**13 * len(types), min(content.size, 2**23) if has_quotes else 0)
+
+    def parse(lines: pa.Buffer) -> pa.Table:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(lines),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=min(block, 2**28), use_threads=has_quotes),
+            # Under a single name, an empty line is a row with an empty cell.
+            pyarrow.csv.ParseOptions(delimiter=sep, newlines_in_values=has_quotes, ignore_empty_lines=len(types) > 1),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=_MISSING, decimal_point=decimal),
+        )
+        trimmed = [pc.utf8_trim_whitespace(cells) if cells.type == pa.string() else cells for cells in table.columns]
+        return pa.table(trimmed, names=list(types))
+
+    return pa.concat_tables(thread_map(parse, [content] if has_quotes else stretches)).columns
 
 
 def _parse_as_text(content: pa.Buffer, layout: Layout, first_line: int) -> list[Column]:
@@ -116,7 +135,7 @@ def _standardized(text: str, layout: Layout, first_line: int) -> str:
     """Padded or ragged text as standard CSV. Unlike Arrow, this can name the line that is at fault."""
     width = len(layout.header)
     standard = io.StringIO()
-    writer = csv.writer(standard)
+    writer = csv.writer(standard, quoting=csv.QUOTE_ALL)
     for line, row in split_rows(text.rstrip("\x1a"), layout.sep, first_line):
         if len(row) >= width and not "".join(row[width:]).strip():
             writer.writerow(row[:width])

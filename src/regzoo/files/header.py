@@ -15,6 +15,8 @@ type Row = list[str]  # trimmed cells
 HEAD_ROWS = 200  # how far down the search looks
 ROW_NAMES = ""  # the name of the column that becomes the index
 
+_CODE = re.compile(r"0\d+")
+
 
 @dataclass(frozen=True)
 class Header:
@@ -44,7 +46,8 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
     position = candidates[0]
     for below in candidates[1:]:
         row = rows[position]
-        if (below > position + 1 or _reads_as_title(row, rows[below])) and _names_all(rows[below], numeric):
+        set_apart = below > position + 1 or _reads_as_title(row, rows[below])
+        if set_apart and _names_all(rows[below], numeric, rows[below + 1 :]):
             position = below
         elif not (_stops_short(row, usual) and _stops_short(rows[below], usual)):
             break
@@ -81,12 +84,19 @@ def column_names(written: Row, used: list[bool]) -> list[str | None]:
 
 
 def _is_wide(row: Row, usual: int) -> bool:
-    """Titles fill a cell or two at the left. A header fills most, though row names have no name."""
-    return 2 * (filled(row) + (row[0] == "" and filled(row[1:2]))) > usual
+    """Titles fill a cell or two at the left. A header fills most."""
+    return 2 * _named(row) > usual
+
+
+def _named(row: Row) -> int:
+    """How many columns the row would name. Row names, of one level or several, need no name."""
+    if all(row[len(row) - filled(row) :]):
+        return len(row)
+    return filled(row) + 1 if not row[0] and row[1] else filled(row)
 
 
 def _reads_as_title(row: Row, below: Row) -> bool:
-    return not filled(below) <= filled(row) <= len(below) or row[0].startswith("#") or row[0].endswith(":")
+    return _named(row) < filled(below) or filled(row) > len(below) or row[0].startswith("#") or row[0].endswith(":")
 
 
 def _stops_short(row: Row, usual: int) -> bool:
@@ -101,10 +111,12 @@ def _is_value(cell: str) -> bool:
 def _numeric_columns(rows: list[Row]) -> list[int]:
     sample = rows[:20]
     counts = Counter(column for row in sample for column, cell in enumerate(row) if is_number(cell))
-    return [column for column, count in counts.items() if 2 * count > len(sample)]
+    codes = {column for row in sample for column, cell in enumerate(row) if _CODE.fullmatch(cell)}
+    return [column for column, count in counts.items() if 2 * count > len(sample) and column not in codes]
 
 
-def _names_all(row: Row, numeric: list[int]) -> bool:
-    """Whether the row has words wherever the table has numbers."""
-    cells = [row[column] for column in numeric if column < len(row) and (column or row[0])]
-    return bool(cells) and not any(map(_is_value, cells))
+def _names_all(row: Row, numeric: list[int], later: list[Row]) -> bool:
+    """Whether the row has words wherever the table has numbers. A word that recurs is a label, not a name."""
+    cells = {column: row[column] for column in numeric if column < len(row) and (column or row[0])}
+    recurs = any(other != row and other[at : at + 1] == [cells[at]] for at in cells for other in later if cells[at])
+    return bool(cells) and not any(map(_is_value, cells.values())) and not recurs

@@ -19,7 +19,7 @@ from .options import Options, option
 SEPARATORS = "\t;|,"  # the first wins a tie, as commas also turn up in numbers and names
 HEAD_BYTES = 2**18
 
-_QUOTED_CELL = re.compile(rf'(?<![^{SEPARATORS} \n])"(?:[^"]++|"")*+"(?![^{SEPARATORS} \n])')
+_QUOTED_CELL = re.compile(rf'"(?<![^{SEPARATORS} \n]")(?:[^"]++|"")*+"(?![^{SEPARATORS} \n])')
 
 
 @dataclass(frozen=True)
@@ -107,17 +107,25 @@ def _find_separator(head: str) -> str:
     lines = [line for line in _QUOTED_CELL.sub('""', head).split("\n") if line.strip()][:HEAD_ROWS]
 
     def agreeing_rows(sep: str | None) -> int:
-        widths = Counter(len(line.split(sep)) for line in lines)
-        count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
-        return count if width > 1 else 0
+        widths = [len(line.split(sep)) for line in lines]
+        count, width = max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
+        # Titles stand above the table. Lines that lack the mark all through it show a single column of text.
+        is_one_column = width == 1 or (
+            sep != "," and widths[:1] == [1] and 10 * _inside(widths, width).count(1) > count
+        )
+        return 0 if is_one_column else count
 
     best = max(SEPARATORS, key=agreeing_rows)
     if agreeing_rows(best):
         return best
-    # Under a single name, spaces are part of the cells, unless they follow R's quoted row names.
-    if agreeing_rows(None) and (len(lines[0].split()) > 1 or lines[-1].startswith('"" ')):
+    if agreeing_rows(None) and len(lines[0].split()) > 1:  # under a single name, spaces are part of the cells
         return " "
-    return max(",;\t|", key="".join(lines).count)
+    return max(",;\t|", key="".join(lines[:1]).count)
+
+
+def _inside(widths: list[int], usual: int) -> list[int]:
+    """From the first row of the usual width to the last."""
+    return widths[widths.index(usual) : len(widths) - widths[::-1].index(usual)]
 
 
 def _has_row_names(names: Row, data: list[Row], sep: str, *, quoted: bool) -> bool:

@@ -62,6 +62,12 @@ def without_missing(cells: Column) -> Column:
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), _MISSING), None, cells)
 
 
+def has_bytes(cells: Column, wanted: bytes) -> bool:
+    """Whether any of these bytes may be in the cells. Raw text shows that far sooner than a search of each cell."""
+    raw = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    return any(byte in text for text in raw for byte in wanted)
+
+
 def has_numbers(cells: Column) -> bool:
     """Whether any cell is a number."""
     return bool(pc.any(pc.match_substring_regex(cells, _ANY_NUMBER)).as_py())
@@ -69,7 +75,10 @@ def has_numbers(cells: Column) -> bool:
 
 def mostly_numbers(cells: Column) -> bool:
     """Whether at least half of the cells that hold anything are numbers."""
-    return (pc.mean(pc.match_substring_regex(without_missing(cells), _ANY_NUMBER)).as_py() or 0) >= 0.5
+    distinct, counts = pc.value_counts(cells).flatten()  # labels and dates recur
+    is_numeral = pc.match_substring_regex(without_missing(distinct), _ANY_NUMBER)
+    numbers, words = (pc.sum(counts.filter(kind)).as_py() or 0 for kind in (is_numeral, pc.invert(is_numeral)))
+    return numbers >= max(words, 1)
 
 
 def plain(cells: Column, decimal: str) -> Column:
@@ -138,11 +147,7 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
 
 def _has_marks(cells: Column) -> bool:
     """Whether any cell has a comma between digits, or dots that can only be grouping them."""
-    # Most labels have neither mark, which their raw bytes show far sooner than a search of each cell.
-    raw = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
-    if not any(b"," in characters or b"." in characters for characters in raw):
-        return False
-    return bool(pc.any(pc.match_substring_regex(cells, r",\d|\.\d{3}\.")).as_py())
+    return has_bytes(cells, b",.") and bool(pc.any(pc.match_substring_regex(cells, r",\d|\.\d{3}\.")).as_py())
 
 
 def _one_group(cells: Column, mark: str) -> str | None:

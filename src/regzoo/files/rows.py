@@ -9,14 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from regzoo.models.data.tokens import MISSING_NUMBER
-from regzoo.models.errors import DataError, listing, warn
+from regzoo.models.errors import listing, warn
 
+from .columns import are_codes
 from .header import Row, filled
 from .notation import Column, is_number, mostly_numbers
 
 TAIL_ROWS = 30  # how far up the search for a footer looks
 
 _TOTAL = re.compile(r"(?i:(grand )?totals?|sum|summe|gesamt):?|Mean|Average|MEAN|AVERAGE")
+_SURELY_A_UNIT = re.compile(r"[\[(°]|[$€£¥%]$")
 _SKIP = "If these are the names, count the lines above them with skip (--skip)."
 
 
@@ -63,9 +65,6 @@ def data_rows(
     at_end: bool = True,
 ) -> tuple[pa.Table, np.ndarray]:
     """The table without repeated headers and rows of units or totals, and a mask of the rows that it kept."""
-    for at, name in enumerate(names):
-        if name is None and pc.any(pc.not_equal(columns[at], "")).as_py():
-            raise DataError(f"column {at + 1} has cells but no name. Give it one in the header.")
     table = pa.table({name: column for name, column in zip(names, columns, strict=True) if name is not None})
     kept = np.ones(table.num_rows, dtype=bool)
     if table.num_columns > 1 and all(column.type == pa.string() for column in columns):
@@ -86,9 +85,9 @@ def _starts_with_units(top: pa.Table) -> bool:
         return False
     above = [cell for cell, column in zip(first, top.columns, strict=True) if _is_numeric(column[1:50])]
     units = [cell for cell in above if cell.casefold() not in MISSING_NUMBER and "inf" not in cell.casefold()]
-    # Over a single column of numbers, a word is as likely to be a bad value, unless it is in brackets.
+    # Over a single column of numbers, a word is as likely to be a bad value, unless it is a sign or in brackets.
     dashes = len(above) > 1 and not "".join(first).strip("-")
-    if top.num_rows > 2 and (len(units) > 1 or dashes or any(unit[0] in "[(" for unit in units)):
+    if top.num_rows > 2 and (len(units) > 1 or dashes or any(map(_SURELY_A_UNIT.match, units))):
         warn(f"Left out the row under the header as units: {listing(filter(None, first))}. {_SKIP}")
         return True
     if units or (not above and all(map(_starts_with_a_stranger, top.columns))):
@@ -97,7 +96,7 @@ def _starts_with_units(top: pa.Table) -> bool:
 
 
 def _is_numeric(column: Column) -> bool:
-    return column.type != pa.string() or mostly_numbers(column)
+    return column.type != pa.string() or (mostly_numbers(column) and not are_codes(column))
 
 
 def _starts_with_a_stranger(column: Column) -> bool:
