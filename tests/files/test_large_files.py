@@ -75,7 +75,14 @@ def test_large_partitions_keep_every_bit(tmp_path, dialect):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "title",
-    ["Survey,,\n", "Survey,Spring,\nDate,2024,\n", "Title:,Survey,Spring\n", "a,b,c,d\n", "a,b,c\n,,\n"],
+    [
+        "Survey,,\n",
+        ",,(in grams)\n",
+        "Survey,Spring,\nDate,2024,\n",
+        "Title:,Survey,Spring\n",
+        "a,b,c,d\n",
+        "a,b,c\n,,\n",
+    ],
 )
 def test_wide_and_padded_titles_are_passed_over(tmp_path, title):
     (tmp_path / "data.csv").write_text(title + "g,x,y\n" + "a,1,2\nb,3,4\n" * 3)

@@ -84,14 +84,12 @@ def column_names(written: Row, used: list[bool]) -> list[str | None]:
 
 
 def _is_wide(row: Row, usual: int) -> bool:
-    """Titles fill a cell or two at the left. A header fills most."""
-    return 2 * _named(row) > usual
+    """Titles fill a cell or two at the left. A header fills most, or all that follow several levels of row names."""
+    return 2 * _named(row) > usual or (not row[0] and all(row[-filled(row) :]))
 
 
 def _named(row: Row) -> int:
-    """How many columns the row would name. Row names, of one level or several, need no name."""
-    if all(row[len(row) - filled(row) :]):
-        return len(row)
+    """How many columns the row would name. Row names need no name."""
     return filled(row) + 1 if not row[0] and row[1] else filled(row)
 
 

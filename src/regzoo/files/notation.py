@@ -129,7 +129,7 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
     if len(evidence) == 2:
         raise DataError(
             f"{evidence['.']} has a decimal point, but {evidence[',']} has a decimal comma. "
-            f"Say which is meant with {point} or {comma}."
+            f"Say which is meant with {point} or {comma}, or name a column that is not numbers in labels (--labels)."
         )
     for name, cells in columns.items():
         if not evidence and (value := _one_group(cells, ",")):
