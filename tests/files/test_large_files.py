@@ -1,12 +1,13 @@
-"""Large files take a shortcut, which must change nothing. And titles that could pass for a header."""
+"""Plain fractions are parsed straight to floats, which must change nothing. And titles that could pass for a header."""
 
+import re
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from regzoo.files import delimited, direct, read_partitioned, read_table
+from regzoo.files import delimited, read_partitioned, read_table
 from regzoo.models.errors import DataError, DataWarning
 
 ROWS = "".join(f"{at / 7!r},{at},{'ab'[at % 2]},{at % 5 or 'NA'}\n" for at in range(300))
@@ -42,7 +43,7 @@ def outcome(file):
         try:
             frame = read_table(file)
         except DataError as error:
-            return str(error)
+            return re.sub("'[^']*'", "a cell", str(error))
     return frame.to_csv(), frame.dtypes.to_dict(), [str(warning.message) for warning in caught]
 
 
@@ -50,11 +51,12 @@ def outcome(file):
 def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, form):
     file = tmp_path / "data.csv"
     file.write_bytes((REGULAR | IRREGULAR)[form].encode())
-    ordinary = outcome(file)
-    monkeypatch.setattr(direct, "LEAST_BYTES", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(delimited, "plain_fractions", lambda *_: (".", {}))
+        as_text = outcome(file)
     if form in REGULAR:
-        monkeypatch.delattr(delimited, "split_columns")
-    assert outcome(file) == ordinary
+        monkeypatch.delattr(delimited, "_parse_as_text")
+    assert outcome(file) == as_text
 
 
 @pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
@@ -63,7 +65,7 @@ def test_large_partitions_keep_every_bit(tmp_path, dialect):
     frame = pd.DataFrame({"x": rng.normal(size=50_000), "g": ["a", "7"] * 10 + ["a"] * 30_000 + ["7"] * 19_980})
     frame["y"] = frame.x * 10.0 ** rng.integers(-300, 300, len(frame))
     frame.to_csv(tmp_path / "data.csv", index=False, **dialect)
-    lazy = read_partitioned(tmp_path / "data.csv", partition_bytes=2 * direct.LEAST_BYTES)
+    lazy = read_partitioned(tmp_path / "data.csv", partition_bytes=2**19)
     assert lazy.npartitions > 3
     pd.testing.assert_frame_equal(
         lazy.compute(scheduler="sync").reset_index(drop=True), frame, check_exact=True, check_dtype=False
@@ -73,7 +75,14 @@ def test_large_partitions_keep_every_bit(tmp_path, dialect):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "title",
-    ["Survey,,\n", "Survey,Spring,\nDate,2024,\n", "Title:,Survey,Spring\n", "a,b,c,d\n", "a,b,c\n,,\n"],
+    [
+        "Survey,,\n",
+        ",,(in grams)\n",
+        "Survey,Spring,\nDate,2024,\n",
+        "Title:,Survey,Spring\n",
+        "a,b,c,d\n",
+        "a,b,c\n,,\n",
+    ],
 )
 def test_wide_and_padded_titles_are_passed_over(tmp_path, title):
     (tmp_path / "data.csv").write_text(title + "g,x,y\n" + "a,1,2\nb,3,4\n" * 3)
@@ -90,3 +99,18 @@ def test_a_title_that_could_be_the_header_is_never_silent(tmp_path, rows):
     with pytest.warns(DataWarning, match="'x', 'y'.*--skip"):
         read_table(tmp_path / "data.csv")
     assert list(read_table(tmp_path / "data.csv", skip=1)) == ["x", "y"]
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_no_row_is_lost_or_gained_where_threads_divide_a_file(tmp_path, monkeypatch, ending):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 16)
+    x = np.where(np.arange(20_000) % 3 == 1, np.nan, np.arange(20_000) + 0.5)[:-1]
+    lines = ["x", *("" if np.isnan(value) else str(value) for value in x), ""]
+    (tmp_path / "data.csv").write_bytes(ending.join(lines).encode())
+    np.testing.assert_array_equal(read_table(tmp_path / "data.csv")["x"], x)
+
+
+def test_a_margin_with_a_cell_far_down_is_a_column(tmp_path):
+    (tmp_path / "data.csv").write_text("x,y,\n" + "1,2,\n" * 300 + "1,2,check\n")
+    with pytest.warns(DataWarning, match="column_3"):
+        assert read_table(tmp_path / "data.csv")["column_3"].iloc[-1] == "check"

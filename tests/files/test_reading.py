@@ -41,7 +41,7 @@ SAME_TABLE = {
     "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "padded": CLEAN.replace(",", " , "),
     "padded quotes": CLEAN.replace("b c,", ' "b c" , '),
-    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n  \n"),
     "title": "Survey, second wave\n\n" + CLEAN,
     "padded title": "Survey,,\nDate:,2024,\n" + CLEAN,
     "title with quotes": '"Big" survey\n' + CLEAN,
@@ -64,6 +64,7 @@ def test_ordinary_forms_give_the_clean_table(read, form):
         (CLEAN + "Made by hand,,\n", "Made by hand"),
         (CLEAN + "Total,1199.75,12\n", "Total"),
         (CLEAN.replace("n\n", "n\n,g,count\n", 1), "units"),
+        (CLEAN.replace("n\n", "n\n,$,\n", 1), "units"),
         (CLEAN.replace("b c", "kind,mass (g),n\nb c"), "repeat the header"),
     ],
 )

@@ -1,10 +1,11 @@
-"""Finding the header among the first rows of a sheet or a text file."""
+"""Finding the header among the first rows of a sheet or a text file, and naming the columns."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
 from regzoo.models.data.tokens import MISSING_NUMBER
-from regzoo.models.errors import DataError, listing
+from regzoo.models.errors import DataError, listing, warn
 
 from .notation import is_number
 from .options import option
@@ -12,6 +13,9 @@ from .options import option
 type Row = list[str]  # trimmed cells
 
 HEAD_ROWS = 200  # how far down the search looks
+ROW_NAMES = ""  # the name of the column that becomes the index
+
+_CODE = re.compile(r"0\d+")
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
     position = candidates[0]
     for below in candidates[1:]:
         row = rows[position]
-        if (below > position + 1 or _reads_as_title(row, rows[below])) and _names_all(rows[below], numeric):
+        set_apart = below > position + 1 or _reads_as_title(row, rows[below])
+        if set_apart and _names_all(rows[below], numeric, rows[below + 1 :]):
             position = below
         elif not (_stops_short(row, usual) and _stops_short(rows[below], usual)):
             break
@@ -58,13 +63,38 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
     return Header([names[0].removeprefix("# "), *names[1:]], position)  # as numpy.savetxt writes it
 
 
+def column_names(written: Row, used: list[bool]) -> list[str | None]:
+    """A distinct name for each column, or None for a margin with neither name nor cells."""
+    written = [re.sub(r"\s*\n\s*", " ", name) for name in written]
+    first = next(column for column, name in enumerate(written) if name or used[column])
+    counts = Counter(written)
+    names: list[str | None] = []
+    for column, name in enumerate(written):
+        if not name and (column == first or not used[column]):
+            names.append(ROW_NAMES if used[column] else None)
+            continue
+        if not name or counts[name] > 1:
+            # Neither twin keeps the name, so a formula cannot pick the wrong one unnoticed.
+            while name in counts:
+                name = f"{name or 'column'}_{column + 1}"
+        names.append(name)
+    if renamed := [new for old, new in zip(written, names, strict=True) if new and new != old]:
+        warn(f"Columns with a repeated name or none are named by position: {listing(renamed)}.")
+    return names
+
+
 def _is_wide(row: Row, usual: int) -> bool:
-    """Titles fill a cell or two at the left. A header fills most, though row names have no name."""
-    return 2 * (filled(row) + (row[0] == "" and filled(row[1:2]))) > usual
+    """Titles fill a cell or two at the left. A header fills most, or all that follow several levels of row names."""
+    return 2 * _named(row) > usual or (not row[0] and all(row[-filled(row) :]))
+
+
+def _named(row: Row) -> int:
+    """How many columns the row would name. Row names need no name."""
+    return filled(row) + 1 if not row[0] and row[1] else filled(row)
 
 
 def _reads_as_title(row: Row, below: Row) -> bool:
-    return not filled(below) <= filled(row) <= len(below) or row[0].startswith("#") or row[0].endswith(":")
+    return _named(row) < filled(below) or filled(row) > len(below) or row[0].startswith("#") or row[0].endswith(":")
 
 
 def _stops_short(row: Row, usual: int) -> bool:
@@ -79,10 +109,12 @@ def _is_value(cell: str) -> bool:
 def _numeric_columns(rows: list[Row]) -> list[int]:
     sample = rows[:20]
     counts = Counter(column for row in sample for column, cell in enumerate(row) if is_number(cell))
-    return [column for column, count in counts.items() if 2 * count > len(sample)]
+    codes = {column for row in sample for column, cell in enumerate(row) if _CODE.fullmatch(cell)}
+    return [column for column, count in counts.items() if 2 * count > len(sample) and column not in codes]
 
 
-def _names_all(row: Row, numeric: list[int]) -> bool:
-    """Whether the row has words wherever the table has numbers."""
-    cells = [row[column] for column in numeric if column < len(row) and (column or row[0])]
-    return bool(cells) and not any(map(_is_value, cells))
+def _names_all(row: Row, numeric: list[int], later: list[Row]) -> bool:
+    """Whether the row has words wherever the table has numbers. A word that recurs is a label, not a name."""
+    cells = {column: row[column] for column in numeric if column < len(row) and (column or row[0])}
+    recurs = any(other != row and other[at : at + 1] == [cells[at]] for at in cells for other in later if cells[at])
+    return bool(cells) and not any(map(_is_value, cells.values())) and not recurs

@@ -1,7 +1,7 @@
 """How a file writes its numbers: which mark is the decimal one, and which groups digits."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,9 +41,31 @@ def is_number(cell: str) -> bool:
     return _is_number(cell) is not None
 
 
+def plain_fractions(sample: Mapping[str, Sequence[str]], stated: str | None) -> tuple[str, dict[str, str]]:
+    """A decimal mark, and the columns whose cells are bare numbers that show it, each with its evidence."""
+    for mark in stated or ".,":
+        bare = re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?", re.ASCII).fullmatch
+        certain = re.compile(rf"(?!-?[1-9]\d{{0,2}}.\d{{3}}$)-?\d+[{mark}]\d+$").match
+        found = {
+            name: f"{example!r} in column {name!r}"
+            for name, cells in sample.items()
+            if not is_number(name) and (example := next(filter(certain, cells), None))
+            if all(bare(cell) or cell.casefold() in MISSING_NUMBER for cell in cells[:20])
+        }
+        if found:
+            break
+    return mark, found
+
+
 def without_missing(cells: Column) -> Column:
     """The cells, with every spelling of a missing number made null."""
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), _MISSING), None, cells)
+
+
+def has_bytes(cells: Column, wanted: bytes) -> bool:
+    """Whether any of these bytes may be in the cells. Raw text shows that far sooner than a search of each cell."""
+    raw = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    return any(byte in text for text in raw for byte in wanted)
 
 
 def has_numbers(cells: Column) -> bool:
@@ -53,7 +75,10 @@ def has_numbers(cells: Column) -> bool:
 
 def mostly_numbers(cells: Column) -> bool:
     """Whether at least half of the cells that hold anything are numbers."""
-    return (pc.mean(pc.match_substring_regex(without_missing(cells), _ANY_NUMBER)).as_py() or 0) >= 0.5
+    distinct, counts = pc.value_counts(cells).flatten()  # labels and dates recur
+    is_numeral = pc.match_substring_regex(without_missing(distinct), _ANY_NUMBER)
+    numbers, words = (pc.sum(counts.filter(kind)).as_py() or 0 for kind in (is_numeral, pc.invert(is_numeral)))
+    return numbers >= max(words, 1)
 
 
 def plain(cells: Column, decimal: str) -> Column:
@@ -85,12 +110,7 @@ def gather_evidence(columns: Mapping[str, Column]) -> Evidence:
     evidence: Evidence = {}
     for name, cells in columns.items():
         point, comma = (pc.match_substring_regex(cells, NUMBER[mark]) for mark in ".,")
-        # Programs write 1.5e0 whatever the language of the person who typed the rest.
-        typed_point = pc.and_not(point, pc.match_substring(cells, "e"))
-        only = {
-            ".": cells.filter(pc.and_not(typed_point, comma)),
-            ",": cells.filter(pc.and_not(comma, point)),
-        }
+        only = {".": cells.filter(pc.and_not(point, comma)), ",": cells.filter(pc.and_not(comma, point))}
         mark = max(only, key=lambda mark: len(only[mark]))  # so that one slip does not speak for a column
         if len(only[mark]) and mostly_numbers(cells):
             evidence.setdefault(mark, f"{only[mark][0].as_py()!r} in column {name!r}")
@@ -102,13 +122,14 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
     if options.stated_decimal:
         return options.stated_decimal
     point, comma = option("decimal", "."), option("decimal", ",")
-    if not may_have_commas(columns.values(), options.sep, elsewhere):
+    # Dots are in doubt only where decimal commas are at home; elsewhere a big file is spared the search.
+    if not (options.sep == ";" or "," in elsewhere or any(map(_has_marks, columns.values()))):
         return "."
     evidence = gather_evidence(columns) | elsewhere
     if len(evidence) == 2:
         raise DataError(
             f"{evidence['.']} has a decimal point, but {evidence[',']} has a decimal comma. "
-            f"Say which is meant with {point} or {comma}."
+            f"Say which is meant with {point} or {comma}, or name a column that is not numbers in labels (--labels)."
         )
     for name, cells in columns.items():
         if not evidence and (value := _one_group(cells, ",")):
@@ -124,18 +145,9 @@ def find_decimal(columns: Mapping[str, Column], options: Options, elsewhere: Evi
     return next(iter(evidence), ".")
 
 
-def may_have_commas(columns: Iterable[Column], sep: str | None, elsewhere: Evidence) -> bool:
-    """Dots are in doubt only where decimal commas are at home; elsewhere a big file is spared the search."""
-    return sep == ";" or "," in elsewhere or any(map(_has_marks, columns))
-
-
 def _has_marks(cells: Column) -> bool:
     """Whether any cell has a comma between digits, or dots that can only be grouping them."""
-    # Most labels have neither mark, which their raw bytes show far sooner than a search of each cell.
-    raw = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
-    if not any(b"," in characters or b"." in characters for characters in raw):
-        return False
-    return bool(pc.any(pc.match_substring_regex(cells, r",\d|\.\d{3}\.")).as_py())
+    return has_bytes(cells, b",.") and bool(pc.any(pc.match_substring_regex(cells, r",\d|\.\d{3}\.")).as_py())
 
 
 def _one_group(cells: Column, mark: str) -> str | None:

@@ -1,9 +1,10 @@
 """What a user can say about a file."""
 
 import shlex
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from regzoo.models.errors import DataError
+from regzoo.models.errors import DataError, suggestion
 
 # Marks that can only group digits: space, no-break space, narrow no-break space and two apostrophes.
 SPACERS = " \u00a0\u202f'\u2019"
@@ -24,8 +25,10 @@ class Options:
     encoding: str = "utf-8"
     sheet: str | int | None = None
     skip: int | None = None
+    labels: Collection[str] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "labels", frozenset([self.labels] if isinstance(self.labels, str) else self.labels))
         if self.sep in ("\\t", "tab"):  # a real tab is hard to type in a shell
             object.__setattr__(self, "sep", "\t")
         if self.sep is not None and (len(self.sep) != 1 or self.sep in '"\r\n'):
@@ -49,3 +52,8 @@ class Options:
     def stated_decimal(self) -> str | None:
         """The decimal mark, if it was given or follows from the thousands mark."""
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
+
+    def check_labels(self, names: Collection[str]) -> None:
+        """Refuse a label column that is not among `names`."""
+        for name in sorted(str(name) for name in self.labels if name not in names):
+            raise DataError(f"there is no column {name!r} to read as labels. {suggestion(name, filter(None, names))}")

@@ -1,127 +1,154 @@
 """Many files as one lazy Dask DataFrame."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import glob
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import batched
 from pathlib import Path
 from urllib.parse import unquote
 
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
+from dask.bytes import read_bytes
 from dask.dataframe.utils import clear_known_categories
+from dask.delayed import Delayed
 
 from regzoo.models.errors import DataError, listing
 
-from .direct import Known
-from .frames import ROW_NAMES, Cells, to_frame, typed
-from .notation import Column, Evidence, gather_evidence
+from . import delimited, parquet
+from .columns import Cells, by_name, is_unnamed, to_frame
+from .layout import Layout, find_layout, first_lines
+from .notation import Evidence, gather_evidence
 from .options import Options
-from .paths import find_files, reading
-from .pieces import Piece, cut
+from .paths import PARQUET, WORKBOOKS, find_files, reading
 
-_SAMPLED_FILES = 8
+_HEAD_BYTES = 2**20
+_SAMPLED_PIECES = 16
 
 
 @dataclass(frozen=True)
 class Plan:
     """What a sample showed, so that every partition is read alike."""
 
-    root: Path
     options: Options
-    evidence: Evidence
-    names: list[str]
-    numeric: dict[str, bool]  # for the columns that are numbers or text
+    evidence: Evidence = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The part of a file that makes one partition."""
+
+    file: Path
+    folders: Mapping[str, str]  # columns that are kept in the names of folders, as in year=2024/part-0.parquet
+    read: Callable[[Plan, Collection[str] | None], Cells]
 
 
 def open_files(path: Path, options: Options, partition_bytes: int) -> dd.DataFrame:
-    """Read the top of each file and a sample of rows now, and the rest on demand."""
-    root = path.absolute()  # workers have their own working folder
+    """Read the top of each file and the first partition now, and the rest on demand."""
     pieces: list[Piece] = []
-    for file in find_files(path):
+    names: dict[Path, set[str]] = {}
+    for file in map(Path.absolute, find_files(path)):  # workers have their own working folder
         with reading(file):
-            pieces += cut(file.absolute(), options, partition_bytes)
+            if file.suffix.lower() in WORKBOOKS:
+                raise DataError("workbooks cannot be read in partitions. Use read_table, or save them as CSV.")
+            cut = _row_groups if file.suffix.lower() in PARQUET else _blocks_of_lines
+            stored, readers = cut(file, options, partition_bytes)
+        parts = [part for part in file.parent.parts if "=" in part and part not in path.absolute().parts]
+        folders = dict(unquote(part).replace("__HIVE_DEFAULT_PARTITION__", "").split("=", 1) for part in parts)
+        pieces += [Piece(file, folders, read) for read in readers]
+        if readers:
+            names[file] = {name for name in (*stored, *folders) if name and not is_unnamed(name)}
     if not pieces:
         raise DataError(f"The files at {str(path)!r} are all empty.")
-    first_pieces = list({piece.file: piece for piece in reversed(pieces)}.values())[::-1]
-    _check_same_columns(first_pieces, root)
-    plan, meta = _plan(first_pieces, root, options)
-    # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
-    return dd.from_map(_read, pieces, args=[plan], meta=meta, enforce_metadata=False, label="read-partitioned")
-
-
-def _folder_columns(file: Path, root: Path) -> dict[str, str]:
-    """Columns that are stored in the names of folders, as in year=2024/part-0.parquet."""
-    folders = [part.split("=", 1) for part in file.parent.parts if "=" in part and part not in root.parts]
-    return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in folders}
-
-
-def _check_same_columns(pieces: list[Piece], root: Path) -> None:
-    names = [{*filter(None, piece.names), *_folder_columns(piece.file, root)} for piece in pieces]
-    for piece, own in zip(pieces, names, strict=True):
-        if own != names[0]:
+    for file, own in names.items():
+        if odd := own ^ names[pieces[0].file]:
             raise DataError(
-                f"{pieces[0].file} and {piece.file} do not have the same columns: only one has "
-                f"{listing(sorted(own ^ names[0]))}. Use a glob that matches the files of one table."
+                f"{pieces[0].file} and {file} do not have the same columns: only one has {listing(sorted(odd))}. "
+                "Use a glob that matches the files of one table."
             )
+    options.check_labels(names[pieces[0].file])
+    plan, meta = _sample(pieces[:_SAMPLED_PIECES], options)
+    # A partition with junk among its numbers keeps that column as text, for a model to refuse by name.
+    return dd.from_map(_partition, pieces, args=[plan], meta=meta, enforce_metadata=False, label="read-partitioned")
 
 
-def _with_folder_columns(cells: Cells, file: Path, root: Path) -> Cells:
-    table = cells.table
-    for name, value in _folder_columns(file, root).items():
-        if name not in table.column_names:
-            table = table.append_column(name, pa.repeat(value, table.num_rows))
-    return replace(cells, table=table)
+def _row_groups(file: Path, options: Options, size: int) -> tuple[list[str], list[Callable[..., Cells]]]:
+    """Dask's own Parquet reader fails on some stored indexes, and on files whose types differ."""
+    with parquet.opened(file) as source:
+        names, stored = source.schema_arrow.names, source.metadata
+    groups = range(stored.num_row_groups)
+    in_memory = max(sum(stored.row_group(at).total_byte_size for at in groups), 8 * stored.num_rows * len(names), 1)
+
+    def read(run: tuple[int, ...], plan: Plan, wanted: Collection[str] | None) -> Cells:
+        return parquet.read(file, options, run, wanted, [name for name in plan.kinds if plan.kinds[name] == "float64"])
+
+    runs = list(batched(groups, max(1, len(groups) * size // in_memory))) or [()]
+    return names, [partial(read, run) for run in runs]
 
 
-def _plan(pieces: list[Piece], root: Path, options: Options) -> tuple[Plan, pd.DataFrame]:
-    """Type each column from the first file in which it has a value."""
-    evidence: Evidence = {}
-    examples: dict[str, Column] = {}
-    sampled = 0
+def _blocks_of_lines(file: Path, options: Options, size: int) -> tuple[list[str], list[Callable[..., Cells]]]:
+    head = delimited.load(file, options.encoding, _HEAD_BYTES)
+    lines = first_lines(head, 1, _HEAD_BYTES)
+    if not any(map(bytes.strip, lines)):
+        return [], []
+    layout = find_layout(head, options)
+    compression = "gzip" if file.suffix.lower() == ".gz" else None
+    cells_span_lines = any(line.count(b'"') % 2 for line in lines[layout.lines_above_data :])
+    is_wide_encoding = not "a\n".encode(options.encoding).endswith(b"a\n")
+    size = max(size, sum(map(len, lines[: layout.lines_above_data])))  # the first block must hold the header
+    blocksize = None if compression or cells_span_lines or is_wide_encoding else size
+    _, (blocks,) = read_bytes(glob.escape(str(file)), b"\n", blocksize=blocksize, sample=False, compression=compression)
+    readers = [partial(_read_block, block, layout, at == 0, at == len(blocks) - 1) for at, block in enumerate(blocks)]
+    return list(filter(None, layout.names)), list(readers)
+
+
+def _read_block(block: Delayed, layout: Layout, at_start: bool, at_end: bool, plan: Plan, _: object) -> Cells:
+    content = delimited.as_buffer(block.compute(scheduler="sync").decode(plan.options.encoding))
+    try:
+        return delimited.read(content, layout, plan.options, at_start=at_start, at_end=at_end)
+    except DataError as error:
+        if at_start and at_end:
+            raise
+        raise DataError(
+            f"counting lines from the start of a partition, {error} If cells in this file span lines, "
+            "pass a partition_bytes larger than the file, or convert it to Parquet."
+        ) from None
+
+
+def _sample(pieces: list[Piece], options: Options) -> tuple[Plan, pd.DataFrame]:
+    """Type each column from the first piece in which it has a value."""
+    plan = Plan(options)
+    examples: dict[str, pd.Series] = {}
     for piece in pieces:
-        with reading(piece.file):
-            cells = _with_folder_columns(piece.sample(), piece.file, root)
-            table = typed(cells, options, evidence, {})
-        evidence = gather_evidence(cells.text()) | evidence
-        for name in table.column_names:
-            if name not in examples or _is_void(examples[name]):
-                examples[name] = table[name]
-        sampled += table.num_rows > 0
-        if sampled == _SAMPLED_FILES or not any(map(_is_void, examples.values())):
+        cells, frame = _read(piece, plan, None)
+        top = replace(cells, table=cells.table[:10_000])
+        plan = replace(plan, evidence=gather_evidence(top.text(options)) | cells.evidence)
+        settled = {name: column for name, column in examples.items() if column.count()}
+        examples = examples | dict(frame.items()) | settled
+        if all(column.count() for column in examples.values()):
             break
-    names = [name for name in examples if name != ROW_NAMES]
-    numeric = {name: True for name in names if _is_numeric(examples[name])}
-    numeric |= {name: False for name in names if examples[name].type == pa.string()}
-    plan = Plan(root, options, evidence, names, numeric)
-    empty = pa.table({name: column[:0] for name, column in examples.items()})
-    return plan, clear_known_categories(_conformed(empty, plan, names))
+    meta = pd.DataFrame({name: column.array[:0] for name, column in examples.items()}, frame.index[:0])
+    return replace(plan, kinds=meta.dtypes.map(str).to_dict()), clear_known_categories(meta)
 
 
-def _read(piece: Piece, plan: Plan, columns: Sequence[str] | None = None) -> pd.DataFrame:
-    """One partition. Dask passes `columns` when only some are needed."""
-    names = plan.names if columns is None else list(columns)
-    wanted = [ROW_NAMES, *(names or plan.names[:1])]  # with no column there would be no rows to count
-    labels = [ROW_NAMES, *(name for name, numeric in plan.numeric.items() if not numeric)]
+def _partition(piece: Piece, plan: Plan, columns: list[str] | None = None) -> pd.DataFrame:
+    """Dask passes `columns` when only some are needed."""
+    names = list(plan.kinds) if columns is None else columns
+    # With no stored column there would be no rows to count.
+    return _read(piece, plan, {*names, next(iter(plan.kinds))})[1][names]
+
+
+def _read(piece: Piece, plan: Plan, wanted: Collection[str] | None) -> tuple[Cells, pd.DataFrame]:
     with reading(piece.file):
-        cells = piece.read(wanted, Known(plan.options, plan.evidence, labels))
-        cells = _with_folder_columns(cells, piece.file, plan.root)
-        cells = replace(cells, table=cells.table.select([n for n in cells.table.column_names if n in wanted]))
-        return _conformed(typed(cells, plan.options, plan.evidence, plan.numeric), plan, wanted[1:])[names]
-
-
-def _conformed(table: pa.Table, plan: Plan, names: list[str]) -> pd.DataFrame:
-    """Give the columns the plan's order and types. Integers become floats: another file may have a gap."""
-    stored = set(table.column_names)
-    columns = {name: table[name] for name in [ROW_NAMES, *names] if name in stored}
-    for name, column in columns.items():
-        if name in plan.numeric and _is_numeric(column):
-            columns[name] = column.cast(pa.float64() if plan.numeric[name] else pa.string(), safe=False)
-    return to_frame(pa.table(columns))
-
-
-def _is_numeric(column: Column) -> bool:
-    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
-
-
-def _is_void(column: Column) -> bool:
-    return column.null_count == len(column)
+        cells = piece.read(plan, wanted)
+        columns = by_name(cells.table)
+        for name, value in piece.folders.items():
+            columns.setdefault(name, pa.repeat(value, cells.table.num_rows))
+        used = {name: columns[name] for name in columns if wanted is None or name in wanted or name in cells.index}
+        cells = replace(cells, table=pa.table(used), evidence=cells.evidence | plan.evidence)
+        frame = to_frame(cells, plan.options, plan.kinds)
+    # Integers become floats, since another partition may have a gap.
+    return cells, frame.astype(dict.fromkeys(frame.select_dtypes("integer", "timedelta"), float))

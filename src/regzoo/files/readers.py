@@ -1,10 +1,11 @@
 """The public readers. They import late, so that importing regzoo loads neither Arrow nor Dask."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from regzoo.models.errors import ModelError
+from regzoo.models.errors import DataError, ModelError
 
 from .options import Options
 from .paths import PARQUET, WORKBOOKS, reading
@@ -23,6 +24,7 @@ def read_table(
     encoding: str = "utf-8",
     sheet: str | int | None = None,
     skip: int | None = None,
+    labels: Collection[str] = (),
 ) -> "pd.DataFrame":
     """Read a CSV, TSV, Parquet or Excel file. What cannot be read for sure raises `DataError`.
 
@@ -34,31 +36,29 @@ def read_table(
         encoding: The encoding of a text file.
         sheet: The name of a worksheet, or its position from 0. The first that holds a table by default.
         skip: The number of lines above the header. Found from the file by default.
+        labels: Columns to keep as written, as categoricals, so that `1.1`, `1.10` and `NA` are three labels.
     """
-    from . import delimited, frames, parquet, workbook
+    from . import columns, delimited, layout, parquet, workbook
 
     file = Path(path).expanduser()
-    options = Options(sep, decimal, thousands, encoding, sheet, skip)
+    options = Options(sep, decimal, thousands, encoding, sheet, skip, labels)
     with reading(file):
         if file.suffix.lower() in PARQUET:
-            cells = parquet.read(file)
+            cells = parquet.read(file, options)
         elif file.suffix.lower() in WORKBOOKS:
             cells = workbook.read(file, options)
+            options = Options(decimal=".", labels=labels)  # the workbook has settled how its numbers are written
         else:
-            cells = delimited.read(file, options)
-        return frames.whole(cells, options)
+            content = delimited.load(file, encoding)
+            cells = delimited.read(content, layout.find_layout(content, options), options)
+        options.check_labels(cells.table.column_names)
+        if not cells.table.num_rows:
+            raise DataError("there are column names but no rows.")
+        return columns.to_frame(cells, options)
 
 
 def read_partitioned(
-    path: str | os.PathLike[str],
-    *,
-    sep: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str = "utf-8",
-    sheet: str | int | None = None,
-    skip: int | None = None,
-    partition_bytes: int = 32 * 2**20,
+    path: str | os.PathLike[str], *, partition_bytes: int = 32 * 2**20, **options: Any
 ) -> "dd.DataFrame":
     """Open a folder or glob of files, or one large file, as a lazy Dask DataFrame.
 
@@ -74,5 +74,4 @@ def read_partitioned(
 
     if partition_bytes < 1:
         raise ModelError(f"partition_bytes must be positive, not {partition_bytes!r}.")
-    options = Options(sep, decimal, thousands, encoding, sheet, skip)
-    return open_files(Path(path).expanduser(), options, partition_bytes)
+    return open_files(Path(path).expanduser(), Options(**options), partition_bytes)

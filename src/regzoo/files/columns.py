@@ -1,0 +1,138 @@
+"""From cells to typed columns: the rules that every format and every partition shares."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from regzoo.models.data.labels import sorted_levels
+from regzoo.models.data.tokens import MISSING_LABEL
+from regzoo.models.threads import thread_map
+
+from .header import ROW_NAMES
+from .notation import (
+    Column,
+    Evidence,
+    find_decimal,
+    has_bytes,
+    mostly_numbers,
+    plain,
+    with_ascii_digits,
+    without_missing,
+)
+from .options import Options
+
+# What R, pandas, Excel and databases write for a missing label. Matched exactly: "Na" is sodium.
+MISSING_TEXT = [*MISSING_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"]
+
+_EXACT_INTEGERS = 2**53
+_DIGITS = b"0123456789\xef"  # in UTF-8, full-width digits start with EF
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table as its file has it. Columns of `pa.string()` are trimmed text whose type is still to be found."""
+
+    table: pa.Table
+    sep: str | None = None
+    evidence: Evidence = field(default_factory=dict)  # what numbers that are not in the text showed
+    index: Collection[str] = (ROW_NAMES,)  # the columns that name the rows, if they are there
+
+    def text(self, options: Options) -> dict[str, Column]:
+        """The columns that may yet be numbers."""
+        settled = {*self.index, *options.labels}
+        return {
+            name: cells
+            for name, cells in by_name(self.table).items()
+            if name not in settled and cells.type == pa.string()
+        }
+
+
+def by_name(table: pa.Table) -> dict[str, Column]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
+def to_frame(cells: Cells, options: Options, kinds: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """Numbers, text and categoricals. `kinds` holds the dtypes that other rows of the same table had."""
+    columns, text = by_name(cells.table), cells.text(options)
+    decimal = find_decimal(text, replace(options, sep=cells.sep), cells.evidence)
+    found = thread_map(lambda name: _column(text[name], decimal, (kinds or {}).get(name)), list(text))
+    columns.update(zip(text, found, strict=True))
+    labels = [name for name in options.labels if name in columns and not pa.types.is_nested(columns[name].type)]
+    for name in labels:
+        if columns[name].type == pa.string():
+            columns[name] = as_labels(without(columns[name], [""]))
+    if ROW_NAMES in cells.index and ROW_NAMES in columns and not are_codes(columns[ROW_NAMES]):
+        columns[ROW_NAMES] = _cast(columns[ROW_NAMES], pa.int64()) or columns[ROW_NAMES]
+    frame = pa.table(columns).to_pandas()
+    for name in labels:
+        frame[name] = frame[name].astype("category")
+    # In the index, the names of the rows are out of the reach of `y ~ .`.
+    if levels := [name for name in cells.index if name in columns]:
+        return frame.set_index(levels).rename_axis([None if is_unnamed(name) else name for name in levels])
+    return frame
+
+
+def is_unnamed(level: str) -> bool:
+    """Whether this stands for no name at all, as pandas and Dask store a nameless index."""
+    return level == ROW_NAMES or level.startswith(("__index_level_", "__null_dask_index__"))
+
+
+def as_labels(values: Column) -> Column:
+    """A dictionary, with its levels in the order that a model gives to labels that declare none."""
+    by_text = {str(level): level for level in pc.unique(values).drop_null().to_pylist()}
+    levels = pa.array([by_text[text] for text in sorted_levels(by_text)], values.type)
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(pc.index_in(values, levels).combine_chunks(), levels)])
+
+
+def without(cells: Column, spellings: list[str]) -> Column:
+    """The cells, with these spellings made null."""
+    found = pc.is_in(cells, pa.array(spellings))
+    return pc.if_else(found, None, cells) if pc.any(found).as_py() else cells
+
+
+def are_codes(cells: Column) -> bool:
+    """Whether some cell is like 007, and none is a fraction, which would show zeros to be mere padding."""
+    padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1)))
+    if not pc.any(pc.ascii_is_decimal(padded)).as_py():
+        return False
+    return not pc.any(pc.match_substring_regex(cells, r"^-?\d*[.,]\d+$")).as_py()
+
+
+def _column(cells: Column, decimal: str, kind: str | None) -> Column:
+    if kind == "category" or are_codes(cells):
+        return as_labels(without(cells, MISSING_TEXT))
+    may_be_bare = kind != "str" and decimal == "."
+    if may_be_bare and (numbers := _numbers(cells)) is not None:
+        return numbers
+    if kind == "float64" or has_bytes(cells, _DIGITS):
+        present = with_ascii_digits(without_missing(cells))
+        if may_be_bare and (numbers := _numbers(present)) is not None:
+            return numbers
+        if kind == "float64" or mostly_numbers(present):
+            # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.
+            cells = plain(present, decimal)
+            if kind != "str" and (numbers := _numbers(cells)) is not None:
+                return numbers
+    return without(cells, MISSING_TEXT)
+
+
+def _numbers(cells: Column) -> Column | None:
+    """Integers or floats if every cell is one, or labels for serial numbers that a float would round."""
+    integers = None if cells.null_count else _cast(cells, pa.int64())
+    if integers is not None and not has_bytes(cells, b"xX"):  # Arrow would take 0x10 for sixteen
+        return integers
+    floats = _cast(cells, pa.float64())  # Arrow rounds correctly
+    if floats is not None and (pc.max(floats).as_py() or 0) > _EXACT_INTEGERS:
+        return as_labels(cells) if pc.all(pc.ascii_is_decimal(cells)).as_py() else floats
+    return floats
+
+
+def _cast(cells: Column, to: pa.DataType) -> Column | None:
+    try:
+        cells[:64].cast(to)  # a cast that fails still visits every cell
+        return cells.cast(to)
+    except pa.ArrowInvalid:
+        return None
