@@ -139,7 +139,13 @@ def _coordinates(
     count, flat = len(features), isinstance(prior, CoefficientPrior) and not prior.proper
     sd = np.where(moments.sd[:count] > 0, moments.sd[:count], 1.0)
     scatter = Scatter(
-        moments.mean[:count], moments.root[:, :count], moments.weight, sd, bool(intercept_prior), choices.standardize, flat
+        moments.mean[:count],
+        moments.root[:, :count],
+        moments.weight,
+        sd,
+        bool(intercept_prior),
+        choices.standardize,
+        flat,
     )
     # Centring is invisible under a flat intercept, and makes every engine's work easier.
     centred = intercept_prior is not None and (choices.standardize or not intercept_prior.proper)
@@ -164,7 +170,9 @@ def _coordinates(
 
     weak = choices.standardize and any(isinstance(own, Weak) for own in assignment.priors)
     needs = assignment.needs(choices.standardize)
-    coordinates, spreads = choose_coordinates(encoder, basis, moments, scatter, needs, centred, data.rows if weak else None)
+    coordinates, spreads = choose_coordinates(
+        encoder, basis, moments, scatter, needs, centred, data.rows if weak else None
+    )
     bases[powers] = len(encoder.names) + np.arange(len(powers))
     columns = np.concatenate([bases, coordinates.levels.owners]) if coordinates.levels else bases
     return coordinates, replace(assignment, number=assignment.number[columns]), spreads

@@ -76,7 +76,9 @@ def build(
 
     intercept, success = bool(options.get("intercept", True)), options.get("success")
     choices = Choices(basis, prior, options.get("intercept_prior"), likelihood, bool(options.get("standardize", True)))
-    request = Request(intercept, missing, success, extras, binary, basis.needs_spans, _may_index(choices), likelihood.faults)
+    request = Request(
+        intercept, missing, success, extras, binary, basis.needs_spans, _may_index(choices), likelihood.faults
+    )
     encoder, rows, spans = declare(first, second, request)
     if (len(encoder.reader.formula.responses) > 1) != likelihood.multivariate:
         raise ModelError(
@@ -104,7 +106,11 @@ def _may_index(choices: Choices) -> bool:
     jeffreys = any(isinstance(own, priors.Jeffreys) for own in [*each, intercept_prior])
     firth = jeffreys and choices.likelihood.information_varies
     on_centred_intercept = choices.standardize and not isinstance(intercept_prior, priors.Flat)
-    conjugate = all(isinstance(own, priors.Flat | priors.Normal) and (own.relative is not False or not own.proper) for own in each if own)
+    conjugate = all(
+        isinstance(own, priors.Flat | priors.Normal) and (own.relative is not False or not own.proper)
+        for own in each
+        if own
+    )
     couples_targets = choices.likelihood.multivariate and not conjugate
     return not (choices.basis.mixes_columns or firth or on_centred_intercept or couples_targets)
 

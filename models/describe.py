@@ -5,12 +5,12 @@ import textwrap
 
 import numpy as np
 
+from .declaration import Declaration
 from .errors import printable
 from .likelihoods import MvNormal
 from .parameters import Parameter
-from .declaration import Declaration
-from .terms.term import Term
 from .priors import PositivePrior
+from .terms.term import Term
 
 type Statement = tuple[str, str, str]
 

@@ -10,11 +10,11 @@ import pytensor.tensor as pt
 from .data.block import Block
 from .data.linear_map import LinearMap
 from .declaration import Declaration
+from .funnel import well_informed
 from .likelihoods import MvNormal
 from .likelihoods.base import SIGMA
 from .parameters import Parameter
 from .priors import PositivePrior
-from .funnel import well_informed
 from .terms.term import INTERCEPT, Term
 from .types import Parameters, Tensor
 
@@ -43,7 +43,7 @@ def declare_priors(
     """
     graph, pinned, terms = pm.modelcontext(None), pinned or {}, model.predictor.terms
     graph.add_coords({"term": list(model.terms), "coefficient": model.coordinates.names})
-    graph.add_coords({dimension: model.targets for dimension in _targets(model)})
+    graph.add_coords(dict.fromkeys(_targets(model), model.targets))
     parameters = {own.name: pinned[own.name] if own.name in pinned else _variable(own) for own in model.noise}
 
     parts = []

@@ -78,7 +78,7 @@ class Parameter:
 
     name: str
     value: Any
-    constraint: Constraint = Positive()  # noqa: RUF009  (frozen)
+    constraint: Constraint = Positive()
     dimension: str | None = None
     labels: tuple[str, ...] = ()
 

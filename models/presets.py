@@ -5,7 +5,6 @@ from typing import Any, Unpack
 from . import likelihoods, priors
 from .build import Options, Positive, build
 from .model import Model
-from .terms import bases
 
 
 def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:

@@ -4,8 +4,8 @@ import numpy as np
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import Factor, LeastSquares
-from regzoo.models.threads import slices
 from regzoo.models.parameters import at_draws
+from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
 from .row_sums import RowSums, with_slope

@@ -74,7 +74,9 @@ class BlockedSystem:
 
     def effective_size(self, t: Array) -> Array:
         identity = sparse.eye_array(len(self.loc), format="csr")
-        variance = self._in_batches(lambda at: BlockedCholesky(self._parts, self._precision(t[at])).variance(identity), t)
+        variance = self._in_batches(
+            lambda at: BlockedCholesky(self._parts, self._precision(t[at])).variance(identity), t
+        )
         return len(self.loc) - t * (np.concatenate(variance) @ self.varying)
 
     def rough_variance(self, t: Array) -> Array:

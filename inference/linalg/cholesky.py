@@ -50,10 +50,14 @@ class Partition:
         used, (levels, width) = positions >= 0, positions.shape
         rest = np.setdiff1d(np.arange(gram.shape[0]), positions)
         rows, columns = np.broadcast_arrays(positions[:, :, None], positions[:, None, :])
-        blocks = gram[rows.ravel(), columns.ravel()].reshape(levels, width, width) * (used[:, :, None] & used[:, None, :])
+        blocks = gram[rows.ravel(), columns.ravel()].reshape(levels, width, width) * (
+            used[:, :, None] & used[:, None, :]
+        )
         cross = sparse.diags_array(used.ravel().astype(float)) @ gram[positions.ravel()][:, rest]
         mostly_full = len(rest) <= _SMALL or cross.nnz > 0.05 * np.prod(cross.shape)
-        return cls(positions, used, rest, blocks, cross.toarray() if mostly_full else cross, gram[rest][:, rest].toarray())
+        return cls(
+            positions, used, rest, blocks, cross.toarray() if mostly_full else cross, gram[rest][:, rest].toarray()
+        )
 
     @cached_property
     def values_per_factor(self) -> int:
@@ -69,7 +73,9 @@ class BlockedCholesky:
         self.precision = precision = np.minimum(precision, PINNED)
         schur = _plus_diagonal(self.weight * parts.corner, precision[:, parts.rest])
         blocks = self.weight[..., None] * parts.blocks
-        self.block_inverse = _inverse_root(_plus_diagonal(blocks, np.where(parts.used, precision[:, parts.eliminated], 1)))
+        self.block_inverse = _inverse_root(
+            _plus_diagonal(blocks, np.where(parts.used, precision[:, parts.eliminated], 1))
+        )
         if len(parts.blocks):
             schur -= self.weight**2 * self._eliminated_part()
         self.rest_inverse = _inverse_root(schur)

@@ -5,8 +5,8 @@ from scipy.linalg import block_diag
 
 from regzoo.models.data.least_squares import Factor
 from regzoo.models.data.linear_map import as_dense
-from regzoo.models.funnel import well_informed
 from regzoo.models.errors import NoAnswerError
+from regzoo.models.funnel import well_informed
 from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array
 

@@ -7,6 +7,7 @@ import numpy as np
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.model import Model, remembered
 from regzoo.models.priors import Density
+from regzoo.models.threads import CORES
 
 from .engines import has_funnel
 from .run import Draws, Run
@@ -26,7 +27,9 @@ def _compiled(model: Model) -> Any:
 
     graph = model.to_pymc()
     starts: Any = starting_values(model, graph)
-    return nutpie.compile_pymc_model(graph, initial_points=starts, var_names=["theta", *(own.name for own in model.learned)])
+    return nutpie.compile_pymc_model(
+        graph, initial_points=starts, var_names=["theta", *(own.name for own in model.learned)]
+    )
 
 
 def draw(model: Model, run: Run) -> Draws:
@@ -47,6 +50,7 @@ def draw(model: Model, run: Run) -> Draws:
         draws=run.draws,
         tune=_TUNE,
         chains=run.chains,
+        cores=min(CORES, run.chains),
         seed=int(run.rng.integers(2**31)),
         adaptation="low_rank" if tall else "diag",
         target_accept=0.95 if curved else 0.85,

@@ -15,7 +15,9 @@ def ascend(function: Callable[[Array], Array], point: Array) -> Array:
     offsets = np.vstack([axes, 2 * axes, axes[first] + axes[second]])
     heights = function(point + _STEP * np.vstack([0 * point, offsets, -offsets]))
     up, down = (heights[1:] - heights[0]).reshape(2, -1)
-    (near, far, _), (along, _, across) = (np.split(part, [len(point), 2 * len(point)]) for part in (up - down, up + down))
+    (near, far, _), (along, _, across) = (
+        np.split(part, [len(point), 2 * len(point)]) for part in (up - down, up + down)
+    )
 
     slope = (8 * near - far) / (12 * _STEP)
     hessian = np.diag(along)

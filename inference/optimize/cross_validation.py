@@ -116,7 +116,9 @@ def _by_rotated_folds(model: Model, factor: Factor) -> float:
 
     def losses(fold: int) -> Iterable[float]:
         train, test = triangle(np.vstack([anchors, rows[folds != fold]])), rows[folds == fold]
-        path = gaussian_path(Penalties(model), Factor(train[:, :-1], train[:, -1:].T), penalties * np.mean(folds != fold))
+        path = gaussian_path(
+            Penalties(model), Factor(train[:, :-1], train[:, -1:].T), penalties * np.mean(folds != fold)
+        )
         return (float(((test[:, -1] - test[:, :-1] @ theta) ** 2).sum()) for theta in path)
 
     return _first_minimum(penalties, map(sum, zip(*map(losses, np.unique(folds)), strict=True)))

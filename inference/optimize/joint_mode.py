@@ -54,7 +54,9 @@ def _theta_ignores_noise(model: Model, strengths: Array | None) -> bool:
     if not isinstance(model.likelihood, Gaussian):
         return False
     tuned = None if strengths is None else tuned_term(model)
-    steady = all(not term.proper or term is tuned or (term.gaussian and term.relative) for term in model.predictor.terms)
+    steady = all(
+        not term.proper or term is tuned or (term.gaussian and term.relative) for term in model.predictor.terms
+    )
     return model.learned_sigma is None or (steady and isinstance(model.learned_sigma.value, PowerLaw))
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from regzoo.models.data.block import Block, tile_rows
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.data.moments import triangle
 from regzoo.models.model import Model
-from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array
 
 from ..density.conditioning import dense_factor

@@ -50,7 +50,10 @@ def newton(
             break
         aim = solve(local, penalty, theta)
         step = aim - theta
-        length, previous_length = np.sqrt(inner(step, step)), 0 if previous is None else np.sqrt(inner(previous, previous))
+        length, previous_length = (
+            np.sqrt(inner(step, step)),
+            0 if previous is None else np.sqrt(inner(previous, previous)),
+        )
         # Steps shrink quadratically near the end, so the error left after this one is known without another pass.
         next_is_negligible = costly and length**2 < tolerance * previous_length < 1e-10
         if length < tolerance or next_is_negligible or step @ (local.gram_times(step) + penalty.l2 * step) < _NO_GAIN:

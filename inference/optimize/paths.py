@@ -99,4 +99,6 @@ def solve_path(model: Model, strengths: Array) -> Array:
     if not gaussian:
         return np.array(list(newton_path(RowSums(model), strengths, model.fixed, 1e-5)))[:, None]
     penalties = Penalties(model)
-    return np.swapaxes([list(gaussian_path(penalties, own, strengths)) for own in model.least_squares.by_target()], 0, 1)
+    return np.swapaxes(
+        [list(gaussian_path(penalties, own, strengths)) for own in model.least_squares.by_target()], 0, 1
+    )

@@ -55,7 +55,9 @@ def sampler_starts(model: Model) -> list[Start]:
 
 def _log_mass(posterior: LogPosterior, start: Start) -> float:
     precision = as_dense(start.information.equations.gram) + np.diag(start.precision)
-    return float(posterior(posterior.join(start.theta, start.parameters)[None])[0] - np.linalg.slogdet(precision)[1] / 2)
+    return float(
+        posterior(posterior.join(start.theta, start.parameters)[None])[0] - np.linalg.slogdet(precision)[1] / 2
+    )
 
 
 def _settle(posterior: LogPosterior, point: Point, *, from_theta: bool) -> Start:
@@ -75,7 +77,10 @@ def _settle(posterior: LogPosterior, point: Point, *, from_theta: bool) -> Start
             parameters = parameters | unconstrained.point(higher)
         previous, penalties = penalties, normal_stand_ins(model, theta, parameters)
         data = (information or model.least_squares).diagonal
-        steady = all(np.all(np.abs(new.l2 - old.l2) <= 0.01 * (old.l2 + data)) for old, new in zip(previous, penalties))
+        steady = all(
+            np.all(np.abs(new.l2 - old.l2) <= 0.01 * (old.l2 + data))
+            for old, new in zip(previous, penalties, strict=True)
+        )
         if steady and np.all(np.abs(unconstrained.free(parameters) - before) < 0.02):
             break
     precision = np.array([own.l2 for own in penalties]) / loss_unit(model, parameters)[:, None]

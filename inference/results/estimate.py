@@ -150,7 +150,9 @@ class Estimate(Fit, Displayed):
         if spare.min() < 1e-6:
             return np.full(len(spare), np.nan), np.nan
         pooled = len(spare) if likelihood.covariance == "isotropic" else 1
-        return np.diagonal(likelihood.restrict(model.least_squares.scatter(self.mode.theta))) / spare, spare.min() * pooled
+        return np.diagonal(
+            likelihood.restrict(model.least_squares.scatter(self.mode.theta))
+        ) / spare, spare.min() * pooled
 
     def marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
         variance, dof = self._noise

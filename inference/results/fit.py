@@ -12,7 +12,6 @@ import pandas as pd
 from regzoo.models.data.block import Block
 from regzoo.models.data.partitioned import as_frame, is_dask
 from regzoo.models.data.rows import AbsentRows
-from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import probability
 from regzoo.models.model import Model
@@ -106,7 +105,9 @@ class Fit(ABC):
 
         table = np.full((len(index), len(columns)), np.nan)
         if len(block):
-            table[complete] = np.vstack(block.collect(predict_tile, 2**17 // (self._numbers_per_row + model.coordinates.dense_size) + 1))
+            table[complete] = np.vstack(
+                block.collect(predict_tile, 2**17 // (self._numbers_per_row + model.coordinates.dense_size) + 1)
+            )
         return pd.DataFrame(table, index, columns)
 
     def _portable(self) -> "Fit":

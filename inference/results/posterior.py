@@ -116,7 +116,9 @@ class Posterior(Fit, Displayed):
 
         def summarise(draws: Array) -> Array:
             flat = draws.reshape(len(draws), -1)
-            return np.column_stack([flat.mean(axis=1), flat.std(axis=1, ddof=1), *np.quantile(flat, tails(prob), axis=1)])
+            return np.column_stack(
+                [flat.mean(axis=1), flat.std(axis=1, ddof=1), *np.quantile(flat, tails(prob), axis=1)]
+            )
 
         values = np.hstack([np.vstack(list(map(summarise, self.batches()))), self.diagnostics.table])
         return pd.DataFrame(values, self.labels, ["mean", "sd", "lower", "upper", *self.diagnostics.table])
@@ -147,7 +149,9 @@ class Posterior(Fit, Displayed):
         def predict(tile: Block) -> Array:
             eta = model.predictor.eta(tile, self.flat_theta)
             mean = model.likelihood.mean(eta).mean(axis=0)
-            return np.array([mean, *np.sort(model.likelihood.mean(tail_quantiles(eta, levels)), axis=0), *bounds(eta, tile)])
+            return np.array(
+                [mean, *np.sort(model.likelihood.mean(tail_quantiles(eta, levels)), axis=0), *bounds(eta, tile)]
+            )
 
         return predict
 

@@ -20,7 +20,9 @@ def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, 
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
     sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
     names = {own.dimension: own.labels for own in model.learned} | {"term": model.terms, "target": model.targets}
-    coords = {dim: np.array(names[dim], dtype=object) if dim in names else np.arange(size) for dim, size in sizes.items()}
+    coords = {
+        dim: np.array(names[dim], dtype=object) if dim in names else np.arange(size) for dim, size in sizes.items()
+    }
     if "obs" in coords:
         coords["obs"] = model.observation_labels
     return xr.Dataset(data, coords, attrs={"inference_library": "regzoo"} | attrs)
@@ -39,8 +41,6 @@ def tree(model: Model, groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":
         y = block.y if model.likelihood.multivariate else block.response
         groups = {
             **groups,
-            "observed_data": _labelled(
-                model, {"y": y.astype(int) if model.likelihood.discrete else y}, ()
-            ),
+            "observed_data": _labelled(model, {"y": y.astype(int) if model.likelihood.discrete else y}, ()),
         }
     return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})

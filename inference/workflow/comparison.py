@@ -78,7 +78,9 @@ def compare(
     mode = attempt("map", lambda: map_estimate(model, penalty))
     exact = attempt("closed_form", lambda: closed_form(model))
     laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and conjugate.obstacle(model) else None
-    posterior = sampled or attempt("posterior", lambda: run_engines(model, method, draws, chains, seed, True, progress, by_markov_chain=True))
+    posterior = sampled or attempt(
+        "posterior", lambda: run_engines(model, method, draws, chains, seed, True, progress, by_markov_chain=True)
+    )
     return Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
 
 

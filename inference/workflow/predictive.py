@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError, NoAnswerError, listing, require
 from regzoo.models.likelihoods import Gaussian, MvNormal
 from regzoo.models.likelihoods.base import SIGMA
-from regzoo.models.terms.term import INTERCEPT
-from regzoo.models.data.block import Block
 from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.limits import check_values, positive_number, whole_number
 from regzoo.models.model import Model
 from regzoo.models.priors import PositivePrior
+from regzoo.models.terms.term import INTERCEPT
 from regzoo.models.threads import slices, thread_map
 from regzoo.models.types import Array, Parameters
 
@@ -33,7 +33,10 @@ _DEFAULT_VALUES = 40_000_000
 def _replicate(model: Model, theta: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
     """A response for each draw and training row."""
     block, likelihood = model.rows.loaded("Simulating the response").block, model.likelihood
-    out = np.empty((len(theta), *(block.y if likelihood.multivariate else block.response).shape), dtype=int if likelihood.discrete else float)
+    out = np.empty(
+        (len(theta), *(block.y if likelihood.multivariate else block.response).shape),
+        dtype=int if likelihood.discrete else float,
+    )
     spans = slices(model.n, 2**18 // len(theta))
 
     def fill(job: tuple[slice, np.random.Generator]) -> None:
@@ -113,7 +116,11 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
     coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
     prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
     prior = {name: value[None] for name, value in prior.items()}
-    noise = model.fixed | {name: value[:, None] for name, value in parameters.items()} | {name: pinned[name] for name in pinned if name != CORR}
+    noise = (
+        model.fixed
+        | {name: value[:, None] for name, value in parameters.items()}
+        | {name: pinned[name] for name in pinned if name != CORR}
+    )
     replicated = {"y": _replicate(model, theta, noise, rng)[None]}
     result = tree(
         model,
@@ -208,7 +215,9 @@ def _user_predictor(model: Model, block: Block, coef: Array) -> Array:
         return eta
     # By the encoder's names, with a last zero for the reference levels.
     by_name = np.zeros((len(coef), len(model.encoder.names) + 1))
-    by_name[:, np.delete(np.arange(len(model.encoder.names)), model.encoder.dense_positions)] = coef[:, first + raw.shape[1] :]
+    by_name[:, np.delete(np.arange(len(model.encoder.names)), model.encoder.dense_positions)] = coef[
+        :, first + raw.shape[1] :
+    ]
     positions = np.concatenate([factor.positions.ravel() for factor in model.encoder.indexed_factors])
     return eta + (block.indexed.matrix @ by_name[:, positions].T).T
 

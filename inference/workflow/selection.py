@@ -10,13 +10,13 @@ import pandas as pd
 from scipy.special import gammaln, logsumexp
 
 from regzoo.models.assemble import reassemble, resolve_prior
-from regzoo.models.priors import Jeffreys
 from regzoo.models.build import Options, build
 from regzoo.models.data.block import Block
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import DataWarning, NoAnswerError
 from regzoo.models.model import Model
+from regzoo.models.priors import Jeffreys
 from regzoo.models.terms.bases import Polynomial, PrincipalComponents
-from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array
 
 from ..answers.sampling import sample
@@ -102,7 +102,9 @@ def _elpd_sums(model: Model) -> Array:
 
     if obstacle(model) is None and not model.likelihood.multivariate:
         exact = exact_leave_one_out(model)
-        return model.rows.sum(lambda tile: sums(exact(tile)), 2**18 // (model.coordinates.dense_size + len(conjugate(model).nodes[0])))
+        return model.rows.sum(
+            lambda tile: sums(exact(tile)), 2**18 // (model.coordinates.dense_size + len(conjugate(model).nodes[0]))
+        )
     posterior = sample(model, seed=0, diagnose=False, progress=False)
     return over_rows(posterior, lambda values: sums(leave_one_out(values.T, 1.0)[0]))
 

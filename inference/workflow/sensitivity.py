@@ -57,7 +57,9 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     # Only the top of a hierarchy is a choice. Scaling a level below it would act as data on the level above.
     below = {term.name for term in posterior.model.predictor.learned}
     data = posterior.idata.copy()
-    data["log_prior"] = _by_chain(posterior, {name: v for name, v in _log_priors(posterior).items() if name not in below})
+    data["log_prior"] = _by_chain(
+        posterior, {name: v for name, v in _log_priors(posterior).items() if name not in below}
+    )
     total = over_rows(posterior, lambda values: values.sum(axis=1))
     data["log_likelihood"] = _by_chain(posterior, {"y": total})
     if not np.ptp(sum(values.to_numpy() for values in data["log_prior"].data_vars.values())):

@@ -10,8 +10,8 @@ from ..types import Array
 _CUT = 0.64
 
 
-def draw_polya_gamma(eta: Array, size: Array, rng: np.random.Generator) -> Array:
-    """Draw PG(size, eta) for each row, exactly, as a sum of PG(1, eta). Written for Numba."""
+def draw_polya_gamma(eta: Array, shape: Array, rng: np.random.Generator) -> Array:
+    """Draw PG(shape, eta) for each row, exactly, as a sum of PG(1, eta). Written for Numba."""
 
     def left_proposal(z: float) -> float:
         """An inverse Gaussian with mean 1 / z, cut off above."""
@@ -50,7 +50,7 @@ def draw_polya_gamma(eta: Array, size: Array, rng: np.random.Generator) -> Array
             growth, root = math.exp(z), math.sqrt(2 * _CUT)
             right = math.pi / (2 * rate) * math.exp(-rate * _CUT)
             left = math.erfc((1 - _CUT * z) / root) / growth + math.erfc((1 + _CUT * z) / root) * growth
-        remaining = size[row]
+        remaining = shape[row]
         while remaining > 0:
             to_the_right = rng.random() * (left + right) < right
             x = _CUT + rng.standard_exponential() / rate if to_the_right else left_proposal(z)

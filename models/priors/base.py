@@ -98,6 +98,8 @@ class CoefficientPrior(Prior):
     def __post_init__(self) -> None:
         name = type(self).__name__
         finite_number(f"The loc of {name}", self.loc)
+        if isinstance(self.scale, int | float) and self.scale == 0:
+            raise ModelError(f"The scale of {name} must be positive, not 0. It comes first, as in {name}(2.5).")
         if not isinstance(self.relative, bool | np.bool_ | None):
             raise ModelError(
                 f"relative must be True or False, not {self.relative!r}. {name} takes its scale first, "
@@ -105,8 +107,6 @@ class CoefficientPrior(Prior):
             )
         if self.per not in (None, "unit", "sd"):
             raise ModelError(f"per must be 'unit' or 'sd', not {self.per!r}.")
-        if isinstance(self.scale, int | float) and self.scale == 0:
-            raise ModelError(f"The scale of {name} must be positive, not 0. It comes first, as in {name}(2.5).")
         if self.scale is None:
             return
         if isinstance(self.scale, Prior) and not self.scale.proper:

@@ -105,7 +105,11 @@ class _DenseColumns:
         remarks = []
         if columns.nnz > columns.shape[0]:
             remarks.append("Products are of centred inputs" if not self.encoder.is_additive else "")
-            if self.centred and np.any(self.needs.symmetry >= 0) and any(own.factors for own in self.centred.products.all):
+            if (
+                self.centred
+                and np.any(self.needs.symmetry >= 0)
+                and any(own.factors for own in self.centred.products.all)
+            ):
                 remarks.append("A factor's columns are rotated so that no level is the prior's reference")
         if np.any(self.needs.per_sd != self.scatter.standardize):
             remarks.append("A column whose prior has per= is in those units")

@@ -153,9 +153,9 @@ class _Factor:
                 entries.append((own[own >= 0], reference.repeat(len(own) - 1), -1.0))
                 if with_references:
                     entries.append((np.array([names.index(multiplier) if multiplier else len(names)]), reference, 1.0))
-        rows, columns = (np.concatenate([entry[axis] for entry in entries]) for axis in (0, 1))
+        across, down = (np.concatenate([entry[axis] for entry in entries]) for axis in (0, 1))
         signs = np.concatenate([np.full(len(own), sign) for own, _, sign in entries])
-        return sparse.csr_array((signs, (rows, columns)), shape=(len(names) + 1, positions.size))
+        return sparse.csr_array((signs, (across, down)), shape=(len(names) + 1, positions.size))
 
     def to_weights(self) -> sparse.csr_array:
         positions, sd = self.factor.positions, np.zeros(len(self.encoder.names) + 1)

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -59,7 +60,9 @@ class Products:
         for term in terms:
             positions = column_positions(term, start)
             factors = tuple(part for part in term if part.levels)
-            choices = [[(slice(None), None)] if part.levels else list(enumerate(monomials(part))) for part in term]
+            choices: list[Any] = [
+                [(slice(None), None)] if part.levels else list(enumerate(monomials(part))) for part in term
+            ]
             for choice in product(*choices):
                 constant, powers = times([monomial for _, monomial in choice if monomial])
                 columns = np.ravel(positions[tuple(at for at, _ in choice)], order="F")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from regzoo.datasets import load_dataset
 from regzoo.files import read_table
 from regzoo.inference.answers.estimates import closed_form, laplace_approximation, map_estimate, mle
+from regzoo.inference.answers.path import Path, path
 from regzoo.inference.answers.sampling import sample
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.diagnostics import Diagnostics
 from regzoo.inference.results.estimate import Approximation, Estimate
-from regzoo.inference.answers.path import Path, path
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison, compare
 from regzoo.inference.workflow.loo import bayes_factor, log_bayes_factor, loo, rank

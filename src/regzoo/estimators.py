@@ -12,9 +12,9 @@ try:
 except ImportError as error:
     raise ImportError("regzoo.estimators needs scikit-learn. Install regzoo with its sklearn extra.") from error
 
+from regzoo.inference.answers.estimates import closed_form
 from regzoo.inference.answers.sampling import sample
 from regzoo.inference.exact import conjugate
-from regzoo.inference.answers.estimates import closed_form
 from regzoo.inference.workflow.predictive_moments import predictive_moments
 from regzoo.models import presets
 from regzoo.models.errors import ImproperPosteriorError, ModelError, suggestion, warn

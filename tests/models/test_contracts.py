@@ -25,7 +25,9 @@ PRIORS = [
     priors.ElasticNet(priors.HalfCauchy(0.5), 0.3),
     priors.StudentT(0.7, nu=4, loc=-0.1),
     priors.Custom("Logistic", mu=0.1, s=0.5),
-    priors.PerTerm({"x0": priors.Normal(2, loc=1)}, default=priors.Laplace(0.5)),
+    priors.PerTerm({"x0": priors.Normal(2, loc=1, per="unit")}, default=priors.Laplace(0.5)),
+    priors.PerTerm({"x0": priors.Normal(), "x1": priors.Laplace()}),
+    priors.Weak(),
 ]
 POSITIVE_PRIORS = [priors.HalfNormal(0.7), priors.HalfCauchy(0.7), priors.Gamma(2.5, 3)]
 LIKELIHOODS = [
@@ -68,7 +70,7 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
     model = rz.regression(x, y, prior=prior, likelihood=likelihood, **options)
 
     graph = build_graph(model, centred=True)
-    names = [name for name in ("theta", "coef", *model.positives, "corr") if name in graph.named_vars]
+    names = [name for name in ("theta", "coef", *(own.name for own in model.learned))]
     outputs = [graph.logp(jacobian=False), *graph.replace_rvs_by_values([graph[name] for name in names])]
     evaluate = pm.compile(graph.value_vars, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
     shapes = [[len(graph.coords[dim]) for dim in graph.named_vars_to_dims.get(v.name, ())] for v in graph.free_RVs]
@@ -76,7 +78,7 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
         np.array, zip(*(evaluate(*(rng.normal(0, 0.5, s) for s in shapes)) for _ in range(5)), strict=True)
     )
 
-    theta = np.swapaxes(theta, 1, 2) if likelihood.multivariate else theta
+    theta = np.swapaxes(theta.reshape(5, model.size, -1), 1, 2)
     points = rz.Posterior(model, "given", theta[None], {name: v[None] for name, v in zip(names[2:], rest, strict=True)})
     assert_allclose(points.idata.posterior["coef"][0], coef)
     # The graph writes correlations in coordinates where their prior is flat.
@@ -86,9 +88,11 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
     assert np.ptp(ours[0].to_numpy() - theirs) < 1e-8
 
     if density.obstacle(model) is None:
-        target, logs = density.LogPosterior(model), np.log(np.reshape(rest, (-1, 5))).T
-        at = np.hstack([theta, logs])
-        assert np.ptp(target(at) - logs.sum(axis=1) - theirs) < 1e-8
+        target = density.LogPosterior(model)
+        free = [own.constraint.unconstrain(v.reshape(5, -1)) for own, v in zip(model.learned, rest, strict=True)]
+        logs = [u for own, u in zip(model.learned, free, strict=True) if own.name != "corr"]
+        at = np.hstack([theta.reshape(5, -1), *free])
+        assert np.ptp(target(at) - sum(u.sum(axis=1) for u in logs) - theirs) < 1e-8
         steps = 1e-6 * np.eye(at.shape[1])
         assert_allclose(
             target.gradient(at[:1])[0],

@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from regzoo.models.likelihoods import Augmented, Gaussian
 from regzoo.models.funnel import well_informed
+from regzoo.models.likelihoods import Augmented, Gaussian
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
-from regzoo.models.terms.term import Term
 from regzoo.models.priors import Density, Normal, PowerLaw, ScaleMixture
+from regzoo.models.terms.term import Term
 from regzoo.models.types import Array
 
-from ...density.row_sums import design_block
 from ...density.conditioning import dense_factor
 from ...density.joint import ONLY_IN_PYMC
-from ...optimize.sampler_starts import may_have_several_modes, sampler_starts
+from ...density.row_sums import design_block
 from ...optimize.initial import initial_point
+from ...optimize.sampler_starts import may_have_several_modes, sampler_starts
 from ..run import Draws, Run, mixes_well
 from .problem import Problem, State
 

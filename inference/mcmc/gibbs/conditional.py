@@ -123,7 +123,11 @@ class Conditional:
     def standardized(self, state: State, normal: Normal) -> Array:
         """The z that gives the state's theta, for one target under noise that is not Gaussian."""
         gap = state.theta - normal.mean
-        return normal.factor.forward(normal.factor.precision[:, None] * gap + self.equations.gram_times(gap) + DAMPING * self.equations.diagonal * gap)[:, 0]
+        return normal.factor.forward(
+            normal.factor.precision[:, None] * gap
+            + self.equations.gram_times(gap)
+            + DAMPING * self.equations.diagonal * gap
+        )[:, 0]
 
 
 def _variance(term: Term, state: State, parameters: Parameters) -> Array:
@@ -131,7 +135,7 @@ def _variance(term: Term, state: State, parameters: Parameters) -> Array:
         return term.spread(parameters) ** 2
     prior: Any = term.prior
     latent, shape = state.latent[term], (*state.theta.shape[:2], len(term))
-    if isinstance(prior, Density):
+    if isinstance(term.prior, Density):
         # Its variance is in proportion to its scale squared, so all chains can go in one call.
         return prior.variance_kernel(latent.ravel(), 1.0, prior.constants).reshape(shape) * term.spread(parameters) ** 2
     scales = np.broadcast_to(term.own_scale(parameters), (len(latent), 1, 1))

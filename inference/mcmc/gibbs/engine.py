@@ -78,7 +78,9 @@ def draw(model: Model, run: Run) -> Draws | None:
     state, theta, free = advance(state, 2 * _ROUND_LENGTH, 1, lambda share: run.progress(0))
     state, theta, free = advance(state, math.ceil(run.draws / pieces), _sweeps_per_draw(theta, free), run.progress)
 
-    theta, free = (part.reshape(run.chains, pieces * part.shape[1], *part.shape[2:])[:, : run.draws] for part in (theta, free))
+    theta, free = (
+        part.reshape(run.chains, pieces * part.shape[1], *part.shape[2:])[:, : run.draws] for part in (theta, free)
+    )
     # On indexed columns no other engine would do better.
     may_give_up = run.may_give_up and model.coordinates.levels is None
     if may_give_up and not mixes_well(np.dstack([theta.reshape(*theta.shape[:2], -1), free])):

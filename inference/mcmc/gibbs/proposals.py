@@ -32,7 +32,9 @@ class ParameterProposal:
             new = present + self.width * noise
         new = np.where(np.abs(new - present).max(axis=1, keepdims=True) < _LONGEST_MOVE, new, present)
         proposed[:, self.positions] = new
-        return proposed, self._log_density(present) - self._log_density(new) if self.independent else np.zeros(len(free))
+        return proposed, self._log_density(present) - self._log_density(new) if self.independent else np.zeros(
+            len(free)
+        )
 
     def _log_density(self, values: Array) -> Array:
         squares = (np.linalg.solve(self.root, (values - self.centre).T) ** 2).sum(axis=0)
@@ -46,7 +48,7 @@ class ParameterProposal:
         acceptance, draws = np.mean(self.acceptance), free[len(free) // 4 :, :, self.positions]
         self.acceptance.clear()
         if self.independent:
-            self.wants_independence = acceptance > _LEAST_ACCEPTANCE
+            self.wants_independence = bool(acceptance > _LEAST_ACCEPTANCE)
         else:
             self.width = min(self.width * np.exp(2 * (acceptance - _TARGET_ACCEPTANCE)), 3.0)
         draws = draws.reshape(-1, len(self.centre))

@@ -108,16 +108,23 @@ class TermStep:
         """A ladder of scales is placed at random around the present one, and a rung is drawn by its density."""
         coef, rungs = coef.reshape(len(coef), 1, -1), np.arange(12) - rng.integers(12, size=(len(coef), 1))
         ladder = scale[:, 0] * np.exp(rungs * rng.uniform(0.4, 1.0) / np.sqrt(coef.shape[2]))
-        height = self.term.prior.log_density(coef / ladder[:, :, None]).sum(axis=2) - (coef.shape[2] - 1) * np.log(ladder)
+        height = self.term.prior.log_density(coef / ladder[:, :, None]).sum(axis=2) - (coef.shape[2] - 1) * np.log(
+            ladder
+        )
         height += self.term.scale.log_prior(ladder[:, :, None]) + rng.gumbel(size=ladder.shape)
         return ladder[np.arange(len(coef)), height.argmax(axis=1)][:, None, None]
 
     def _latent(self, coef: Array, latent: Array, scale: Array, rng: np.random.Generator) -> Array:
         prior: Any = self.term.prior
-        if isinstance(prior, Density):
-            return prior.latent_kernel((coef / scale).ravel(), latent.ravel(), 1.0, prior.constants, rng).reshape(latent.shape)
+        if isinstance(self.term.prior, Density):
+            return prior.latent_kernel((coef / scale).ravel(), latent.ravel(), 1.0, prior.constants, rng).reshape(
+                latent.shape
+            )
         # Such a kernel loops over the coefficients, which only compiled code does quickly.
         from ...linalg.compiling import compiled
 
-        kernel, each = compiled(prior.latent_kernel), zip(coef.reshape(len(coef), -1), latent, scale.ravel(), strict=True)
+        kernel, each = (
+            compiled(prior.latent_kernel),
+            zip(coef.reshape(len(coef), -1), latent, scale.ravel(), strict=True),
+        )
         return np.array([kernel(*own, prior.constants, rng) for own in each])

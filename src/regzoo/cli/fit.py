@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from regzoo.inference.answers.sampling import ENGINES
+from regzoo.inference.answers.routes import METHODS
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
 from regzoo.storage.netcdf import save as save_fit
@@ -47,7 +47,7 @@ def fit(
     standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
     missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
     penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
-    method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(ENGINES)}.")] = "auto",
+    method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(METHODS)}.")] = "auto",
     draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
     chains: Annotated[int, typer.Option(metavar="N", help="How many chains.")] = 4,
     seed: Annotated[int | None, option("N", "The same seed gives the same draws.")] = None,

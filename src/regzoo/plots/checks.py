@@ -1,6 +1,7 @@
 """Whether the model can make data like ours, and whether the chains agree."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -137,13 +138,14 @@ def trace(posterior: Posterior | Comparison, terms: str | Iterable[str] | None =
         terms: Rows of `posterior.summary()`; by default the six with the fewest effective draws.
     """
     posterior = posterior_of(posterior)
-    (labels, values), table = posterior.scalars, posterior.diagnostics.table
+    labels, table = posterior.labels, posterior.diagnostics.table
     worst = np.sort(np.argsort(table["ess_bulk"].to_numpy(), kind="stable")[:MOST_TRACES])
     shown = list(worst) if terms is None else positions("parameter", terms, labels)
+    values = {at: draws.copy() for at, draws in enumerate(chain.from_iterable(posterior.batches())) if at in shown}
     axes = panels(len(shown), 2, 4.6, 1.7)
     for ax, at in zip(axes, shown, strict=True):
-        for chain, draws in enumerate(values[at]):
-            color = SERIES[chain % len(SERIES)]
+        for number, draws in enumerate(values[at]):
+            color = SERIES[number % len(SERIES)]
             ax.plot(draws, color=color, lw=0.5, alpha=0.7, rasterized=True)
         ax.margins(x=0)
         ax.set_title(plain(labels[at], 24), loc="left", fontsize=9.5, fontweight="bold")

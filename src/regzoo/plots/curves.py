@@ -12,7 +12,6 @@ from regzoo.inference.results.fit import Fit
 from regzoo.inference.workflow.comparison import ANSWERS
 from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
-from regzoo.models.likelihoods import Discrete
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
@@ -160,10 +159,10 @@ def boundary(
 
 
 def _typical_extras(model: Model, block: Block) -> dict[str, float]:
-    """The weights of a discrete response are frequencies, which do not bear on a new observation."""
+    """Weights that are frequencies do not bear on a new observation."""
     extras = {
         "offset": block.offset,
-        "weights": None if isinstance(model.likelihood, Discrete) else block.weights,
+        "weights": block.weights if model.likelihood.additive else None,
     }
     return {name: float(np.median(values)) for name, values in extras.items() if values is not None}
 
@@ -176,9 +175,9 @@ def _moved_response(best: Fit, block: Block, at_typical: Block, target: int) -> 
     """Partial residuals: each response, less what the other predictors and the offset add to it."""
     if best.model.likelihood.binary:
         return _share(block)
-    shift = linear_predictor(best, at_typical, target) - linear_predictor(best, block, target)
-    y = block.y[:, target]
-    return y * np.exp(shift) if isinstance(best.model.likelihood, Discrete) else y + shift
+    likelihood, y = best.model.likelihood, block.y[:, target]
+    there, here = (likelihood.mean(linear_predictor(best, rows, target)) for rows in (at_typical, block))
+    return y + there - here if likelihood.additive else y * there / here
 
 
 def _response(model: Model, target: int) -> str:

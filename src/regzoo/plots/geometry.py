@@ -103,10 +103,12 @@ def _plane(
     source: Model | Result, terms: Iterable[str] | None, penalty: float | str | None, target: str | None
 ) -> Plane:
     model = model_of(source)
-    pair = None if terms is None else positions("coefficient", terms, model.coordinates.names)
+    labels = {f"z({name})": name for name in model.coordinates.names}
+    names = terms if terms is None or isinstance(terms, str) else [labels.get(name, name) for name in terms]
+    pair = None if names is None else positions("coefficient", names, model.coordinates.names)
     if model.size < 2 or (pair is not None and len(pair) != 2):
         raise ModelError("Contours need exactly two coefficients. For one, use coefficients().")
-    if model.likelihood.multivariate and any(group.prior.proper for group in model.groups):
+    if model.likelihood.multivariate and any(term.proper for term in model.predictor.terms):
         raise ModelError("For several targets, contours need flat priors. Model one target to see its prior.")
     known = source.map if isinstance(source, Comparison) else source
     reusable = isinstance(known, Estimate) and known.kind == "MAP" and penalty is None
@@ -123,9 +125,9 @@ def _telling_pair(estimate: Estimate, target: int) -> list[int]:
         return [0, 1]
     largest = [int(at) for at in np.argsort(-np.abs(theta), kind="stable") if at >= model.intercept]
     zeros = [at for at in largest[1:] if theta[at] == 0]
-    # Of the zeros, the one that the data pull hardest shows the corner best.
-    pull = np.abs(model.factor.residual(estimate.mode.theta)[target] @ model.factor.root)
-    return [largest[0], max(zeros, key=lambda at: pull[at]) if zeros else largest[1]]
+    # Of the zeros, the one that the data favour most shows the corner best.
+    slope = np.abs(model.least_squares.slope(estimate.mode.theta)[target])
+    return [largest[0], max(zeros, key=lambda at: slope[at]) if zeros else largest[1]]
 
 
 def _marks(plane: Plane) -> dict[str, Array]:
@@ -176,9 +178,11 @@ def _mark(ax: Axes, marks: dict[str, Array]) -> None:
 
 def _note(plane: Plane) -> str:
     model = plane.estimate.model
-    held = ["the other coefficients"] * (model.size * len(model.targets) > 2) + [
-        "the noise covariance" if name == "cov" else f"{name} = {value:.3g}" for name, value in plane.given.items()
-    ]
+    held = ["the other coefficients"] if model.size * len(model.targets) > 2 else []
+    if model.likelihood.multivariate:
+        held.append("the noise covariance")
+    else:
+        held += [f"{name} = {value:.3g}" for name, value in plane.parameters.items()]
     held += [f"penalty = {plane.estimate.penalty:.4g}"] if plane.penalised else []
     axes = f"Coefficients of {model.coordinates.axes.meaning}."
     if model.intercept and 0 in plane.pair and (model.coordinates.centre != model.coordinates.origin).any():

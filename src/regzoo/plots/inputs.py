@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from regzoo.inference.answers.path import Path
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
 from regzoo.inference.results.fit import Fit
-from regzoo.inference.answers.path import Path
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison
 from regzoo.models.data.block import Block
@@ -76,5 +76,5 @@ def target_at(model: Model, target: str | None) -> int:
 
 def linear_predictor(fit: Fit, block: Block, target: int = 0) -> Array:
     """At the estimate or the posterior mean, offset included."""
-    eta = fit.model.coordinates.design(block.x) @ np.atleast_2d(fit.theta_centre)[target]
-    return eta if block.offset is None else eta + block.offset
+    eta = fit.model.predictor.eta(fit.model.coordinates.designed(block), fit.theta_centre)
+    return np.atleast_2d(eta)[target]

@@ -12,7 +12,6 @@ from regzoo.inference.results.fit import Fit
 from regzoo.inference.workflow.whiten_targets import whiten
 from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
-from regzoo.models.likelihoods import Discrete
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
@@ -36,7 +35,7 @@ from .style import (
 def residuals(result: Result, *, target: str | None = None, ax: Axes | None = None) -> Axes:
     """Residuals against fitted values, with their mean in bins of equally many rows.
 
-    A binary or count response gets randomised quantile residuals, which are standard Normal if the model
+    A response that is not its mean plus noise gets quantile residuals, which are standard Normal if the model
     is right. A weighted row's residual is multiplied by the root of its precision.
 
     Args:
@@ -49,9 +48,9 @@ def residuals(result: Result, *, target: str | None = None, ax: Axes | None = No
     block, (rows, note) = model.rows.loaded("A plot of residuals").block, drawn_rows(model.n)
     eta = linear_predictor(fit, block, at)
     fitted = likelihood.mean(eta)
-    if isinstance(likelihood, Discrete):
-        left, name = _quantile_residuals(fit, likelihood, block, eta), "quantile residual"
-        note = f"Randomised quantile residuals are standard Normal if the model is right. {note}"
+    if not likelihood.additive:
+        left, name = _quantile_residuals(fit, block, eta), "quantile residual"
+        note = f"Quantile residuals, randomised for counts, are standard Normal if the model is right. {note}"
     elif block.weights is None:
         left, name = block.y[:, at] - eta, "residual"
     else:
@@ -72,12 +71,14 @@ def residuals(result: Result, *, target: str | None = None, ax: Axes | None = No
     return ax
 
 
-def _quantile_residuals(fit: Fit, likelihood: Discrete, block: Block, eta: Array) -> Array:
-    given = likelihood.parameters | {name: np.mean(v) for name, v in getattr(fit, "parameters", {}).items()}
-    y = block.response
-    below = np.where(y > 0, likelihood.cdf(np.maximum(y - 1, 0), eta, block, given), 0.0)
-    # Seed 0 may well have made the data, and the same uniforms would show as a pattern.
-    level = below + np.random.default_rng([1, len(y)]).random(len(y)) * (likelihood.cdf(y, eta, block, given) - below)
+def _quantile_residuals(fit: Fit, block: Block, eta: Array) -> Array:
+    likelihood, y = fit.model.likelihood, block.response
+    parameters = fit.model.fixed | {name: np.mean(value) for name, value in getattr(fit, "parameters", {}).items()}
+    level = likelihood.cdf(y, eta, block, parameters)
+    if likelihood.discrete:
+        below = np.where(y > 0, likelihood.cdf(np.maximum(y - 1, 0), eta, block, parameters), 0.0)
+        # Seed 0 may well have made the data, and the same uniforms would show as a pattern.
+        level = below + np.random.default_rng([1, len(y)]).random(len(y)) * (level - below)
     return ndtri(level.clip(1e-12, 1 - 1e-12))
 
 
@@ -91,7 +92,7 @@ def whitening(model: Model | Result, targets: Iterable[str] | None = None) -> Fi
     """
     model = model_of(model)
     change, estimate = whiten(model), mle(model)
-    cov = model.factor.scatter(estimate.mode.theta) / model.n
+    cov = model.least_squares.scatter(estimate.mode.theta) / model.n
     sd = np.sqrt(np.diagonal(cov))
     closest = np.unravel_index((np.triu(np.abs(cov / sd / sd[:, None]) + 1, 1)).argmax(), cov.shape)
     pair = list(closest) if targets is None else positions("target", targets, model.targets)

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from regzoo.inference.answers import estimates
 from regzoo.inference.answers.path import Path
+from regzoo.inference.answers.path import path as solve_path
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import whole_number
 from regzoo.models.model import Model
@@ -27,7 +27,7 @@ def path(source: Model | Result, *, mark: bool = True, target: str | None = None
         ax: Where to draw.
     """
     model = model_of(source)
-    at, found = target_at(model, target), source if isinstance(source, Path) else estimates.path(model)
+    at, found = target_at(model, target), source if isinstance(source, Path) else solve_path(model)
     table = found.weights().sort_index()
     table = table.xs(model.targets[at], axis=1, level=1) if model.likelihood.multivariate else table
     mode = (getattr(source, "map", None) or found.at()) if mark else None

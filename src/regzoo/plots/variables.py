@@ -29,16 +29,23 @@ _CALL_ON_COLUMN = re.compile(r"(?:np\.)?(\w+)\(([\w.]+|`[^`]*`)\)")
 
 def raw_predictors(model: Model, rows: Array, data: Any = None) -> pd.DataFrame:
     """At these positions among the training rows. Labels come as categoricals."""
-    x = model.rows.loaded("This plot").block.x[rows]
+    block = model.rows.loaded("This plot").block[rows]
     needed = columns_of(model.encoder.reader.formula.factors)
     found, start = {}, 0
-    for term in model.encoder.terms:
+    for term in model.encoder.dense_terms:
         width = len(term_names(term))
-        if len(term) == 1 and (values := _decoded(term[0], x[:, start : start + width])) is not None:
+        if len(term) == 1 and (values := _decoded(term[0], block.x[:, start : start + width])) is not None:
             name = term[0].variable.columns[0]
             if name not in found or term[0].variable.is_column:
                 found[name] = values
         start += width
+    slot = start = 0
+    for factor in model.encoder.indexed_factors:
+        variable = factor.parts[0].variable
+        if block.indexed and (variable.is_column or variable.label_column):
+            codes = block.indexed.positions[:, slot] - start
+            found[variable.columns[0]] = pd.Categorical.from_codes(codes, pd.Index(factor.levels))
+        slot, start = slot + len(factor.positions), start + factor.positions.size
     if lost := [name for name in needed if name not in found]:
         if data is None:
             raise NoAnswerError(
@@ -54,7 +61,7 @@ def _decoded(part: Part, columns: Array) -> Any:
     if part.levels is not None and part.coding is not None:
         if not (variable.is_column or variable.label_column):
             return None
-        distance = (part.coding**2).sum(axis=1) - 2 * columns @ part.coding.T
+        distance = (part.matrix**2).sum(axis=1) - 2 * columns @ part.matrix.T
         return pd.Categorical.from_codes(distance.argmin(axis=1), pd.Index(part.levels))
     if variable.is_column:
         return columns[:, 0]
@@ -106,9 +113,10 @@ def by_influence(fit: Fit, frame: pd.DataFrame, target: int) -> list[str]:
     """The numeric predictors and then the labels, each by the size of the weights that they enter."""
     model = fit.model
     size = np.abs(np.atleast_2d(model.coordinates.to_weights(fit.theta_centre))[target, int(model.intercept) :])
-    owners = model.basis.spread([str(at) for at, term in enumerate(model.encoder.terms) for _ in term_names(term)])
     influence = dict.fromkeys(frame.columns, 0.0)
-    for owner, weight in zip(owners, size, strict=True):
-        for name in columns_of([part.variable for part in model.encoder.terms[int(owner)]]):
-            influence[name] += weight
+    # A power is named after its column.
+    owners = {name: term for term in model.encoder.terms for name in term_names(term)}
+    for name, weight in zip(model.terms[int(model.intercept) :], size, strict=True):
+        for column in columns_of([part.variable for part in owners.get(name) or owners[name.rpartition("^")[0]]]):
+            influence[column] += weight
     return sorted(influence, key=lambda name: (is_label(frame[name]), frame[name].nunique() < 3, -influence[name]))

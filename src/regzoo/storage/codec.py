@@ -12,14 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regzoo.inference.answers.path import Path
 from regzoo.inference.optimize.mode import Mode
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
-from regzoo.inference.answers.path import Path
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models import likelihoods, priors
 from regzoo.models.data.block import Block, Dropped
+from regzoo.models.data.least_squares import Factor
 from regzoo.models.data.moments import Moments
 from regzoo.models.data.rows import AbsentRows, MemoryRows, Rows
 from regzoo.models.errors import ModelError
@@ -28,16 +29,16 @@ from regzoo.models.formula.encoder import Encoder
 from regzoo.models.formula.expressions import Variable
 from regzoo.models.formula.parsing import Formula
 from regzoo.models.formula.reader import Reader
-from regzoo.models.model import Group, Model
+from regzoo.models.model import Model
 from regzoo.models.terms import bases
 from regzoo.models.terms.bases.base import Axes, Components
-from regzoo.models.terms.coordinates import Coordinates, Factor
+from regzoo.models.terms.coordinates import Coordinates
 from regzoo.models.types import Array
 
 SAVEABLE = (Estimate, Approximation, ClosedForm, Posterior, Path, Comparison, Model)
 _PARTS = (
     Mode, Axes, Components, Coordinates, Factor, Block, Dropped, Part, Encoder, Variable, Formula, Moments, Reader,
-    AbsentRows, MemoryRows, Group,
+    AbsentRows, MemoryRows,
 )  # fmt: skip
 CLASSES: dict[str, Any] = {kind.__name__: kind for kind in (*SAVEABLE, *_PARTS)} | {
     f"{module.__name__.rpartition('.')[2]}.{name}": getattr(module, name)

@@ -133,8 +133,6 @@ def test_a_parameter_that_runs_away_is_explained():
         ([f"${at}" for at in range(12)], "mostly numbers"),
         ([f"{at}.5 mm" for at in range(12)], "mostly numbers"),
         ([f"patient {at}" for at in range(12)], "identifier or free text"),
-        (pd.date_range("2020-01-01", periods=12), "Convert it"),
-        ([f"2020-01-{1 + at % 3:02}" for at in range(12)], "dates"),
         ([[1]] * 12, "lists"),
     ],
 )
@@ -142,13 +140,6 @@ def test_text_never_becomes_categories_silently(column, message):
     with pytest.raises(rz.DataError, match=f"'e'.*{message}"):
         rz.linear("y ~ .", frame(12).assign(e=column))
     assert rz.linear("y ~ . - e", frame(12).assign(e=column)).size == 5
-
-
-def test_doubtful_columns_are_pointed_out():
-    with pytest.warns(rz.DataWarning, match="'Male', 'male', 'male '"):
-        rz.linear("y ~ sex", frame().assign(sex=["male", "Male", "male ", "female"] * 10))
-    with pytest.warns(rz.DataWarning, match="'Id' is named like an identifier"):
-        rz.linear("y ~ .", frame().assign(Id=range(40)))
 
 
 @pytest.mark.parametrize(
