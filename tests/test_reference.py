@@ -72,10 +72,6 @@ def test_posteriordb(name, method):
         if gaussian
         else rz.logistic("y ~ .", data, trials="trials", **options)
     )
-    if method == "gibbs" and not gaussian:
-        with pytest.raises(rz.NoAnswerError, match="small whole numbers"):
-            rz.sample(model, method=method)
-        return
     posterior, truth = (
         rz.sample(model, seed=1, method=method),
         (spec["reference"] or spec["computed"])["params"],

@@ -46,9 +46,10 @@ class Grid:
     def nodes(self) -> tuple[Array, Array]:
         """The fewest points, with weights, that still integrate to rounding: the error falls exponentially."""
         density, step = self._density, self.points[1] - self.points[0]
+        rounding = 1e-11 + 1e-13 * abs(self.log_density.max())
         for stride in (64, 32, 16, 8, 4, 2, 1):
             sums = [density[start::stride].sum() * stride for start in (0, stride // 4)]
-            if stride * step < 0.3 and np.allclose(sums, density.sum(), rtol=1e-11, atol=0):
+            if stride * step < 0.3 and np.allclose(sums, density.sum(), rtol=rounding, atol=0):
                 break
         return self.points[::stride], density[::stride] / density[::stride].sum()
 

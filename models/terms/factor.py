@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from ..data.columns import Indexed
 from ..data.linear_map import as_sparse
@@ -79,7 +80,7 @@ def level_axes(
     kept = np.concatenate([own.kept.ravel() for own in parts])
     axes = LevelAxes(
         names=[name for own in parts for name in own.names()],
-        mixing=sparse.block_diag([own.mixing for own in parts]).toarray(),
+        mixing=block_diag(*(own.mixing for own in parts)),
         kept=np.flatnonzero(kept),
         scale=np.concatenate([own.scale[own.kept] for own in parts]),
         owners=np.concatenate([own.owners[own.kept] for own in parts]),

@@ -118,7 +118,7 @@ def test_ridge_posterior_is_shaded_at_its_conditional_sds(data):
     "make",
     [
         lambda d: rz.elastic_net("y ~ x + z + w", d, scale=0.05),
-        lambda d: rz.ridge("y ~ x + z + w", d, prior={"z": rz.priors.Laplace(0.1)}),
+        lambda d: rz.ridge("y ~ x + z + w", d, prior={"z": rz.priors.Laplace(0.1, per="sd")}),
         lambda d: rz.robust("y2 ~ x + z", d, nu=4, prior=rz.priors.Normal(0.3)),
         lambda d: rz.logistic("hit ~ x + z", d.head(40), prior=rz.priors.Jeffreys()),
         lambda d: rz.poisson("count ~ x + z + offset(log(time))", d, prior=rz.priors.Laplace(0.05)),

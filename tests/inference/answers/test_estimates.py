@@ -139,7 +139,7 @@ def test_penalised_logistic_meets_its_conditions(shape):
     x, y = make(*shape, kind="binary")
     z = standardized(x)
     truth = sk.LogisticRegression(alpha=1 / 2.5**2, solver="newton-cholesky", tol=1e-13).fit(z, y)
-    assert_allclose(slopes(rz.map_estimate(rz.logistic(x, y)), x), truth.coef_[0], atol=1e-7)
+    assert_allclose(slopes(rz.map_estimate(rz.logistic(x, y, prior=priors.Normal(2.5))), x), truth.coef_[0], atol=1e-7)
 
     fit = rz.map_estimate(rz.logistic(x, y, prior=priors.Laplace(0.3)))
     coef, slope = slopes(fit, x), z.T @ (y - fit.predict(x)["mean"])

@@ -217,7 +217,7 @@ small = rz.linear("y ~ x", data)
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**29, used + 2**29))
 for call in (
-    lambda: rz.linear("y ~ C(g)", data),
+    lambda: rz.linear("y ~ C(g) + C(h)", data.assign(h=data.index // 10)),
     lambda: rz.linear("c0 ~ (.)**8", wide),
     lambda: rz.polynomial("y ~ x", data, degree=10**6),
     lambda: rz.sample(small, draws=10**9),

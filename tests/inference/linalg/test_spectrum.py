@@ -25,7 +25,7 @@ class Problem:
         self.loc, self.free = rng.standard_normal(len(kinds)), kinds != PINNED
         self.fixed = np.select([kinds == FIXED, kinds == PINNED], [rng.uniform(0.3, 3, len(kinds)), np.inf])
         self.varying = np.where(kinds == VARYING, rng.uniform(0.3, 3, len(kinds)), 0)
-        self.factor = Factor(self.x, self.y, rows)
+        self.factor = Factor(self.x, self.y)
         self.spectrum = Spectrum.of(self.factor, self.fixed, self.varying, self.loc)
 
     def prior(self, t):

@@ -1,0 +1,77 @@
+"""The general Gibbs sampler, with several learned scales, against prior draws weighted by their likelihood."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+import regzoo as rz
+from regzoo import likelihoods, priors
+from tests.support import assert_agrees, draws_of
+
+SCALE = priors.HalfNormal(0.8)
+NOISE = priors.Gamma(6, 5)
+CASES = {
+    "normal": (likelihoods.Normal(NOISE), lambda y, eta, v: stats.norm.logpdf(y, eta, v), "sigma"),
+    "robust": (likelihoods.StudentT(4, NOISE), lambda y, eta, v: stats.t.logpdf(y, 4, eta, v), "sigma"),
+    "counts": (
+        likelihoods.NegativeBinomial(NOISE),
+        lambda y, eta, v: stats.nbinom.logpmf(y, 1 / v, 1 / (1 + v * np.exp(eta))),
+        "dispersion",
+    ),
+}
+
+
+def two(family, count, rng):
+    """Prior draws of a scale and of two coefficients."""
+    scale = 0.8 * np.abs(rng.standard_normal((count, 1)))
+    if family is priors.Horseshoe:
+        spread, slab = scale * np.abs(rng.standard_cauchy((count, 2))), 8 / rng.gamma(2, size=(count, 1))
+        return scale, rng.standard_normal((count, 2)) * np.sqrt(slab * spread**2 / (slab + spread**2))
+    return scale, scale * (rng.normal if family is priors.Normal else rng.laplace)(size=(count, 2))
+
+
+@pytest.mark.parametrize(
+    ("case", "second", "relative"),
+    [
+        ("normal", priors.Normal, False),
+        ("normal", priors.Laplace, True),
+        ("robust", priors.Normal, True),
+        ("counts", priors.Laplace, False),
+        ("counts", priors.Horseshoe, False),
+    ],
+)
+def test_two_learned_scales(case, second, relative):
+    rng, count = np.random.default_rng(0), 200_000
+    (likelihood, log_density, noise_name), y = CASES[case], np.array([0.0, 2, 1, 0, 4, 1])
+    data = pd.DataFrame({"g": list("abcabc"), "u": rng.normal(size=6), "v": rng.normal(size=6), "y": y})
+    (scale_1, by_level), (scale_2, slopes) = two(priors.Normal, count, rng), two(second, count, rng)
+    noise = rng.gamma(6, 1 / 5, (count, 1))
+    coef = np.hstack([rng.normal(size=(count, 1)), np.hstack([by_level, slopes]) * (noise if relative else 1)])
+    design = np.column_stack([np.ones(6), data.g == "b", data.g == "c", data.u, data.v])
+    weights = special.softmax(log_density(y, coef @ design.T, noise).sum(axis=1))
+
+    prior = priors.PerTerm({"g": priors.Normal(SCALE, relative)}, second(scale=SCALE, relative=relative))
+    model = rz.regression(
+        "y ~ g + u + v", data, prior=prior, likelihood=likelihood, intercept_prior=priors.Normal(1), standardize=False
+    )
+    posterior = rz.sample(model, seed=1)
+    assert posterior.method == "gibbs"
+    for name, values in {"coef": coef, "scale_1": scale_1, "scale_2": scale_2, noise_name: noise}.items():
+        mean = weights @ values
+        squares = (values - mean) ** 2
+        sd = np.sqrt(weights @ squares)
+        errors = np.sqrt(weights**2 @ squares), np.sqrt(weights**2 @ (squares - sd**2) ** 2) / (2 * sd)
+        assert_agrees(draws_of(posterior, name), mean, sd, *errors)
+
+
+def test_equal_priors_learn_separate_scales_and_give_a_map():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"g": pd.Categorical(np.arange(240) % 12), "h": pd.Categorical(np.arange(240) // 20)})
+    data["y"] = 3 * rng.normal(size=12)[data.g] + rng.normal(size=240)
+    model = rz.linear("y ~ g + h", data, prior={"g": priors.Normal(), "h": priors.Normal()})
+    answers = rz.compare(model, seed=0)
+    means = answers.posterior.summary()["mean"]
+    assert means["scale_1"] > 8 * means["scale_2"]
+    assert "integral" in answers.reasons["closed_form"]
+    assert np.all(np.abs(answers.map.coef - answers.posterior.mean) < answers.posterior.sd)
