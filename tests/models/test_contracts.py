@@ -25,7 +25,7 @@ PRIORS = [
     priors.ElasticNet(priors.HalfCauchy(0.5), 0.3),
     priors.StudentT(0.7, nu=4, loc=-0.1),
     priors.Custom("Logistic", mu=0.1, s=0.5),
-    priors.PerTerm({"x0": priors.Normal(2, loc=1, per="unit")}, default=priors.Laplace(0.5)),
+    priors.PerTerm({"x0": priors.Normal(2, loc=1, per="sd")}, default=priors.Laplace(0.5)),
     priors.PerTerm({"x0": priors.Normal(), "x1": priors.Laplace()}),
     priors.Weak(),
 ]
