@@ -17,10 +17,11 @@ from .model import Model
 from .priors import CoefficientPrior, Flat, HalfCauchy, PerTerm, PositivePrior, Weak
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
+from .terms.adding_effects import EffectPriors, is_effect_name, with_groups, with_smooths
 from .terms.assignment import Assignment
 from .terms.axes import choose_coordinates
 from .terms.bases.base import Basis, Scatter
-from .terms.coordinates import Coordinates
+from .terms.coordinates import Coordinates, features_of
 from .terms.linear import Needs
 from .terms.predictor import Predictor
 from .terms.term import INTERCEPT, Term
@@ -58,7 +59,9 @@ class Choices:
 def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) -> Measured:
     def columns(tile: Block) -> tuple[Array, Array]:
         y = tile.y - tile.offset[:, None] if likelihood.additive and tile.offset is not None else tile.y
-        return basis.features(tile.x), y if tile.trials is None else y / tile.trials[:, None]
+        return features_of(tile.x, basis, encoder.spline_columns), y if tile.trials is None else y / tile.trials[
+            :, None
+        ]
 
     def moments_of(block: Block) -> tuple[Moments, Dropped]:
         if block.trials is None:
@@ -83,7 +86,8 @@ def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) 
 def assemble(name: str, data: Measured, choices: Choices) -> Model:
     encoder, moments, likelihood = data.encoder, data.moments, choices.likelihood
     intercept_prior = _intercept_prior(choices.intercept_prior, encoder.reader.formula.intercept)
-    coordinates, assignment, spreads = _coordinates(data, choices, intercept_prior)
+    slope_prior, effect_priors = _apart(choices.prior, encoder)
+    coordinates, assignment, spreads = _coordinates(data, replace(choices, prior=slope_prior), intercept_prior)
 
     rows = moments.count if likelihood.additive else moments.weight
     has_sigma = SIGMA in likelihood.parameters
@@ -93,6 +97,11 @@ def assemble(name: str, data: Measured, choices: Choices) -> Model:
     slopes = _slope_terms(coordinates, assignment, context, weak_unit if choices.standardize else None)
     intercept = [Term(INTERCEPT, intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
     predictor = Predictor(coordinates, (*intercept, *slopes), targets)
+    if encoder.groups or encoder.splines:
+        noise_unit = (moments.count / moments.weight) ** 0.5 if likelihood.additive else 1.0
+        predictor = _with_effects(
+            predictor, data, choices, EffectPriors(effect_priors, has_sigma, noise_unit, choices.standardize)
+        )
     _check_priors(predictor, likelihood, has_sigma)
 
     prior = slopes[0].prior if slopes and not isinstance(choices.prior, PerTerm) else choices.prior
@@ -114,6 +123,38 @@ def resolve_prior(prior: object, default: CoefficientPrior) -> CoefficientPrior 
     return default if prior is None else coefficient_prior("prior", prior)
 
 
+def _apart(
+    prior: CoefficientPrior | PerTerm, encoder: Encoder
+) -> tuple[CoefficientPrior | PerTerm, dict[str, CoefficientPrior]]:
+    """The prior of the slopes, and those that are named for group effects and smooths."""
+    if not isinstance(prior, PerTerm) or not (encoder.groups or encoder.splines):
+        return prior, {}
+    named = {name: prior.prior_of(name) for name in prior.terms if is_effect_name(name) and name not in encoder.names}
+    others = {name: own for name, own in prior.terms.items() if name not in named}
+    return PerTerm(others, prior.default) if others else prior.prior_of(None), named
+
+
+def _with_effects(predictor: Predictor, data: Measured, choices: Choices, priors: EffectPriors) -> Predictor:
+    encoder, likelihood = data.encoder, choices.likelihood
+    priors.require_known(encoder)
+    if predictor.width > 1:
+        raise ModelError("Group effects and smooths take one response. Model each response alone.")
+    if likelihood.information_varies and any(term.prior.invariant for term in predictor.terms):
+        raise ModelError(
+            "Firth's prior, Jeffreys(), has no version with group effects or smooths. Use Weak() or Flat()."
+        )
+    for group in encoder.groups:
+        learns_sigma = isinstance(likelihood.parameters.get(SIGMA), PositivePrior)
+        if learns_sigma and len(group.cells) * len(group.columns) >= data.moments.count:
+            raise ModelError(
+                f"({group.grouping.text}) has {len(group.cells) * len(group.columns):,} effects for {data.moments.count:,} "
+                "rows, so the data cannot tell them from the noise. Drop it, or fix sigma= if the noise is known."
+            )
+    reported = len(predictor.coordinates.to_coef)
+    predictor = with_smooths(predictor, encoder, data.moments, priors) if encoder.splines else predictor
+    return with_groups(predictor, encoder, data.moments, priors, reported) if encoder.groups else predictor
+
+
 def _intercept_prior(prior: CoefficientPrior | None, has_intercept: bool) -> CoefficientPrior | None:
     if not has_intercept:
         if prior is not None:
@@ -131,7 +172,7 @@ def _coordinates(
     """Also the prior and the robust spread of each of theta's slopes."""
     encoder, moments, basis, prior = data.encoder, data.moments, choices.basis, choices.prior
     features = basis.terms(encoder.dense_names)
-    if not (encoder.names or intercept_prior):
+    if not (encoder.names or intercept_prior or encoder.groups or encoder.splines):
         raise ModelError("The model has no predictors and no intercept, so there is nothing to estimate.")
     if len(set(features)) < len(features):
         raise DataError("A column has the name of another column's power, such as 'x^2'. Rename or drop it.")

@@ -1,6 +1,6 @@
 """What a model is made of: a predictor, a likelihood, and the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from .data.block import Block, Dropped
 from .data.least_squares import LeastSquares
 from .data.moments import Moments
 from .data.rows import Rows
-from .formula.encoder import Encoder
+from .formula.encoder import Encoder, Levels
 from .likelihoods import Likelihood
 from .likelihoods.base import SIGMA
 from .parameters import Parameter
@@ -84,12 +84,19 @@ class Declaration:
         index = self.rows.unchecked("Labelling the rows").index
         return index.to_numpy(int) if index.dtype.kind in "iu" and index.is_unique else np.arange(len(index))
 
-    def rows_or_new(self, new: Any, per_row: dict[str, Any], purpose: str) -> tuple[Block, pd.Index, Array]:
+    def rows_or_new(
+        self, new: Any, per_row: dict[str, Any], purpose: str, levels: Levels = "seen"
+    ) -> tuple[Block, pd.Index, Array]:
         """The complete rows of new data or else the training rows, the index of all, and a mask of the complete."""
         if new is not None:
-            return self.encoder.new_rows(new, per_row)
+            return self.encoder.new_rows(new, per_row, levels)
         rows = self.rows.loaded(purpose)
-        return rows.block, rows.index, np.ones(len(rows.index), dtype=bool)
+        block = rows.block
+        if levels == "none" and block.indexed and self.encoder.groups:
+            grouped = sum(len(group.columns) for group in self.encoder.groups)
+            values = np.pad(block.indexed.values[:, :-grouped], ((0, 0), (0, grouped)))
+            block = replace(block, indexed=replace(block.indexed, values=values))
+        return block, rows.index, np.ones(len(rows.index), dtype=bool)
 
     @property
     def response_mean(self) -> Array:
@@ -112,8 +119,10 @@ class Declaration:
 
     @cached_property
     def learned(self) -> tuple[Parameter, ...]:
-        """The parameters that are learned beside the coefficients: the likelihood's, and then the scales."""
-        return *(own for own in self.noise if own.learned), *(term.scale for term in self.predictor.learned)
+        """The parameters that are learned beside the coefficients: the likelihood's, and then the terms'."""
+        return *(own for own in self.noise if own.learned), *(
+            own for term in self.predictor.terms for own in term.parameters
+        )
 
     @cached_property
     def fixed(self) -> Parameters:

@@ -9,7 +9,8 @@ from .declaration import Declaration
 from .errors import printable
 from .likelihoods import MvNormal
 from .parameters import Parameter
-from .priors import PositivePrior
+from .priors import LKJ, PositivePrior
+from .terms.effects import Effects, Grouped
 from .terms.term import Term
 
 type Statement = tuple[str, str, str]
@@ -42,9 +43,10 @@ def statements(model: Declaration) -> list[Statement]:
     """Left side, relation and right side, in the order in which the model generates its data."""
     likelihood, extras = model.likelihood, model.encoder.reader.formula.extras
     lines = _noise(model)
-    lines += [_positive(term.scale) for term in model.predictor.learned]
+    lines += [_positive(own) for term in model.predictor.terms for own in term.parameters]
     lines += [(term.name, "~", _prior(model, term)) for term in model.predictor.terms]
-    summands = {"intercept": model.intercept, "Z @ beta": model.predictor.slopes, "offset": "offset" in extras}
+    summands = {"intercept": model.intercept, "Z @ beta": model.predictor.slopes}
+    summands |= {f"Z @ {term.name}": True for term in model.predictor.effects} | {"offset": "offset" in extras}
     observation = "Binomial(trials, logistic(eta))" if "trials" in extras else likelihood.statement
     return [*lines, ("eta", "=", " + ".join(name for name in summands if summands[name])), ("y", "~", observation)]
 
@@ -60,6 +62,8 @@ def _noise(model: Declaration) -> list[Statement]:
 
 def _positive(parameter: Parameter) -> Statement:
     name, value = parameter.name, parameter.value
+    if isinstance(value, LKJ):
+        return name, "~", f"LKJ({value.eta:g})"
     if not isinstance(value, PositivePrior):
         return name, "=", f"{value:g}"
     density = f" ∝ 1/{name}" if getattr(value, "invariant", False) else ""
@@ -71,6 +75,10 @@ def _prior(model: Declaration, term: Term) -> str:
     if model.has_firth_prior and not prior.proper:
         return "Jeffreys() ∝ |Z'WZ|^(1/2)"
     scale = term.scale_name if term.learned else "s" if np.ndim(term.unit) else f"{prior.scale:g}"
+    if not np.ndim(term.unit) and term.unit != 1:
+        scale = f"{term.unit:.4g} * {scale}"
+    if term.correlated:
+        return f"MvNormal(0, sd={scale}{' * sigma' if term.relative else ''}, corr={term.name}_corr)"
     if model.predictor.shares_covariance(term):
         return f"MvNormal({prior.loc:g}, {scale}^2 * Sigma)"
     description = prior.describe(f"{scale} * sigma" if term.relative else scale)
@@ -78,6 +86,11 @@ def _prior(model: Declaration, term: Term) -> str:
 
 
 def _columns(model: Declaration, term: Term) -> str:
+    if isinstance(term, Grouped):
+        per_sd = "" if np.array_equal(term.to_effects, np.eye(len(term.columns))) else ", with slopes per sd"
+        return f"{term.name} is ({term.label}), for each of {len(term.by_level):,} levels{per_sd}."
+    if isinstance(term, Effects):
+        return f"{term.name} is the curved part of {term.label}, on {len(term)} columns."
     names = [model.coordinates.names[at].replace(" ", _GLUE) for at in term.index[:_MOST_NAMES]]
     rest = f", and {len(term) - len(names):,} more" if len(term) > len(names) else ""
     if not np.ndim(term.unit):
@@ -92,11 +105,11 @@ def notes(model: Declaration) -> list[str]:
     if outcomes := model.encoder.outcomes:
         response = f"1 (success) where {response} is {outcomes[1]!r}, and 0 where it is {outcomes[0]!r}"
     lines = [f"y is {response}; {model.n:,} rows."]
-    if model.size > model.intercept:
+    if model.predictor.slopes:
         lines.append(f"Z holds {model.coordinates.axes.meaning}.")
     if model.encoder.indexed:
         lines.append(f"The columns of {', '.join(model.encoder.indexed)} are indexed by level, and not centred.")
-    lines += [_columns(model, term) for term in model.predictor.slopes]
+    lines += [_columns(model, term) for term in [*model.predictor.slopes, *model.predictor.effects]]
     lines += model.encoder.notes
     if model.intercept and (model.coordinates.centre != model.coordinates.origin).any():
         lines.append("The intercept above is at the predictors' means; results give it at zero, in your units.")

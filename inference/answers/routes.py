@@ -9,7 +9,7 @@ from regzoo.models.errors import ModelError, NoAnswerError, suggestion
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 
-from ..mcmc import compiled, engines, independent, nuts
+from ..mcmc import collapsed, compiled, engines, independent, nuts
 from ..mcmc.gibbs import engine as gibbs
 from ..mcmc.metropolis import FEW_DIMENSIONS
 from ..mcmc.run import GOOD_EFFICIENCY
@@ -28,9 +28,10 @@ EXACT = Engine("exact", independent)
 COMPILED = Engine("gibbs", compiled)
 GIBBS = Engine("gibbs", gibbs)
 METROPOLIS = Engine("metropolis", engines.Metropolis())
+COLLAPSED = Engine("metropolis", collapsed)
 HMC = Engine("hmc", engines.Hamiltonian())
 NUTS = Engine("nuts", nuts)
-ENGINES = [EXACT, COMPILED, GIBBS, METROPOLIS, HMC, NUTS]
+ENGINES = [EXACT, COMPILED, GIBBS, COLLAPSED, METROPOLIS, HMC, NUTS]
 METHODS = list(dict.fromkeys(engine.method for engine in ENGINES))
 
 
@@ -53,6 +54,7 @@ def _conjugate(model: Model) -> bool:
 
 # Exact draws come first wherever they exist. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
+    (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, GIBBS, NUTS]),
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, NUTS]),
     (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
@@ -74,6 +76,7 @@ def route(model: Model, method: str, by_markov_chain: bool = False) -> list[Engi
     """The engines to try in turn. It raises if there are none."""
     if method != "auto":
         order = [engine for engine in ENGINES if engine.method == method]
+        order = [engine for engine in order if engine is not COLLAPSED or model.predictor.learned]
     elif not by_markov_chain and EXACT.sampler.obstacle(model) is None:
         return [EXACT]
     else:

@@ -8,7 +8,7 @@ from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
 
 from ..existence.proper import require_proper
-from ..mcmc.run import Draws, Progress, Run
+from ..mcmc.run import GOOD_EFFICIENCY, Draws, Progress, Run
 from ..optimize.newton import NotConverged
 from ..results.posterior import Posterior
 from .routes import EXACT, METROPOLIS, Engine, has_several_modes, least_efficiency, require_method, route
@@ -96,7 +96,7 @@ def _first_that_mixes(
     model: Model, engines: list[Engine], draws: int, chains: int, rng: np.random.Generator, bar: Progress
 ) -> tuple[Engine, Draws]:
     engine, *waiting = engines
-    efficiency = least_efficiency(model, waiting) if engine is METROPOLIS else 0.0
+    efficiency = least_efficiency(model, waiting) if engine is METROPOLIS else GOOD_EFFICIENCY / 6
     # No other engine can move between modes, so Metropolis has none to give way to there.
     may_give_up = bool(waiting) and not (engine is METROPOLIS and has_several_modes(model))
     try:

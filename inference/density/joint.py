@@ -30,6 +30,8 @@ def sums_for(model: Model, with_prior: bool = True) -> Sums:
 
 def obstacle(model: Model) -> str | None:
     for term in model.predictor.terms:
+        if term.correlated:
+            return "it has no gradient for correlated effects"
         if not isinstance(term.prior, Differentiable):
             return f"it has no gradient for the {type(term.prior).__name__} prior"
     return None if all(parameter.in_numpy for parameter in model.learned) else ONLY_IN_PYMC
@@ -38,7 +40,7 @@ def obstacle(model: Model) -> str | None:
 def term_log_prior(model: Model, term: Term, theta: Array, parameters: Parameters) -> Array:
     """For theta by draw, target and coefficient."""
     if not model.predictor.shares_covariance(term):
-        return term.log_prior(term.deviation(theta), term.spread(parameters))
+        return term.log_density(theta, parameters)
     whitener = noise_whitener(model, parameters)
     log_determinant = np.log(np.diagonal(whitener, axis1=-2, axis2=-1)).sum(axis=-1)
     return term.log_prior(whitener @ term.deviation(theta), term.own_scale(parameters)) + len(term) * log_determinant

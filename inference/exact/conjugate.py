@@ -38,8 +38,8 @@ def obstacle(model: Model) -> str | None:
             return "an absolute prior is not conjugate to an unknown covariance, as relative=True is"
         if model.predictor.learned:
             return "neither the scale nor sigma is conjugate, which would take a double integral"
-    if len(model.predictor.learned) > 1:
-        return "each learned scale would take an integral of its own"
+    if len(model.predictor.learned) > 1 or any(term.correlated for term in model.predictor.terms):
+        return "each learned scale or correlation would take an integral of its own"
     return None
 
 

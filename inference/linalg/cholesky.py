@@ -4,7 +4,7 @@ With that factor's columns first the matrix is [[D, C], [C', A]], where D has a 
 the Schur complement A - C' D^-1 C is dense, so the cost grows with the levels and not with their square.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,8 +20,36 @@ from regzoo.models.types import Array, Matrix
 DAMPING = 1e-12
 # Stands for an infinite precision.
 PINNED = 1e100
-# Up to this size, NumPy's loop over a stack of matrices beats a call to LAPACK for each.
+# With so few columns beside the largest factor's, their products with it are as good as dense.
 _SMALL = 40
+# Up to so many columns, slicing a dense copy is faster than slicing the sparse matrix.
+_SMALL_GRAM = 400
+
+
+@dataclass(frozen=True, eq=False)
+class PriorPrecision:
+    """A stack of matrices: a row of `diagonal` for each, and the rest of the blocks of correlated effects.
+
+    Each of `coupled` is some positions, by level and column, and a stack of off-diagonal parts for all those levels.
+    """
+
+    diagonal: Array
+    coupled: list[tuple[Array, Array]] = field(default_factory=list)
+
+    def times(self, vectors: Array) -> Array:
+        """A vector for each matrix."""
+        product = self.diagonal * vectors
+        for positions, block in self.coupled:
+            product[:, positions] += vectors[:, positions] @ block
+        return product
+
+    def as_sparse(self) -> sparse.csr_array:
+        """The first matrix."""
+        matrix = sparse.diags_array(self.diagonal[0], format="csr")
+        for positions, block in self.coupled:
+            values, rows, columns = np.broadcast_arrays(block[0], positions[:, :, None], positions[:, None, :])
+            matrix += sparse.csr_array((values.ravel(), (rows.ravel(), columns.ravel())), shape=matrix.shape)
+        return matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,21 +71,33 @@ class Partition:
         return cls(nothing, nothing > 0, np.arange(size), np.zeros((0, 1, 1)), np.zeros((0, size)), gram)
 
     @classmethod
-    def of(cls, equations: NormalEquations) -> "Partition":
+    def of(cls, equations: NormalEquations, last: Array | None = None) -> "Partition":
+        """The columns at `last` come after the others of the rest."""
         gram, positions = equations.gram, equations.blocks[(equations.blocks >= 0).any(axis=1)]
+        rest = np.delete(np.arange(gram.shape[0]), positions[positions >= 0])
+        rest = rest if last is None else rest[np.argsort(np.isin(rest, last), kind="stable")]
         if not len(positions):
-            return cls.dense(as_dense(gram))
+            return replace(cls.dense(as_dense(gram)[np.ix_(rest, rest)]), rest=rest)
         used, (levels, width) = positions >= 0, positions.shape
-        rest = np.setdiff1d(np.arange(gram.shape[0]), positions)
+        if gram.shape[0] <= _SMALL_GRAM:
+            gram = as_dense(gram)
         rows, columns = np.broadcast_arrays(positions[:, :, None], positions[:, None, :])
         blocks = gram[rows.ravel(), columns.ravel()].reshape(levels, width, width) * (
             used[:, :, None] & used[:, None, :]
         )
-        cross = sparse.diags_array(used.ravel().astype(float)) @ gram[positions.ravel()][:, rest]
-        mostly_full = len(rest) <= _SMALL or cross.nnz > 0.05 * np.prod(cross.shape)
-        return cls(
-            positions, used, rest, blocks, cross.toarray() if mostly_full else cross, gram[rest][:, rest].toarray()
-        )
+        cross = gram[positions.ravel()][:, rest]
+        if len(rest) <= _SMALL or cross.size > 0.05 * np.prod(cross.shape):
+            cross = as_dense(cross) * used.reshape(-1, 1)
+        else:
+            cross = sparse.diags_array(used.ravel().astype(float)) @ cross
+        return cls(positions, used, rest, blocks, cross, as_dense(gram[rest][:, rest]))
+
+    @cached_property
+    def places(self) -> Array:
+        """For each column, its place among the rest, or its slot within its level."""
+        places = np.empty(np.count_nonzero(self.used) + len(self.rest) + 1, int)
+        places[self.eliminated], places[self.rest] = np.arange(self.used.shape[1]), np.arange(len(self.rest))
+        return places
 
     @cached_property
     def values_per_factor(self) -> int:
@@ -68,14 +108,21 @@ class Partition:
 class BlockedCholesky:
     """A stack of lower factors L, one for each row of `precision`. Vectors are by factor, target and coefficient."""
 
-    def __init__(self, parts: Partition, precision: Array, weight: Array | float = 1.0) -> None:
+    def __init__(self, parts: Partition, precision: Array | PriorPrecision, weight: Array | float = 1.0) -> None:
         self.parts, self.weight = parts, np.reshape(weight, (-1, 1, 1))
-        self.precision = precision = np.minimum(precision, PINNED)
+        self.prior = precision if isinstance(precision, PriorPrecision) else PriorPrecision(precision)
+        precision = np.minimum(self.prior.diagonal, PINNED)
         schur = _plus_diagonal(self.weight * parts.corner, precision[:, parts.rest])
-        blocks = self.weight[..., None] * parts.blocks
-        self.block_inverse = _inverse_root(
-            _plus_diagonal(blocks, np.where(parts.used, precision[:, parts.eliminated], 1))
+        blocks = _plus_diagonal(
+            self.weight[..., None] * parts.blocks, np.where(parts.used, precision[:, parts.eliminated], 1)
         )
+        for positions, block in self.prior.coupled:
+            places = parts.places[positions]
+            if positions[0, 0] in parts.eliminated[0]:
+                blocks[:, :, places[0, :, None], places[0]] += block[:, None]
+            else:
+                schur[:, places[:, :, None], places[:, None, :]] += block[:, None]
+        self.block_inverse = _inverse_root(blocks)
         if len(parts.blocks):
             schur -= self.weight**2 * self._eliminated_part()
         self.rest_inverse = _inverse_root(schur)
@@ -84,15 +131,15 @@ class BlockedCholesky:
         """C' D^-1 C."""
         cross, (count, levels, width, _) = self.parts.cross, self.block_inverse.shape
         if isinstance(cross, np.ndarray):
-            by_level = cross.reshape(levels, width, -1)
+            by_level = cross.reshape(levels, width, cross.shape[1])
             solved = self.block_inverse * by_level if width == 1 else self.block_inverse @ by_level
-            solved = solved.reshape(count, levels * width, -1)
+            solved = solved.reshape(count, levels * width, cross.shape[1])
             return np.swapaxes(solved, 1, 2) @ solved
         return np.array([(part.T @ part).toarray() for part in (self._block_matrix(at) @ cross for at in range(count))])
 
     def _block_matrix(self, at: int) -> sparse.csr_array:
         levels = np.arange(len(self.parts.blocks) + 1)
-        return sparse.bsr_array((self.block_inverse[at], levels[:-1], levels)).tocsr()
+        return sparse.bsr_array((self.block_inverse[at], levels[:-1], levels), shape=(self.parts.used.size,) * 2).tocsr()
 
     def _by_block(self, vectors: Array, transposed: bool = False) -> Array:
         if vectors.shape[-1] == 1:
@@ -112,7 +159,9 @@ class BlockedCholesky:
     def forward(self, vectors: Array) -> Array:
         """L^-1 v."""
         if not len(self.parts.blocks):
-            return vectors @ np.swapaxes(self.rest_inverse, 1, 2)
+            return self._joined(
+                vectors[..., :0, None], vectors[..., self.parts.rest] @ np.swapaxes(self.rest_inverse, 1, 2)
+            )
         by_level, rest = self._split(vectors)
         by_level = self._by_block(by_level)
         solved = self._by_block(by_level, transposed=True)
@@ -122,7 +171,7 @@ class BlockedCholesky:
     def backward(self, vectors: Array) -> Array:
         """L'^-1 v, which turns standard Normal draws into draws with this precision."""
         if not len(self.parts.blocks):
-            return vectors @ self.rest_inverse
+            return self._joined(vectors[..., :0, None], vectors[..., self.parts.rest] @ self.rest_inverse)
         by_level, rest = self._split(vectors)
         rest = rest @ self.rest_inverse
         coupled = (self.weight * LinearMap(self.parts.cross)(rest)).reshape(*rest.shape[:2], *self.parts.used.shape)
@@ -167,8 +216,22 @@ def _inverse_root(matrices: Array) -> Array:
     """The inverse of each lower Cholesky factor."""
     if matrices.shape[-1] == 1:
         return 1 / np.sqrt(matrices)
+    if matrices.shape[-1] <= 4 and matrices.size:
+        return _small_inverse_root(matrices)
     roots = np.linalg.cholesky(matrices)
-    if matrices.shape[-1] <= 4 or not roots.size:
-        return np.tril(np.linalg.inv(roots))
-    flat = roots.reshape(-1, *roots.shape[-2:])
-    return np.array([lapack.dtrtri(root, lower=True)[0] for root in flat]).reshape(roots.shape)
+    for root in roots.reshape(-1, *roots.shape[-2:]) if roots.size else ():
+        root[:] = lapack.dtrtri(root, lower=True)[0]
+    return roots
+
+
+def _small_inverse_root(matrices: Array) -> Array:
+    """Entry by entry for the whole stack, since LAPACK's cost for each call would exceed the arithmetic."""
+    size, entries = matrices.shape[-1], np.moveaxis(matrices, (-2, -1), (0, 1))
+    inverse = np.zeros(entries.shape)
+    for i in range(size):
+        # Row i of the factor is the inverse so far times the matrix's column i.
+        row = [sum(inverse[j, k] * entries[k, i] for k in range(j + 1)) for j in range(i)]
+        inverse[i, i] = 1 / np.sqrt(entries[i, i] - sum(value**2 for value in row))
+        for k in range(i):
+            inverse[i, k] = -inverse[i, i] * sum(row[j] * inverse[j, k] for j in range(k, i))
+    return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))

@@ -26,7 +26,7 @@ def tuned_term(model: Model) -> Term:
             "A penalty needs slopes with a Normal, Laplace or ElasticNet prior, and no other kind but flat. "
             "Use ridge(), lasso() or elastic_net(), or pass prior=."
         )
-    return max(model.predictor.learned or slopes, key=len)
+    return max([term for term in slopes if term.learned] or slopes, key=len)
 
 
 def l1_l2(term: Term) -> tuple[float, float]:
@@ -41,14 +41,17 @@ def loss_unit(model: Model, parameters: Parameters) -> Array:
 
 
 def prior_penalties(model: Model, parameters: Parameters, strengths: Array | None = None) -> list[Penalty]:
-    """For each target, the negative log prior in units of the loss. `strengths` replace the tuned term's scale."""
+    """For each target, the negative log prior, but for effects, in units of the loss.
+
+    `strengths` replace the tuned term's scale.
+    """
     l1, l2 = np.zeros((2, *model.predictor.shape))
     tuned, unit = None if strengths is None else tuned_term(model), loss_unit(model, parameters)[:, None]
     for term in model.predictor.terms:
         first, second = l1_l2(term)
         if strengths is not None and term is tuned:
             l1[:, term.span], l2[:, term.span] = first * strengths[:, None], second * strengths[:, None]
-        elif term.proper:
+        elif term.proper and not term.integrated:
             spread = term.spread(parameters)
             l1[:, term.span], l2[:, term.span] = unit * first / spread, unit * second / spread**2
     return [Penalty(*own, model.predictor.loc) for own in zip(l1, l2, strict=True)]

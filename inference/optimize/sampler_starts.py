@@ -64,15 +64,20 @@ def _settle(posterior: LogPosterior, point: Point, *, from_theta: bool) -> Start
     """A few rounds of the search for a mode, with a Normal standing in for each prior."""
     model, sums, (theta, parameters) = posterior.model, posterior.sums, point
     unconstrained, gaussian = posterior.unconstrained, isinstance(sums, GaussianSums)
-    parameters = parameters | {term.scale_name: 10.0 for term in model.predictor.learned}
+    parameters = parameters | {
+        own.name: np.zeros(own.size) for term in model.predictor.terms for own in term.parameters
+    }
+    parameters |= {term.scale_name: _each(term, 1.0 if term.integrated else 10.0) for term in model.predictor.learned}
     penalties = normal_stand_ins(model, theta if from_theta else None, parameters)
+    # The joint mode of the effects' scales is no guide to their posterior, so those stay where they are.
+    slopes = [term for term in model.predictor.slopes if term.learned]
     if not gaussian:
         theta = warm_start(model, penalties[0], theta[0], parameters)[None]
     for _ in range(40 if gaussian else 6):
         theta, information = conditional_mode(sums, penalties, theta, parameters, 0.05 / np.sqrt(model.n))
         before = unconstrained.free(parameters)
-        parameters = parameters | {term.scale_name: _scale(term, theta, parameters) for term in model.predictor.learned}
-        if unconstrained.size and obstacle(model) is None:
+        parameters = parameters | {term.scale_name: _scale(term, theta, parameters) for term in slopes}
+        if unconstrained.size and obstacle(model) is None and not model.predictor.effects:
             higher = ascend(partial(_at_theta, posterior, theta), unconstrained.free(parameters))
             parameters = parameters | unconstrained.point(higher)
         previous, penalties = penalties, normal_stand_ins(model, theta, parameters)
@@ -87,13 +92,19 @@ def _settle(posterior: LogPosterior, point: Point, *, from_theta: bool) -> Start
     return Start(theta, parameters, information or sums.expand(theta.ravel(), parameters)[1], precision.ravel())
 
 
+def _each(term: Term, scale: float) -> Array | float:
+    return np.full(term.scale.size, scale) if term.correlated else scale
+
+
 def _at_theta(posterior: LogPosterior, theta: Array, free: Array) -> Array:
     return posterior(np.hstack([np.tile(theta.ravel(), (len(free), 1)), free]))
 
 
 def typical_scale(term: Term, theta: Array, parameters: Parameters) -> float:
     """The root mean square of the term's coefficients, in the units of its scale."""
-    return float(np.sqrt(np.mean((term.deviation(theta) / term.spread(parameters | {term.scale_name: 1.0})) ** 2)))
+    return float(
+        np.sqrt(np.mean((term.deviation(theta) / term.spread(parameters | {term.scale_name: _each(term, 1.0)})) ** 2))
+    )
 
 
 def _scale(term: Term, theta: Array, parameters: Parameters) -> float:

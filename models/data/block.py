@@ -35,7 +35,8 @@ class Dropped:
 class Block:
     """Encoded predictors `x` (row, column), targets `y` (row, target), and optional per-row numbers.
 
-    The columns of many-level factors are not in `x`, but `indexed`.
+    The columns of many-level factors and of group effects are not in `x`, but `indexed`. In new rows,
+    `fresh` has the same slots for levels that the fit never saw: a number for the level, and the multipliers.
     """
 
     x: Array
@@ -45,6 +46,7 @@ class Block:
     trials: Array | None = None
     dropped: Dropped = Dropped()
     indexed: Indexed | None = None
+    fresh: Indexed | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -54,7 +56,7 @@ class Block:
             return None if part is None else part[rows]
 
         per_row = map(cut, (self.x, self.y, self.weights, self.offset, self.trials))
-        return Block(*per_row, indexed=cut(self.indexed))  # type: ignore[misc]
+        return Block(*per_row, indexed=cut(self.indexed), fresh=cut(self.fresh))  # type: ignore[misc]
 
     @property
     def columns(self) -> Columns:

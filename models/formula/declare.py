@@ -153,7 +153,9 @@ def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], req
         return Survey.of(reader, *reader.complete_rows(partition, {}), with_spans)
 
     all_numbers = all(dtype.kind in "biuf" for dtype in frame[used].dtypes)
-    if all_numbers and not (reader.binary or with_spans or any(variable.learns for variable in reader.variables)):
+    if all_numbers and not (
+        reader.binary or with_spans or reader.formula.smooths or any(variable.learns for variable in reader.variables)
+    ):
         survey = Survey(kinds=dict.fromkeys(used, False))
     else:
         survey = reduce_partitions(partitions, survey_partition, add)

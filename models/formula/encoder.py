@@ -1,11 +1,12 @@
 """The fitted recipe that turns rows, old or new, into numbers."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,17 @@ from ..types import Array
 from .coding import Part, Term, code_terms, term_names
 from .expressions import Variable
 from .factors import Labelled, categorical
+from .groups import Group
 from .indexing import IndexedFactor, indexed_factors, worth_indexing
 from .learned import State
 from .outcomes import both_labels, first_is_success
 from .parsing import columns_of
 from .reader import Reader
+from .splines import Spline
 from .survey import Survey
+
+# Which group effects rows get: those of levels seen in training, fresh ones for new levels too, or none.
+type Levels = Literal["seen", "new", "none"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,8 @@ class Encoder:
     states: dict[str, State]
     outcomes: tuple[str, ...] | None
     indexed: tuple[str, ...] = ()
+    groups: tuple[Group, ...] = ()
+    splines: tuple[Spline, ...] = ()
 
     @classmethod
     def fit(cls, reader: Reader, survey: Survey, success: object, may_index: bool) -> "Encoder":
@@ -49,9 +57,19 @@ class Encoder:
         reader = replace(reader, kinds=survey.kinds, dates=survey.dates)
         terms = code_terms(formula, survey)
         indexed = worth_indexing(terms, formula.intercept) if may_index and survey.counts else ()
-        encoder = cls(reader, terms, survey.states, outcomes, indexed)
-        check_design(survey.largest_block, len(encoder.dense_names))
-        check_levels([factor.positions.size for factor in encoder.indexed_factors])
+        groups = tuple(Group.fit(grouping, survey) for grouping in formula.groups)
+        effects = Counter(f"{column}|{group.name}" for group in groups for column in group.columns)
+        if repeated := [name for name, count in effects.items() if count > 1]:
+            raise FormulaError(f"The formula has {listing(repeated)} twice. A bar implies 1, unless it is (0 + x | g).")
+        splines = tuple(Spline.fit(smoothing, survey) for smoothing in formula.smooths)
+        encoder = cls(reader, terms, survey.states, outcomes, indexed, groups, splines)
+        check_design(survey.largest_block, len(encoder.dense_names) + encoder.spline_columns)
+        by_factor = Counter[str]()
+        for group in groups:
+            by_factor[group.name] += len(group.cells) * len(group.columns)
+        check_levels(
+            [*sorted(by_factor.values(), reverse=True), *(own.positions.size for own in encoder.indexed_factors)]
+        )
         return encoder
 
     @cached_property
@@ -75,6 +93,11 @@ class Encoder:
     def dense_positions(self) -> Array:
         """Of the dense columns among all the names."""
         return pd.Index(self.names).get_indexer(self.dense_names) if self.indexed else np.arange(len(self.names))
+
+    @cached_property
+    def spline_columns(self) -> int:
+        """How many columns of smooths follow the dense terms'."""
+        return sum(len(spline.names) * spline.heights.shape[1] for spline in self.splines)
 
     @cached_property
     def is_additive(self) -> bool:
@@ -122,10 +145,35 @@ class Encoder:
         values = self._dense([term for factor in self.indexed_factors for term in factor.multipliers], table)
         return Indexed(np.hstack(positions), values, size)
 
-    def _encode(self, table: Table, y: Array, **per_row: Any) -> Block:
+    def _with_groups(self, block: Block, table: Table, levels: Levels) -> Block:
+        fixed = block.indexed or Indexed(np.zeros((len(table), 0), int), np.zeros((len(table), 0)), 0)
+        positions, values, new_levels, size = [fixed.positions], [fixed.values], [0 * fixed.positions - 1], fixed.size
+        for group in self.groups:
+            count, width = len(group.cells), len(group.columns)
+            codes, multipliers = np.zeros(len(table), int), np.zeros((len(table), width))
+            if levels != "none" and len(table):
+                codes, multipliers = group.codes(table, levels == "new"), self._dense(group.multipliers, table)
+            positions.append(size + count * np.arange(width) + np.minimum(codes, count - 1)[:, None])
+            values.append(multipliers)
+            new_levels.append(np.repeat(codes[:, None] - count, width, axis=1))
+            size += count * width
+        position, value, new_level = np.hstack(positions), np.hstack(values), np.hstack(new_levels)
+        fresh = Indexed(new_level.clip(0), np.where(new_level >= 0, value, 0.0), 0) if (new_level >= 0).any() else None
+        return replace(block, indexed=Indexed(position, np.where(new_level < 0, value, 0.0), size), fresh=fresh)
+
+    def _smooth(self, spline: Spline, table: Table) -> Array:
+        if not len(table):
+            return np.zeros((0, len(spline.names) * spline.heights.shape[1]))
+        columns = spline.columns(self._evaluate(spline.smoothing.x, table))
+        return columns if spline.by is None else Part.crossed(columns, self._columns(spline.by, table))
+
+    def _encode(self, table: Table, y: Array, levels: Levels = "seen", **per_row: Any) -> Block:
         plain = self.dense_names == list(table.positions) and all(t[0].variable.is_column for t in self.dense_terms)
         x = table.numbers if plain else self._dense(self.dense_terms, table)
-        return Block(x, y, **per_row, indexed=self._indexed(table) if self.indexed else None)
+        if self.splines:
+            x = np.hstack([x, *(self._smooth(spline, table) for spline in self.splines)])
+        block = Block(x, y, **per_row, indexed=self._indexed(table) if self.indexed else None)
+        return self._with_groups(block, table, levels) if self.groups else block
 
     def _columns(self, part: Part, table: Table) -> Array:
         value = self._evaluate(part.variable, table)
@@ -152,7 +200,7 @@ class Encoder:
             table.refuse((trials < 0) | (trials % 1 != 0), "trials is not a whole number", "It counts attempts.")
         return extras
 
-    def new_rows(self, data: Any, given: Mapping[str, Any]) -> tuple[Block, pd.Index, Array]:
+    def new_rows(self, data: Any, given: Mapping[str, Any], levels: Levels = "seen") -> tuple[Block, pd.Index, Array]:
         """The complete rows of new data, the index of all its rows, and a mask of the complete ones.
 
         An offset is required if the model has one. Weights and trials are 1 unless their columns are there,
@@ -174,7 +222,7 @@ class Encoder:
                 raise DataError("The model has an offset, so new rows need one too. Pass offset=.")
             if name == "offset" or present.issuperset(variable.columns):
                 extras.setdefault(name, variable)
-        variables = [*formula.factors, *extras.values()]
+        variables = [*(formula.population_factors if levels == "none" else formula.factors), *extras.values()]
         if (
             isinstance(source, np.ndarray)
             and np.ndim(data) == 1
@@ -190,7 +238,7 @@ class Encoder:
         table = table if complete.all() else table.take(complete)
         y = np.zeros((len(table), len(formula.responses)))
         return (
-            self._encode(table, y, **(self._extras(extras, table) if len(table) else {})),
+            self._encode(table, y, levels, **(self._extras(extras, table) if len(table) else {})),
             index,
             complete,
         )

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
-from ..errors import FormulaError
+from ..errors import DataError, FormulaError, suggestion
+from .additions import Grouping, Smoothing, grouping_factors, misplaced_bar, set_apart
 from .algebra import check_algebra, token_variable
 from .expressions import Variable, alias, hide_quoted, reveal
 from .habits import respell, spelling_advice
@@ -29,10 +30,20 @@ class Formula:
     extras: dict[str, Variable] = field(default_factory=dict)
     swept: tuple[str, ...] = ()
     text: str | None = None
+    groups: tuple[Grouping, ...] = ()
+    smooths: tuple[Smoothing, ...] = ()
+
+    @property
+    def population_factors(self) -> list[Variable]:
+        """The variables of all terms but group effects."""
+        variables = [factor for term in self.terms for factor in term]
+        variables += [variable for smooth in self.smooths for variable in smooth.variables]
+        return list({variable.text: variable for variable in variables}.values())
 
     @property
     def factors(self) -> list[Variable]:
-        return list({factor.text: factor for term in self.terms for factor in term}.values())
+        grouped = [variable for group in self.groups for term in (*group.terms, group.by) for variable in term]
+        return list(dict.fromkeys([*self.population_factors, *grouped])) if grouped else self.population_factors
 
 
 def columns_of(variables: Collection[Variable]) -> list[str]:
@@ -46,8 +57,10 @@ def label_columns(text: str) -> set[str]:
     from formulaic.parser import DefaultFormulaParser
 
     try:
-        tokens = list(DefaultFormulaParser().get_tokens(respell(hide_quoted(text), binary=True)[0]))
+        rest, bars, _ = set_apart(respell(hide_quoted(text), binary=True)[0])
+        tokens = list(DefaultFormulaParser().get_tokens(" + ".join([rest, *(left for left, _, _ in bars)])))
         variables = [token_variable(token) for token in tokens if token.kind.value in ("name", "python")]
+        variables += [variable for _, _, right in bars for variable in grouping_factors(right)[-1]]
         as_labels = {variable.label_column for variable in variables}
         # A bare name may be one that the formula takes away, as in `. - g + C(g)`.
         removed = {reveal(token.token) for sign, token in pairwise(tokens) if sign.token == "-"}
@@ -67,16 +80,23 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
     for extra in on_the_left.keys() & extras.keys():
         raise FormulaError(f"The formula {text!r} gives the {extra} already. Drop {extra}=.")
     extras = extras | on_the_left
+    hidden, bars, smooths = set_apart(hidden)
+    groups = tuple(grouping for bar in bars for grouping in _groupings(*bar, columns))
+    apart = [*(variable for group in groups for variable in group.by), *(v for own in smooths for v in own.variables)]
+    for name in set(columns_of(apart)).difference(columns):
+        raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
     try:
         if any(token.token == "|" for token in parser.get_tokens(hidden)):
-            raise FormulaError(f"The formula {text!r} has a |, but regzoo has no group-level terms.")
+            raise misplaced_bar(text)
         check_algebra(parser.get_ast(hidden), set(columns), text)
         named = parser.get_terms(hidden, context={"__formulaic_variables_available__": []})
         if not hasattr(named, "lhs"):
             raise FormulaError(f"The formula {text!r} has no response. Write it as 'y ~ x1 + x2'.")
         responses = [_term(term) for term in named.lhs]
         offsets = [term[0] for term in map(_term, named.rhs) if _is_offset(term)]
-        taken = set(columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values()]))
+        taken = set(
+            columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values(), *apart])
+        )
         # Beside C(g), the column g itself would only repeat it.
         taken |= {name for term in map(_term, named.rhs) if len(term) == 1 and (name := term[0].label_column)}
         available = [alias(name) for name in columns if name not in taken]
@@ -101,7 +121,19 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
         extras=extras | ({"offset": offsets[0]} if offsets else {}),
         swept=tuple(dict.fromkeys(factor.text for term in terms for factor in term if factor not in spelled)),
         text=text,
+        groups=groups,
+        smooths=tuple(dict.fromkeys(smooths)),
     )
+
+
+def _groupings(left: str, correlated: bool, right: str, columns: Sequence[str]) -> list[Grouping]:
+    text = reveal(f"{left} {'|' if correlated else '||'} {right}", "`")
+    effects = Formula((), (), True)
+    if left != "1":
+        effects = parse(f"_ ~ {reveal(left, '`')}", ["_", *columns], {}, True, False)
+    if effects.groups or effects.smooths or effects.extras or effects.swept or not (effects.terms or effects.intercept):
+        raise FormulaError(f"Left of the bar in ({text}) come 1, or the names of the terms whose slopes vary.")
+    return [Grouping(text, by, effects.terms, effects.intercept, correlated) for by in grouping_factors(right)]
 
 
 def _term(term: Any) -> tuple[Variable, ...]:

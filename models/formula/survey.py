@@ -17,6 +17,8 @@ from .factors import Labelled, categorical, cells
 from .learned import State, merge_states
 from .reader import Reader
 
+_MOST_DISTINCT = 100_000
+
 
 @dataclass
 class Survey:
@@ -40,6 +42,8 @@ class Survey:
     listed: set[str] = field(default_factory=set)
     # For the factors that meet in a term, the combinations of levels that occur.
     cells: dict[tuple[str, ...], set[tuple[str, ...]]] = field(default_factory=dict)
+    # For each variable of a smooth, its distinct values in order, evenly thinned if they are very many.
+    distinct: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(cls, reader: Reader, table: Table, dropped: Dropped, with_spans: bool) -> "Survey":
@@ -49,10 +53,11 @@ class Survey:
         survey.kinds = {name: isinstance(column, pd.Categorical) for name, column in table.others.items()}
         survey.kinds |= dict.fromkeys(table.positions, False)
         survey.dates = dict(table.dates)
-        factors = {}
+        factors, formula = {}, reader.formula
+        smoothed = {smooth.x for smooth in formula.smooths}
         for variable in reader.variables:
             is_label = reader.binary and variable in reader.formula.responses
-            if variable.is_column and variable.text in table.positions and not with_spans:
+            if variable.is_column and variable.text in table.positions and not (with_spans or variable in smoothed):
                 continue
             value = variable.evaluate(table, survey.states)
             if is_label or isinstance(value, Labelled):
@@ -62,9 +67,13 @@ class Survey:
                 survey.widths[variable.text] = value.shape[1]
                 sums_to_one = np.allclose(value.sum(axis=1), 1, rtol=0, atol=1e-10)
                 survey.spans_constant[variable.text] = value.shape[1] > 1 and sums_to_one
-            elif with_spans:
-                survey.spans[variable.text] = span(value)
-        for term in reader.formula.terms if factors else ():
+            else:
+                if with_spans:
+                    survey.spans[variable.text] = span(value)
+                if variable in smoothed:
+                    survey.distinct[variable.text] = _distinct(value)
+        grouped = [term for group in formula.groups for term in (*group.terms, group.by)]
+        for term in [*formula.terms, *grouped] if factors else ():
             names = tuple(variable.text for variable in term if variable.text in factors)
             if len(names) > 1 and names not in survey.cells:
                 survey.cells[names] = set(cells([factors[name] for name in names])[1])
@@ -114,6 +123,7 @@ class Survey:
             joined("spans_constant", lambda _, left, right: left and right),
             self.listed | other.listed,
             joined("cells", lambda _, left, right: left | right),
+            joined("distinct", lambda _, left, right: _distinct(np.concatenate([left, right]))),
         )
 
     def levels(self, name: str) -> tuple[str, ...]:
@@ -124,6 +134,11 @@ class Survey:
     def like_a_factor(self, name: str) -> bool:
         """Whether one of its columns must go, beside an intercept."""
         return name in self.counts or self.spans_constant.get(name, False)
+
+
+def _distinct(values: Array) -> Array:
+    distinct = np.unique(values)
+    return distinct[np.linspace(0, len(distinct) - 1, min(len(distinct), _MOST_DISTINCT)).round().astype(int)]
 
 
 def span(values: Array) -> Array:

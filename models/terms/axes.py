@@ -33,7 +33,7 @@ def choose_coordinates(
         inputs = dense.input_spreads(rows) if rows else {}
         axes, spreads = dense.rebased(axes), dense.spreads(inputs) if rows else spreads
     coordinates = Coordinates(basis, axes, scatter.centred, scatter.mean if centred else origin, origin)
-    if moments.indexed is None:
+    if moments.indexed is None or not encoder.indexed:
         return coordinates, spreads
 
     levels, level_spreads = level_axes(

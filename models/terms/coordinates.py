@@ -27,6 +27,7 @@ class Coordinates:
     Attributes:
         origin: The features at x = 0.
         order: With indexed columns, where each of the user's terms stands among the dense ones and then the indexed.
+        splines: How many of the last dense columns are those of smooths, which the basis leaves alone.
     """
 
     basis: Basis
@@ -36,6 +37,7 @@ class Coordinates:
     origin: Array
     levels: LevelAxes | None = None
     order: Array | None = None
+    splines: int = 0
 
     @cached_property
     def names(self) -> list[str]:
@@ -53,7 +55,7 @@ class Coordinates:
 
     def design(self, x: Array) -> Array:
         """The dense columns that theta multiplies."""
-        features, matrix, first = self.basis.features(x), self.axes.to_features, int(self.intercept)
+        features, matrix, first = features_of(x, self.basis, self.splines), self.axes.to_features, int(self.intercept)
         design = np.empty((len(x), self.dense_size), order="F" if features.strides[0] == 8 else "C")
         design[:, :first] = 1
         if matrix.ndim == 1:
@@ -107,7 +109,8 @@ class Coordinates:
 
     def _with_levels(self, dense: LinearMap, indexed: Matrix) -> LinearMap:
         """Both parts side by side, with a row for each of the user's terms."""
-        assert self.order is not None
+        if self.order is None:
+            return LinearMap(sparse.hstack([dense.as_sparse(), indexed], "csr"))
         is_dense = self.order < len(dense)
         by_term = sparse.vstack([dense.as_sparse(), sparse.csr_array((1, self.dense_size))], "csr")
         return LinearMap(sparse.hstack([by_term[np.where(is_dense, self.order, -1)], indexed], "csr"))
@@ -123,3 +126,9 @@ class Coordinates:
         """To the coefficients of standardized products of centred inputs, after the intercept if there is one."""
         dense = LinearMap(self._with_intercept(self.axes.to_weights))
         return self._with_levels(dense, self.levels.to_weights) if self.levels else dense
+
+
+def features_of(x: Array, basis: Basis, splines: int) -> Array:
+    if not splines or not basis.needs_spans:
+        return basis.features(x)
+    return np.hstack([basis.features(x[:, :-splines]), x[:, -splines:]])

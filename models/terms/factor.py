@@ -6,6 +6,7 @@ multiplier, since these columns are scaled but not centred: a flat intercept abs
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from scipy.linalg import block_diag
 from ..data.columns import Indexed
 from ..data.linear_map import as_sparse
 from ..data.moments import IndexedMoments
-from ..formula.coding import term_names
+from ..formula.coding import Term, term_names
 from ..formula.encoder import Encoder
 from ..formula.indexing import IndexedFactor
 from ..types import Array, Matrix
@@ -56,6 +57,21 @@ class LevelAxes:
         position[self.kept], scale[self.kept] = np.arange(len(self.kept)), self.scale
         return position, scale
 
+    def joined(self, later: "LevelAxes") -> "LevelAxes":
+        """With more columns after these, of which `later.blocks` are to be eliminated."""
+        return LevelAxes(
+            [*self.names, *later.names],
+            block_diag(self.mixing, later.mixing),
+            np.concatenate([self.kept, later.kept]),
+            np.concatenate([self.scale, later.scale]),
+            self.owners,
+            self.redundant,
+            later.blocks,
+            sparse.block_diag([self.to_features, later.to_features], "csr"),
+            sparse.hstack([self.to_terms, later.to_terms], "csr"),
+            sparse.hstack([self.to_weights, later.to_weights], "csr"),
+        )
+
     def design(self, encoded: Indexed) -> Indexed:
         position, scale = self._by_encoded_column
         values = encoded.values @ self.mixing * scale[encoded.positions]
@@ -93,6 +109,14 @@ def level_axes(
     return axes, np.concatenate([(own.scale * own.spreads(spreads)[:, None])[own.kept] for own in parts])
 
 
+def multiplier_products(multipliers: Sequence[Term], mean: Array, products: Matrix) -> Products:
+    """The multipliers' own moments, from the means and mean products of a factor's columns."""
+    count = sum(len(term_names(term)) for term in multipliers)
+    over_levels = sparse.csr_array(np.eye(count).repeat(len(mean) // count, axis=0))
+    variances, directions = np.linalg.eigh((over_levels.T @ products @ over_levels).toarray())
+    return Products(multipliers, mean @ over_levels, (directions * np.sqrt(variances.clip(0))).T)
+
+
 class _Factor:
     """One factor's part of the axes. Its arrays are by multiplier and level."""
 
@@ -107,10 +131,7 @@ class _Factor:
         self.exchangeable &= not factor.parts[0].variable.crossed
         self.kept = (positions >= 0) | self.exchangeable[:, None]
 
-        over_levels = self._each_level(np.eye(len(positions)), np.ones((len(factor.levels), 1)))
-        variances, directions = np.linalg.eigh((over_levels.T @ products @ over_levels).toarray())
-        root = (directions * np.sqrt(variances.clip(0))).T
-        multipliers = Products(factor.multipliers, mean @ over_levels, root)
+        multipliers = multiplier_products(factor.multipliers, mean, products)
         self.centred = CentredProducts(multipliers, multipliers.all)
         own_needs = Needs(needs.per_sd[self.owners[:, 0]], np.where(self.exchangeable, 0, -1))
         self.mixing = self.centred.for_priors(own_needs).toarray() if centre else np.eye(len(positions))
@@ -123,9 +144,8 @@ class _Factor:
         self.scale = 1 / np.where(needs.per_sd[self.owners] & (sd > 0), sd, 1.0)
         self.to_features = (self._each_level(self.mixing) @ as_sparse(self.scale.ravel()))[:, self.kept.ravel()]
 
-    def _each_level(self, among_multipliers: Array, among_levels: Array | None = None) -> sparse.csr_array:
-        levels = sparse.eye_array(len(self.factor.levels)) if among_levels is None else among_levels
-        return sparse.csr_array(sparse.kron(sparse.csr_array(among_multipliers), levels))
+    def _each_level(self, among_multipliers: Array) -> sparse.csr_array:
+        return sparse.csr_array(sparse.kron(as_sparse(among_multipliers), sparse.eye_array(len(self.factor.levels))))
 
     def _sd(self, mixing: Array) -> Array:
         columns = self._each_level(mixing)

@@ -31,7 +31,17 @@ class Predictor:
 
     @cached_property
     def slopes(self) -> list[Term]:
-        return [term for term in self.terms if term.name != INTERCEPT]
+        return [term for term in self.terms if term.name != INTERCEPT and not term.integrated]
+
+    @cached_property
+    def effects(self) -> list[Term]:
+        """Group effects and smooths."""
+        return [term for term in self.terms if term.integrated]
+
+    @cached_property
+    def population(self) -> Array:
+        """The positions of all other coefficients."""
+        return self.index(lambda term: not term.integrated)
 
     @cached_property
     def learned(self) -> list[Term]:

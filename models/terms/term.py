@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -28,6 +29,10 @@ class Term:
     scale_name: str = "scale"
     unit: Array | float = 1.0
 
+    # Whether point estimates integrate its coefficients out, and whether its prior correlates them.
+    integrated: ClassVar[bool] = False
+    correlated: ClassVar[bool] = False
+
     def __len__(self) -> int:
         return len(self.index)
 
@@ -44,6 +49,11 @@ class Term:
     @cached_property
     def learned(self) -> bool:
         return self.scale.learned
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """Those that are learned."""
+        return [self.scale] if self.learned else []
 
     @property
     def proper(self) -> bool:
@@ -72,6 +82,10 @@ class Term:
     def deviation(self, theta: Array) -> Array:
         """Its coefficients less their prior's centre."""
         return theta[..., self.span] - self.prior.loc if self.prior.loc else theta[..., self.span]
+
+    def log_density(self, theta: Array, parameters: Parameters) -> Array:
+        """Of its prior, for theta by draw, target and coefficient."""
+        return self.log_prior(self.deviation(theta), self.spread(parameters))
 
     def log_prior(self, deviation: Array, spread: Array) -> Array:
         """Summed over targets and columns. A prior with no marginal density adds nothing."""

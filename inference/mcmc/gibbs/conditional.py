@@ -14,6 +14,7 @@ from regzoo.models.priors import Density
 from regzoo.models.terms.term import Term
 from regzoo.models.types import Array, Parameters
 
+from ...density.effects import effects_precision
 from ...density.gaussian import GaussianSums, noise_precision
 from ...density.joint import sums_for, term_log_prior
 from ...linalg.cholesky import DAMPING, BlockedCholesky, Partition
@@ -65,7 +66,7 @@ class Conditional:
         self.unconstrained, self.exact = Unconstrained(model.learned), isinstance(self.sums, GaussianSums)
         proper = [term for term in model.predictor.terms if term.proper]
         self.shared = [term for term in proper if model.predictor.shares_covariance(term)]
-        self.independent = [term for term in proper if term not in self.shared]
+        self.independent = [term for term in proper if term not in self.shared and not term.integrated]
         if self.exact:
             self.approximate(model.least_squares)
 
@@ -97,6 +98,7 @@ class Conditional:
         total = self.sums.value(state.theta.reshape(len(state.theta), -1), parameters)
         total = total + self.log_prior(state, parameters) + self.unconstrained.log_prior(state.free, parameters)
         total = total + sum(term_log_prior(self.model, term, state.theta, parameters) for term in self.shared)
+        total = total + sum(term.log_density(state.theta, parameters) for term in self.predictor.effects)
         return np.where(np.isnan(total), -np.inf, total)
 
     def shared_precision(self, parameters: Parameters, chains: int) -> Array:
@@ -111,7 +113,9 @@ class Conditional:
         precision = self.precision(self.independent, state, parameters).reshape(chains, -1)
         if self.predictor.width == 1:
             weight = np.broadcast_to(parameters[SIGMA] ** -2.0 if self.exact else 1.0, (chains, 1))
-            factor, slope = BlockedCholesky(self.parts, precision, weight), weight[:, None] * self.slope_at_loc
+            prior = effects_precision(self.model, parameters, chains)[0]
+            prior.diagonal[:] += precision
+            factor, slope = BlockedCholesky(self.parts, prior, weight), weight[:, None] * self.slope_at_loc
         else:
             noise = noise_precision(self.model, parameters)
             gram = as_dense(self.equations.gram) + self.shared_precision(parameters, chains) * np.eye(self.model.size)
@@ -124,7 +128,7 @@ class Conditional:
         """The z that gives the state's theta, for one target under noise that is not Gaussian."""
         gap = state.theta - normal.mean
         return normal.factor.forward(
-            normal.factor.precision[:, None] * gap
+            normal.factor.prior.times(gap[:, 0])[:, None]
             + self.equations.gram_times(gap)
             + DAMPING * self.equations.diagonal * gap
         )[:, 0]

@@ -57,7 +57,11 @@ def draw(model: Model, run: Run) -> Draws | None:
     steps: list[Step] = [coefficients]
     if isinstance(model.likelihood, Gaussian) and model.likelihood.multivariate:
         steps.append(CovarianceStep(conditional, model.likelihood))
-    steps += [TermStep(conditional, term) for term in conditional.independent if _needs_step(conditional, term)]
+    steps += [
+        TermStep(conditional, term)
+        for term in [*conditional.independent, *model.predictor.effects]
+        if _needs_step(conditional, term)
+    ]
 
     def advance(state: State, draws: int, sweeps: int, progress: Callable[[float], None]) -> tuple[State, Array, Array]:
         theta, free = (np.empty((len(part), draws, *part.shape[1:])) for part in (state.theta, state.free))
@@ -90,17 +94,19 @@ def draw(model: Model, run: Run) -> Draws | None:
 
 def _needs_step(conditional: Conditional, term: Term) -> bool:
     """A Normal term's scale is moved well enough with theta integrated out, where that is exact."""
-    return not term.gaussian or (term.learned and not conditional.exact)
+    return not term.gaussian or (term.learned and not (conditional.exact or term.correlated))
 
 
 def _proposals(conditional: Conditional) -> list[ParameterProposal]:
     model = conditional.model
     # A first guess at each parameter's sd, from how many rows or coefficients inform it.
-    counts = {term.scale_name: len(term) for term in model.predictor.learned}
-    moved = [own.name for own in model.learned if own.name in counts or model.predictor.width == 1]
-    positions = np.array([conditional.unconstrained.span(name).start for name in moved], dtype=int)
-    sd = np.array([counts.get(name, model.n) for name in moved]) ** -0.5
-    groups = slices(len(moved), _GROUP) if moved else []
+    counts = {own.name: len(term) / term.scale.size for term in model.predictor.terms for own in term.parameters}
+    moved = [
+        (own, span) for own, span in conditional.unconstrained.spans if own.name in counts or model.predictor.width == 1
+    ]
+    positions = np.array([at for _, span in moved for at in range(span.start, span.stop)], dtype=int)
+    sd = np.array([counts.get(own.name, model.n) for own, _ in moved for _ in range(own.size)]) ** -0.5
+    groups = slices(len(positions), _GROUP) if moved else []
     return [ParameterProposal(positions[at], sd[at], independent) for at in groups for independent in (True, False)]
 
 
@@ -112,9 +118,13 @@ def _initial_state(conditional: Conditional, chains: int, rng: np.random.Generat
         start = sampler_starts(model)[0]
         theta, parameters = start.theta, start.parameters
         conditional.approximate(start.information)
-    floor = model.n**-0.5
-    scales = {term.scale_name: max(typical_scale(term, theta, parameters), floor) for term in model.predictor.learned}
-    free = conditional.unconstrained.free(parameters | scales)
+    for term in model.predictor.terms:
+        parameters = parameters | {own.name: np.zeros(own.size) for own in term.parameters}
+        if term.learned:
+            parameters[term.scale_name] = np.full(
+                term.scale.size, max(typical_scale(term, theta, parameters), model.n**-0.5)
+            )
+    free = conditional.unconstrained.free(parameters)
     latent = {}
     for term in conditional.independent:
         prior: Any = term.prior

@@ -44,15 +44,15 @@ class CoefficientStep:
 
     def _hamiltonian(self, state: State, normal: Any, rng: np.random.Generator) -> Array:
         sums, parameters = self.conditional.sums, self.conditional.parameters(state)
-        precision, loc = normal.factor.precision, self.conditional.predictor.loc
+        prior, loc = normal.factor.prior, self.conditional.predictor.loc
 
         def log_density(z: Array) -> Array:
             theta = normal.theta(z)
-            return sums.value(theta, parameters) - 0.5 * (precision * (theta - loc) ** 2).sum(axis=1)
+            return sums.value(theta, parameters) - 0.5 * (prior.times(theta - loc) * (theta - loc)).sum(axis=1)
 
         def gradient(z: Array) -> Array:
             theta = normal.theta(z)
-            return normal.factor.forward((sums.gradient(theta, parameters) - precision * (theta - loc))[:, None])[:, 0]
+            return normal.factor.forward((sums.gradient(theta, parameters) - prior.times(theta - loc))[:, None])[:, 0]
 
         start = hmc.State.at(log_density, gradient, self.conditional.standardized(state, normal))
         end, errors = hmc.transition(log_density, gradient, start, self.leapfrog_steps, rng)

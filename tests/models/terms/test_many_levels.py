@@ -18,7 +18,9 @@ from tests.support import assert_agrees, draws_of, summaries
 def table(rows=400, levels=22, seed=0):
     rng = np.random.default_rng(seed)
     g, h = rng.permutation(np.arange(rows) % levels), rng.integers(20, size=rows)
-    data = pd.DataFrame({"x": rng.normal(2000, 3, rows), "w": rng.uniform(0.5, 2, rows), "k": rng.choice(list("pq"), rows)})
+    data = pd.DataFrame(
+        {"x": rng.normal(2000, 3, rows), "w": rng.uniform(0.5, 2, rows), "k": rng.choice(list("pq"), rows)}
+    )
     eta = 0.1 * (data.x - 2000) + rng.normal(0, 0.5, levels)[g] + rng.normal(0, 0.3, 20)[h]
     return data.assign(
         g=pd.Categorical(g),

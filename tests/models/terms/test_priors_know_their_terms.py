@@ -127,7 +127,9 @@ def test_five_rows_without_events_are_not_certain_protection(rare):
     b = np.linspace(-30, 10, 4001)
     density = stats.norm.pdf(b, 0, 5) * special.expit(-special.logit(250 / 4995) - b) ** 5
     truth = np.interp([0.055, 0.945], np.cumsum(density) / density.sum(), b)
-    assert_allclose(rz.sample(rz.logistic("y ~ g", data), seed=0).summary().iloc[1][["lower", "upper"]], truth, atol=0.5)
+    assert_allclose(
+        rz.sample(rz.logistic("y ~ g", data), seed=0).summary().iloc[1][["lower", "upper"]], truth, atol=0.5
+    )
 
 
 def test_the_weak_prior_is_one_whatever_the_layout():

@@ -1,0 +1,75 @@
+"""The marginal likelihood under Gaussian noise and Normal priors, for a stack of parameters at once.
+
+Maximum likelihood and the MAP integrate the effects out and maximise over the other coefficients. REML and the
+collapsed sampler integrate out both. One blocked Cholesky factor, with those other coefficients last, serves all.
+"""
+
+import math
+
+import numpy as np
+
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.parameters import at_draws
+from regzoo.models.threads import slices, thread_map
+from regzoo.models.types import Array, Parameters
+
+from ..linalg.cholesky import PINNED, BlockedCholesky, Partition
+from .effects import effects_precision
+
+_BATCH_VALUES = 2**17
+
+
+def is_gaussian(model: Model, with_prior: bool) -> bool:
+    """Whether `GaussianMarginal` serves the model."""
+    one_target = isinstance(model.likelihood, Gaussian) and model.predictor.width == 1
+    return one_target and (not with_prior or all(term.gaussian for term in model.predictor.terms))
+
+
+class GaussianMarginal:
+    def __init__(self, model: Model, with_prior: bool) -> None:
+        """Without the prior, all coefficients but the effects are flat."""
+        predictor, equations = model.predictor, model.least_squares.equations
+        self.model, self.population = model, predictor.population
+        self.terms = [term for term in predictor.terms if with_prior and term.proper and not term.integrated]
+        self.pinned = np.zeros(0, int) if with_prior else predictor.redundant
+        self.parts = Partition.of(equations, last=self.population)
+        # Sums are taken about the priors' centres, and for flat coefficients about a rough fit.
+        self.origin = equations.origin[0].copy()
+        for term in [*self.terms, *predictor.effects]:
+            self.origin[term.span] = term.prior.loc
+        self.slope, self.rss = equations.slope(self.origin[None]), float(equations.rss(self.origin[None]))
+
+    def factor(self, parameters: Parameters, count: int, pinned: Array | None = None) -> tuple[BlockedCholesky, Array]:
+        """Of the posterior precision of theta, and the log of the Normal priors' constants."""
+        prior, log_constant = effects_precision(self.model, parameters, count)
+        for term in self.terms:
+            prior.diagonal[:, term.span] = np.atleast_2d(term.spread(parameters))[..., 0, :] ** -2.0
+            log_constant += 0.5 * np.log(prior.diagonal[:, term.span]).sum(axis=1)
+        prior.diagonal[:, self.pinned if pinned is None else pinned] = PINNED
+        return BlockedCholesky(self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count)), log_constant
+
+    def theta(self, factor: BlockedCholesky, noise: Array | float = 0.0) -> Array:
+        """The mean for each factor, or with standard Normal `noise`, a draw."""
+        return self.origin + factor.backward(factor.forward(factor.weight * self.slope) + noise)
+
+    def batches(self, count: int) -> list[slice]:
+        return slices(count, _BATCH_VALUES // self.parts.values_per_factor)
+
+    def log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        def of_batch(at: slice) -> Array:
+            return self._log_likelihood(at_draws(parameters, at), at.stop - at.start, integrate_all)
+
+        return np.concatenate(thread_map(of_batch, self.batches(count)))
+
+    def _log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        model, (factor, log_constant) = self.model, self.factor(parameters, count)
+        weight, explained = factor.weight.ravel(), factor.forward(factor.weight * self.slope)[:, 0]
+        total = 0.5 * (model.n * np.log(weight / (2 * math.pi)) + model.moments.log_weight) + log_constant
+        total -= 0.5 * (weight * self.rss - np.einsum("ij,ij->i", explained, explained))
+        if not integrate_all and not np.isin(self.population, self.parts.rest).all():
+            # A many-level factor of the population was eliminated first, so the effects need a factor of their own.
+            factor = self.factor(parameters, count, self.population)[0]
+        left_out = self.pinned if integrate_all else self.population
+        return total - np.log(np.delete(factor.pivots, left_out, axis=1)).sum(axis=1)

@@ -1,0 +1,198 @@
+"""Maximum likelihood, REML and the MAP of a model with group effects or smooths, which are integrated out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from regzoo.models.data.least_squares import NormalEquations
+from regzoo.models.data.linear_map import as_dense, as_sparse
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.parameters import Unconstrained
+from regzoo.models.types import Array, Parameters
+
+from ..density.effects import effects_precision
+from ..density.marginal import GaussianMarginal, is_gaussian
+from ..linalg.cholesky import PINNED, BlockedCholesky, Partition
+from ..linalg.penalised import Penalty
+from .ascend import ascend, derivatives
+from .initial import initial_point
+from .laplace import EffectsIntegral, Integrated
+from .mode import Mode
+from .newton import NotConverged
+from .penalty import loss_unit, no_penalties, prior_penalties, tuned_term
+from .variances import CholeskyCoordinates
+
+_MOST_ROUNDS = 200
+# Up to so many coefficients, their errors allow for the uncertainty of the variances.
+_MOST_FOR_FULL_HESSIAN = 40
+# A parameter of the likelihood that has moved so many e-folds is on its way to zero or infinity.
+_RUNAWAY = 13.0
+
+
+@dataclass(frozen=True, eq=False)
+class MarginalMode:
+    """`mode.information` includes the effects' prior, and `mode.parameters` their scales and correlations."""
+
+    mode: Mode
+    log_likelihood: float
+    penalty: Penalty
+
+
+def marginal_mode(model: Model, with_prior: bool, reml: bool = False, strengths: Array | None = None) -> MarginalMode:
+    """With the prior, no term but the effects may have a learned scale, unless `strengths` stand in for it."""
+    search = _Search(model, with_prior, strengths)
+    with np.errstate(all="ignore"):
+        return search.gaussian(reml) if is_gaussian(model, with_prior) and strengths is None else search.general()
+
+
+class _Search:
+    def __init__(self, model: Model, with_prior: bool, strengths: Array | None) -> None:
+        self.model, self.with_prior, self.strengths = model, with_prior, strengths
+        theta, noise = initial_point(model)
+        self.theta, self.coordinates = theta[0], CholeskyCoordinates(model, noise)
+        self.learned = [
+            *(own for own in model.noise if own.learned),
+            *(own for term in model.predictor.effects for own in term.parameters),
+        ]
+        self.unconstrained, self.start = Unconstrained(self.learned), self.coordinates.start
+        if with_prior:
+            # Scales go on the log scale, where a proper prior keeps their mode off the boundary.
+            self.start = self.unconstrained.free(self.coordinates.values(self.start[None])).ravel()
+
+    def _stack(self, free: Array) -> Parameters:
+        return self.model.fixed | (self.unconstrained if self.with_prior else self.coordinates).values(free)
+
+    def _point(self, free: Array) -> Parameters:
+        values = self._stack(free[None])
+        return values | {
+            own.name: values[own.name][0] if own.dimension else values[own.name].item() for own in self.learned
+        }
+
+    def _log_hyperprior(self, free: Array) -> Array | float:
+        return self.unconstrained.log_prior(free, self._stack(free)) if self.with_prior else 0.0
+
+    def _penalty(self, parameters: Parameters) -> Penalty:
+        """In units of the loss."""
+        return (
+            prior_penalties(self.model, parameters, self.strengths) if self.with_prior else no_penalties(self.model)
+        )[0]
+
+    def _climb(self, height: Callable[[Array], Array], settle: Callable[[Array], float] = lambda free: 0.0) -> Array:
+        """`settle` updates whatever else the height depends on, and returns how far that moved."""
+        free = self.start
+        for _ in range(_MOST_ROUNDS):
+            unsettled = settle(free)
+            free, previous = ascend(height, free) if len(free) else free, free
+            for parameter, span in self.coordinates.noise.spans:
+                if abs(moved := (free - self.start)[span][0]) > _RUNAWAY:
+                    advice = self.model.likelihood.unbounded(parameter.name, moved > 0)
+                    raise NotConverged(f"{parameter.name} runs to {'infinity' if moved > 0 else 'zero'}. {advice}")
+            # A step this short is Newton's own, which leaves an error of its square. A ridge has only its height.
+            move = np.abs(free - previous).max(initial=0)
+            if unsettled < 1e-5 and (
+                move < 1e-4 or (move < 0.05 and np.ptp(height(np.array([free, previous]))) < 1e-9)
+            ):
+                return free if self.with_prior else self.coordinates.snapped(free)
+        raise NotConverged("the search over the variances did not settle. Use fewer group terms, or sample().")
+
+    def gaussian(self, reml: bool) -> MarginalMode:
+        model, marginal = self.model, GaussianMarginal(self.model, self.with_prior)
+
+        def height(free: Array) -> Array:
+            return marginal.log_likelihood(self._stack(free), len(free), reml) + self._log_hyperprior(free)
+
+        free = self._climb(height)
+        parameters = self._point(free)
+        theta = marginal.theta(marginal.factor(parameters, 1)[0])[0, 0]
+        equations, penalty = model.least_squares.equations, self._penalty(parameters)
+        if self.with_prior:
+            held = Penalty(0 * theta, np.isin(np.arange(model.size), model.predictor.population) * PINNED, theta)
+            log_likelihood = EffectsIntegral(model).at(theta, parameters, held, 0 * theta).log_likelihood
+        else:
+            log_likelihood = float(height(free[None])[0]) + (_reml_constant(model) if reml else 0.0)
+        prior = effects_precision(model, parameters, 1)[0].as_sparse() * parameters[SIGMA] ** 2
+        mode = Mode(theta[None], parameters, penalty.l2[None], replace(equations, gram=equations.gram + prior))
+        return MarginalMode(mode, log_likelihood, penalty)
+
+    def general(self) -> MarginalMode:
+        model, integral, tilt = self.model, EffectsIntegral(self.model), np.zeros(self.model.size)
+        tuned = None if self.strengths is None else tuned_term(model)
+        terms = [term for term in model.predictor.terms if self.with_prior and term.proper and not term.integrated]
+
+        def solved(free: Array) -> tuple[Integrated, Parameters, Penalty]:
+            parameters = self._point(free)
+            penalty = self._penalty(parameters).times(1 / loss_unit(model, parameters)[0])
+            return integral.at(self.theta, parameters, penalty, tilt), parameters, penalty
+
+        def height_at(free: Array) -> float:
+            found, parameters, penalty = solved(free)
+            # The penalty lacks the priors' constants, which vary with sigma where they are relative.
+            constants = sum(len(term) * np.log(term.spread(parameters)).mean() for term in terms if term is not tuned)
+            return found.log_likelihood - penalty(found.theta) - float(constants)
+
+        def settle(free: Array) -> float:
+            before = self.theta
+            for _ in range(2):
+                found, parameters, _ = solved(free)
+                self.theta, tilt[:] = found.theta, integral.tilt(found, parameters)
+            return (
+                float(np.abs(self.theta - before)[model.predictor.population].max(initial=0) / parameters.get(SIGMA, 1))
+                / 10
+            )
+
+        free = self._climb(lambda points: np.array(list(map(height_at, points))) + self._log_hyperprior(points), settle)
+        found, parameters, penalty = solved(free)
+        information, unit = found.information, loss_unit(model, parameters)[0]
+        if not (self.with_prior or integral.gaussian) and 0 < len(model.predictor.population) <= _MOST_FOR_FULL_HESSIAN:
+            information = self._with_full_hessian(integral, found, free)
+        penalty = penalty.times(unit)
+        mode = Mode(found.theta[None], parameters, penalty.curvature(found.theta)[None], information.over(unit**-0.5))
+        return MarginalMode(mode, found.log_likelihood, penalty)
+
+    def _with_full_hessian(self, integral: EffectsIntegral, found: Integrated, free: Array) -> NormalEquations:
+        """The information, with the population's part changed to that of the integral over all its parameters."""
+        model, population = self.model, self.model.predictor.population
+        pinned, no_tilt = np.isin(np.arange(model.size), population) * PINNED, np.zeros(model.size)
+        units = (
+            np.eye(model.size)[population]
+            if model.size < 1000
+            else as_dense(sparse.eye_array(model.size, format="csr")[population])
+        )
+        factor = BlockedCholesky(Partition.of(found.information), no_tilt[None])
+        fisher = np.linalg.inv(factor.solve(units[None])[0][:, population])
+        steps = 1e-2 * np.linalg.inv(np.linalg.cholesky(fisher))
+
+        def held(step: Array, point: Array) -> Integrated:
+            theta = found.theta + step @ units
+            return integral.at(theta, self._point(point), Penalty(no_tilt, pinned, theta), no_tilt)
+
+        def slope(step: Array, point: Array) -> Array:
+            there = held(step, point)
+            return (there.information.moment[0] + integral.tilt(there, self._point(point)))[population]
+
+        still, nudges = np.zeros(len(population)), 1e-3 * np.eye(len(free))
+        own = np.linalg.solve(steps, [slope(-step, free) - slope(step, free) for step in steps]) / 2
+        if len(free):
+            mixed = np.array([slope(still, free + nudge) - slope(still, free - nudge) for nudge in nudges]) / 2e-3
+            hessian = derivatives(
+                lambda points: np.array([held(still, point).log_likelihood for point in points]), free
+            )[1]
+            own -= mixed.T @ np.linalg.pinv(-hessian, 1e-6, hermitian=True) @ mixed
+        if np.linalg.eigvalsh((own + own.T) / 2)[0] <= 0:
+            return found.information
+        change = as_sparse(units).T @ as_sparse((own + own.T) / 2 - fisher) @ as_sparse(units)
+        return replace(found.information, gram=found.information.gram + change)
+
+
+def _reml_constant(model: Model) -> float:
+    """REML integrates the user's own coefficients, as lme4 does, and each integral brings a root of 2 pi."""
+    from scipy.sparse.linalg import splu
+
+    free = np.setdiff1d(model.predictor.population, model.predictor.redundant)
+    to_coef = model.coordinates.to_coef.as_sparse()[:, free]
+    square = len(free) and to_coef.shape[0] == len(free)
+    log_jacobian = np.log(np.abs(splu(to_coef.tocsc()).U.diagonal())).sum() if square else 0.0
+    return float(len(free) / 2 * np.log(2 * np.pi) + log_jacobian)
