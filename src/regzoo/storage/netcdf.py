@@ -14,9 +14,10 @@ from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import DataError, ModelError
 from regzoo.models.types import Array
-from regzoo.storage import codec
+from regzoo.storage import codec, version_1
+from regzoo.storage.schema import SAVEABLE
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(result: Any, path: str | os.PathLike[str]) -> None:
@@ -27,21 +28,20 @@ def save(result: Any, path: str | os.PathLike[str]) -> None:
     """
     import xarray as xr
 
-    if not isinstance(result, codec.SAVEABLE):
+    if not isinstance(result, SAVEABLE):
         raise ModelError(f"save takes a result or a model and then a path, not {type(result).__name__}.")
-    writer = codec.Writer()
-    writer.write(result)
-    document = json.dumps(writer.objects, allow_nan=False).encode()
+    written, arrays = codec.write(result)
+    document = json.dumps(written, allow_nan=False).encode()
     # Flat, since netCDF wants a name for each dimension and has no booleans and no empty arrays.
     stored = {"document": ("document_bytes", np.frombuffer(document, np.uint8))}
-    for at, array in enumerate(writer.arrays):
+    for at, array in enumerate(arrays):
         if array.size:
             flat = array.ravel(_order(array))
             stored[f"array_{at}"] = (
                 f"array_{at}_values",
                 flat.view(np.uint8) if flat.dtype == bool else flat,
             )
-    layout = json.dumps([[array.dtype.name, array.shape, _order(array)] for array in writer.arrays]).encode()
+    layout = json.dumps([[array.dtype.name, array.shape, _order(array)] for array in arrays]).encode()
     stored["layout"] = ("layout_bytes", np.frombuffer(layout, np.uint8))
 
     posterior = result.posterior if isinstance(result, Comparison) else result
@@ -98,8 +98,9 @@ def load(path: str | os.PathLike[str]) -> Any:
             stored.get(f"array_{at}", np.zeros(0)).astype(dtype, copy=False).reshape(shape, order=order)
             for at, (dtype, shape, order) in enumerate(json.loads(stored["layout"].tobytes()))
         ]
-        result = codec.read(json.loads(stored["document"].tobytes()), arrays)
-        if not isinstance(result, codec.SAVEABLE):
+        document = json.loads(stored["document"].tobytes())
+        result = codec.read(*version_1.migrate(document, arrays)) if version == 1 else codec.read(document, arrays)
+        if not isinstance(result, SAVEABLE):
             raise ValueError("it holds no result")
     except ModelError:
         raise
