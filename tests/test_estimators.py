@@ -1,9 +1,12 @@
 """The scikit-learn wrappers."""
 
+import pickle
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from sklearn.feature_selection import RFE
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -47,3 +50,22 @@ def test_grid_search_in_a_pipeline():
     pipeline = make_pipeline(StandardScaler(), BayesianRegressor())
     search = GridSearchCV(pipeline, {"bayesianregressor__scale": [0.001, 1.0]}).fit(*make(60, 3))
     assert search.best_params_ == {"bayesianregressor__scale": 1.0}
+
+
+@pytest.mark.parametrize("estimator", [BayesianRegressor(), BayesianClassifier()], ids=repr)
+def test_a_pickle_predicts_and_holds_no_rows(estimator):
+    x, y = make(60, 2, kind="binary")
+    content = pickle.dumps(estimator.fit(x, y))
+    assert not any(value.tobytes() in content for value in x.ravel())
+    assert_allclose(pickle.loads(content).predict(x), estimator.predict(x))
+    assert len(estimator.posterior_.predict()) == 60
+
+
+def test_a_polynomial_has_a_coefficient_for_each_feature():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 4))
+    y = x[:, 2] ** 2 - 3 * x[:, 0] + rng.normal(0, 0.01, 300)
+    estimator = BayesianRegressor("polynomial", degree=3)
+    assert_allclose(estimator.fit(x, y).coef_[[0, 1, 3]], [-3, 0, 0], atol=0.01)
+    assert abs(estimator.coef_[2]) == pytest.approx(np.std(x[:, 2] ** 2) / np.std(x[:, 2]), rel=0.01)
+    assert list(RFE(estimator, n_features_to_select=2).fit(x, y).support_) == [True, False, True, False]

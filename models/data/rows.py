@@ -11,9 +11,12 @@ from ..errors import DataError, NoAnswerError
 from ..types import Array
 from .block import Block, add
 from .loan import Loan
+from .moments import Moments
 
 # Above this size the caller's array is used in place, since a copy would double the memory.
 LARGEST_COPY = 2**25
+
+type Fingerprint = dict[str, list[float]]
 
 
 class Rows(ABC):
@@ -102,12 +105,42 @@ class MemoryRows(Rows):
         return (MemoryRows, (self.block, self.index)) if self.saveable() is self else (AbsentRows, ())
 
 
-@dataclass(frozen=True)
+def _not_kept(purpose: str) -> NoAnswerError:
+    return NoAnswerError(
+        f"{purpose} needs the rows in memory, and this fit was saved or pickled without them. "
+        "Give them back with rz.load(path, data=frame), or keep them with rz.save(fit, path, data=True)."
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class AbsentRows(Rows):
-    """What a saved fit to partitioned data has in place of rows."""
+    """What a saved fit has in place of rows. The `fingerprint` tells them again when they are offered."""
+
+    fingerprint: Fingerprint | None = None
 
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
-        raise NoAnswerError(
-            "This needs another pass over the data, and this saved fit holds only summaries. "
-            "Build the model from the data again."
-        )
+        raise _not_kept("This")
+
+    def unchecked(self, purpose: str) -> MemoryRows:
+        raise _not_kept(purpose)
+
+
+@dataclass(frozen=True, eq=False)
+class Margins:
+    """What a saved fit has in place of `Moments`, if it needs no products of one column with another."""
+
+    count: int
+    weight: float
+    log_weight: float
+    mean: Array
+    sd: Array
+
+    @classmethod
+    def of(cls, moments: Moments) -> Any:
+        return cls(moments.count, moments.weight, moments.log_weight, moments.mean, moments.sd)
+
+    @property
+    def root(self) -> Array:
+        raise _not_kept("This")
+
+    indexed = root

@@ -1,13 +1,26 @@
-"""Writing a file so that a failure leaves the old one whole."""
+"""Writing a file so that neither a failure nor a slip in its name loses an old one."""
 
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from regzoo.models.errors import ModelError
+
+
+def require_replaceable(path: str | os.PathLike[str], is_ours: Callable[[Path], bool], kind: str) -> None:
+    """Refuse a file that holds anything but what `is_ours` knows. An empty one has nothing to lose."""
+    target = Path(path).expanduser()
+    if not os.path.isfile(target) or not target.stat().st_size:
+        return
+    with suppress(OSError):
+        if is_ours(target):
+            return
+    raise ModelError(
+        f"{os.fspath(path)!r} exists and is not {kind}. Choose another name, or pass overwrite=True to replace it."
+    )
 
 
 @contextmanager

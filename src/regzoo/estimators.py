@@ -17,9 +17,22 @@ from regzoo.inference.answers.sampling import sample
 from regzoo.inference.exact import conjugate
 from regzoo.inference.workflow.predictive_moments import predictive_moments
 from regzoo.models import presets
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import ImproperPosteriorError, ModelError, suggestion, warn
+from regzoo.models.model import Model
 from regzoo.models.types import Array
+from regzoo.storage.sharing import without_rows
 from regzoo.zoo import PRESETS
+
+
+def _overall_slopes(posterior: Any, x: Array) -> Array:
+    """For each feature, the sd of its curve over its own sd, with the sign of its trend. For a line it is the slope."""
+    model = posterior.model
+    coefficients = LinearMap(model.coordinates.axes.to_features)(posterior.theta_centre[0, int(model.intercept) :])
+    parts, owners = model.basis.features(x) * coefficients, np.array(model.basis.spread(range(x.shape[1])))
+    curves = np.column_stack([parts[:, owners == at].sum(axis=1) for at in range(x.shape[1])])
+    trend = ((x - x.mean(axis=0)) * curves).sum(axis=0)
+    return np.copysign(curves.std(axis=0) / np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf), trend)
 
 
 class _Bayesian(BaseEstimator):
@@ -35,9 +48,22 @@ class _Bayesian(BaseEstimator):
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             self.posterior_ = sample(model, self.draws, self.chains, seed, progress=False)
         mean = self.posterior_.mean.to_numpy()
-        self.model_, self.coef_ = model, mean[int(model.intercept) :]
+        slopes = mean[int(model.intercept) :]
+        self.coef_ = slopes if len(slopes) == x.shape[1] else _overall_slopes(self.posterior_, x)
         self.intercept_: Any = mean[0] if model.intercept else 0.0
         return self
+
+    @property
+    def model_(self) -> Model:
+        """The model that was fitted."""
+        return self.posterior_.model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle is made to be handed on, so it holds no training rows."""
+        state = dict(super().__getstate__())
+        if "posterior_" in state:
+            state["posterior_"] = without_rows(state["posterior_"])
+        return state
 
     def _moments(self, x: Any) -> Array:
         check_is_fitted(self)
@@ -62,7 +88,8 @@ class BayesianRegressor(RegressorMixin, _Bayesian):
 
     Attributes:
         posterior_: A `ClosedForm` or a `Posterior`, and `model_`, its model.
-        coef_: The posterior mean of the slopes, and `intercept_`.
+        coef_: The posterior mean of each feature's slope, and `intercept_`. For a polynomial it is the sd of the
+            feature's curve over the feature's sd, signed as its trend; `posterior_.mean` has each power.
     """
 
     def __init__(
@@ -119,7 +146,7 @@ class BayesianClassifier(ClassifierMixin, _Bayesian):
     """Logistic regression for two classes, whose probabilities are averaged over the posterior.
 
     Args:
-        prior: On the slopes; Normal(2.5) by default.
+        prior: On the slopes; `priors.Weak()` by default.
         fit_intercept: Whether to have an intercept.
         standardize: Whether the prior acts on standardized predictors.
         draws: For each chain.

@@ -113,7 +113,7 @@ def test_json_is_strict_and_gives_reasons(run):
     ("text", "prior"),
     [
         ("Jeffreys", priors.Jeffreys()),
-        ("Normal(1e-3, -2, relative=True)", priors.Normal(1e-3, -2, relative=True)),
+        ("Normal(1e-3, loc=-2, relative=True)", priors.Normal(1e-3, loc=-2, relative=True)),
         ("normal(halfcauchy(1))", priors.Normal(priors.HalfCauchy(1))),
         ("student-t(2, nu=4)", priors.StudentT(2, 4)),
     ],

@@ -16,6 +16,7 @@ import statsmodels.api as sm
 import regzoo as rz
 from regzoo.reporting import sections as report_sections
 from regzoo.reporting.page import report
+from regzoo.reporting.parts import picture_of_rows
 
 NAMES = ["<script>alert(1)</script>", "$a_b$", '"><img src=x>']
 
@@ -111,12 +112,47 @@ def test_a_failure_leaves_the_old_file_whole(data, tmp_path, monkeypatch):
         report(model, path)
     with pytest.raises(rz.ModelError, match="Cannot write"):
         report(rz.sample(model, seed=1), tmp_path / "absent" / "fit.html")
-    monkeypatch.setattr(report_sections, "sections", lambda comparison: 1 / 0)
+    monkeypatch.setattr(report_sections, "sections", lambda *arguments: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        report(rz.sample(model, seed=1), path)
+        report(rz.sample(model, seed=1), path, overwrite=True)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 def test_importing_it_loads_neither_matplotlib_nor_jinja():
     code = "import sys, regzoo.reporting; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def drawn(posterior, points):
+    part = picture_of_rows("", rz.plots.fit, posterior, points=points)
+    return ElementTree.fromstring(base64.b64decode(part["image"]))
+
+
+def test_a_plot_gives_back_no_values_and_can_leave_out_the_points():
+    table = rz.load_dataset("engel")
+    posterior = rz.sample(rz.linear("foodexp ~ income", table), 100, seed=0, diagnose=False)
+    nudged = table.assign(income=table.income + np.random.default_rng(0).uniform(0, 0.5, len(table)))
+    other = rz.sample(rz.linear("foodexp ~ income", nudged), 100, seed=0, diagnose=False)
+    pictures = [drawn(posterior, True), drawn(other, True), drawn(posterior, False)]
+    shapes = [
+        [(own.get("d"), own.get("x"), own.get("y")) for own in svg.iter() if "image" not in own.tag] for svg in pictures
+    ]
+    assert shapes[0] == shapes[1]
+    pixels = [sum(len(str(own.attrib)) for own in svg.iterfind(".//{*}image")) for svg in pictures]
+    assert pixels[2] < 0.8 * pixels[0]
+
+
+def test_the_page_draws_no_row_as_a_shape(page, data):
+    for link in (link for link in page.links if link.startswith("data:")):
+        assert base64.b64decode(link.split(",")[1]).count(b"<use") < len(data[1])
+
+
+def test_only_a_report_is_replaced(data, tmp_path, monkeypatch):
+    monkeypatch.setattr(report_sections, "sections", lambda *arguments: {})
+    posterior, path = rz.sample(rz.linear(*data), seed=1), tmp_path / "index.html"
+    path.write_text("<!doctype html><p>mine")
+    with pytest.raises(rz.ModelError, match=r"not a regzoo report.*overwrite=True"):
+        report(posterior, path)
+    assert path.read_text().endswith("mine")
+    report(posterior, path, overwrite=True)
+    assert "150 rows" in Page(report(posterior, path)).words("")

@@ -50,7 +50,7 @@ FITS = {
 @pytest.mark.parametrize("name", FITS)
 def test_round_trip(name, tmp_path):
     fit = FITS[name]()
-    rz.save(fit, tmp_path / "fit.nc")
+    rz.save(fit, tmp_path / "fit.nc", data=True)
     loaded = rz.load(tmp_path / "fit.nc")
     assert type(loaded) is type(fit)
     assert (str(loaded), str(loaded.model)) == (str(fit), str(fit.model))
@@ -60,12 +60,20 @@ def test_round_trip(name, tmp_path):
     if isinstance(fit, rz.Posterior):
         assert az.from_netcdf(tmp_path / "fit.nc").posterior["coef"].equals(fit.idata.posterior["coef"])
 
+    rz.save(fit, tmp_path / "fit.nc")
+    shared = rz.load(tmp_path / "fit.nc")
+    assert (type(shared), str(shared), str(shared.model)) == (type(fit), str(fit), str(fit.model))
+    pd.testing.assert_frame_equal(shared.predict(new), fit.predict(new), rtol=1e-9)
+    assert np.allclose(shared.weights(), fit.weights())
+    with pytest.raises(rz.NoAnswerError, match=r"load\(path, data=frame\).*data=True"):
+        shared.predict()
+
 
 def test_a_fit_with_many_levels_is_about_the_size_of_its_numbers(tmp_path):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"g": np.arange(5000) % 1000, "x": rng.normal(size=5000), "y": rng.normal(size=5000)})
     rz.save(rz.mle(rz.linear("y ~ x + C(g)", data)), tmp_path / "fit.nc")
-    assert (tmp_path / "fit.nc").stat().st_size < 700_000
+    assert (tmp_path / "fit.nc").stat().st_size < 400_000
 
 
 def test_a_failed_save_leaves_the_old_file_whole(tmp_path, monkeypatch):
@@ -95,7 +103,7 @@ def test_bad_files_are_named(tmp_path):
     refused("not a saved regzoo fit")
     posterior.idata.to_netcdf(path)
     refused("not a saved regzoo fit")
-    rz.save(posterior, path)
+    rz.save(posterior, path, overwrite=True)
     whole = path.read_bytes()
     path.write_bytes(whole[: len(whole) // 2])
     refused("truncated")

@@ -27,7 +27,7 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
 }
 _OF_THE_PRIOR = ("scale", "l1_ratio", "expected")
 _OF_THE_LIKELIHOOD = ("covariance", "nu", "dispersion")
-# Presets that have no scale keyword, though their prior has a scale.
+# Presets that have no scale keyword, and the prior that --scale then gives them.
 _SCALED_PRIOR = {
     "logistic": "normal",
     "poisson": "normal",
@@ -35,7 +35,7 @@ _SCALED_PRIOR = {
     "horseshoe": "horseshoe",
 }
 _NAMED_FOR_THEIR_LIKELIHOOD = ("multivariate", "logistic", "robust", "poisson", "negative_binomial")
-_PASSED_ON = ("weights", "offset", "trials", "success", "missing", "standardize")
+_PASSED_ON = ("weights", "sampling_weights", "offset", "trials", "success", "missing", "standardize")
 
 
 def declaration(options: Mapping[str, Any]) -> Callable[[str, Any], Model]:

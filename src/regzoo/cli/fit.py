@@ -7,13 +7,12 @@ import typer
 from regzoo.inference.answers.routes import METHODS
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
-from regzoo.storage.netcdf import save as save_fit
 from regzoo.zoo import PRESETS
 
 from . import flags, formats, screen, sources, terminal
 from .declare import declaration
-from .destinations import check_destinations
-from .flags import Format, option
+from .destinations import Destinations
+from .flags import Format, option, switch
 from .specs import LIKELIHOODS, number_or_word
 from .wording import in_flags
 
@@ -27,8 +26,10 @@ def fit(
     data: flags.Data,
     formula: Annotated[str, typer.Argument(metavar="FORMULA", help="Such as 'y ~ x1 + x2', or 'y ~ .'.")],
     model: Annotated[str, option("NAME", f"One of {_MODELS}. The first is the default.")] = "linear",
-    prior: Annotated[Text, option("PRIOR", "On the slopes: flat, jeffreys, laplace, 'normal(2.5)'...")] = None,
-    term_prior: Annotated[list[str] | None, option("TERM=PRIOR", "On one term. May be repeated.")] = None,
+    prior: Annotated[Text, option("PRIOR", "On the slopes: flat, weak, laplace, 'normal(2.5)'...")] = None,
+    term_prior: Annotated[
+        list[str] | None, option("TERM=PRIOR", "On one term, as 'age=normal(1, per=unit)'. May be repeated.")
+    ] = None,
     intercept_prior: Annotated[Text, option("PRIOR", "On the intercept; flat by default.")] = None,
     scale: Annotated[Text, option("X|PRIOR", "The prior's scale. A prior on it learns it.")] = None,
     sigma: Annotated[Text, option("X|PRIOR", "The noise's sd, fixed or learned.")] = None,
@@ -41,6 +42,7 @@ def fit(
     dispersion: Annotated[Text, option("X|PRIOR", "negative-binomial: the overdispersion.")] = None,
     likelihood: Annotated[Text, option("NAME", f"One of {', '.join(LIKELIHOODS)}.")] = None,
     weights: Annotated[Text, option("COLUMN", "Observation weights: a column or an expression.")] = None,
+    sampling_weights: Annotated[Text, option("COLUMN", "Survey or inverse-probability weights.")] = None,
     offset: Annotated[Text, option("COLUMN", "Added to the linear predictor, as in 'log(years)'.")] = None,
     trials: Annotated[Text, option("COLUMN", "logistic: the response counts successes in these.")] = None,
     success: Annotated[Text, option("LABEL", "logistic: the label that counts as 1.")] = None,
@@ -53,7 +55,10 @@ def fit(
     seed: Annotated[int | None, option("N", "The same seed gives the same draws.")] = None,
     output: flags.Output = Format.table,
     save: Annotated[Text, option("FIT", "Save the fit as a netCDF file, for 'regzoo predict'.")] = None,
+    save_data: Annotated[bool, switch("--save-data", "Keep the training rows in the saved fit.")] = False,
     report: Annotated[Text, option("PAGE", "Write a self-contained HTML report.")] = None,
+    no_points: Annotated[bool, switch("--no-points", "Draw no single rows in the report.")] = False,
+    overwrite: Annotated[bool, switch("--overwrite", "Replace a file that is not a fit or a report.")] = False,
     sep: flags.Sep = None,
     decimal: flags.Decimal = None,
     thousands: flags.Thousands = None,
@@ -66,7 +71,8 @@ def fit(
     """Fit one model, and show its answers side by side."""
     formats.prepare(output)
     declare = declaration(context.params)
-    check_destinations({"--save": save, "--report": report}, sources.files_of(data))
+    destinations = Destinations(save, report, save_data, no_points, overwrite)
+    destinations.check(sources.files_of(data))
     with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
             comparison = compare(
@@ -80,7 +86,7 @@ def fit(
         _require_answers(comparison, penalty, method)
         # Files first, so that a closed pipe cannot lose them; a failed file must not lose the answers.
         try:
-            _write_files(comparison, save, report)
+            destinations.write(comparison)
         finally:
             _show(comparison, output)
 
@@ -93,18 +99,6 @@ def _require_answers(comparison: Comparison, penalty: str | None, method: str) -
         raise ModelError(f"--penalty cannot be used here. {reasons['map']}")
     if method != "auto" and "posterior" in reasons:
         raise ModelError(f"--method {method} cannot be used here. {reasons['posterior']}")
-
-
-def _write_files(comparison: Comparison, fit_path: str | None, report_path: str | None) -> None:
-    if fit_path is not None:
-        save_fit(comparison, fit_path)
-        terminal.tell(f"Saved the fit to {fit_path}.")
-    if report_path is not None:
-        with terminal.status("Writing the report"):
-            from regzoo.reporting.page import report
-
-            report(comparison, report_path)
-        terminal.tell(f"Wrote the report to {report_path}.")
 
 
 def _show(comparison: Comparison, output: Format) -> None:

@@ -17,6 +17,11 @@ def option(metavar: str, description: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=description, show_default=False)
 
 
+def switch(name: str, description: str) -> Any:
+    """An option that takes no value and has no opposite."""
+    return typer.Option(name, help=description)
+
+
 Data = Annotated[
     str,
     typer.Argument(

@@ -27,7 +27,7 @@ _READER_OPTIONS = (*_FOR_TEXT, "sheet")
 @contextmanager
 def for_fitting(data: str, formula: str, options: Mapping[str, Any]) -> Iterator[Any]:
     """DATA, with whatever the formula calls labels kept as written."""
-    expressions = " ".join(options[name] or "" for name in ("weights", "offset", "trials"))
+    expressions = " ".join(options[name] or "" for name in ("weights", "sampling_weights", "offset", "trials"))
     implied = labels.in_formula(formula, expressions) - set(options["labels"] or ())
     with _opened(data, options, implied) as frame:
         yield labels.without_point_zero(labels.with_index_as_columns(frame, f"{formula} {expressions}"), implied)

@@ -21,6 +21,7 @@ def _catalogue(module: Any) -> Catalogue:
 
 PRIORS, LIKELIHOODS = _catalogue(priors), _catalogue(likelihoods)
 _WORDS = {"true": True, "false": False, "none": None}
+_TAKE_WORDS = ("covariance", "per")
 _LONGEST = 500  # Python's parser can run out of stack on deep nesting
 
 
@@ -97,7 +98,7 @@ def _spec(node: ast.expr, what: str, catalogue: Catalogue) -> Spec:
     family = [_word(first) for first in call.args[:1] if kind is priors.Custom]
     args = (*family, *map(_value, call.args[len(family) :]))
     kwargs = {
-        str(keyword.arg): (_word if keyword.arg == "covariance" else _value)(keyword.value) for keyword in call.keywords
+        str(keyword.arg): (_word if keyword.arg in _TAKE_WORDS else _value)(keyword.value) for keyword in call.keywords
     }
     if len(kwargs) < len(call.keywords):
         raise SyntaxError

@@ -6,7 +6,7 @@ from regzoo.zoo import PRESETS
 
 _KEYWORDS = (
     "chains|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|method|missing|"
-    "nu|offset|penalty|prior|scale|sigma|success|trials|weights"
+    "nu|offset|penalty|prior|sampling_weights|scale|sigma|success|trials|weights"
 )
 _ANSWERS = {"sample": "the draws", "map_estimate": "the MAP", "mle": "the MLE"}
 _BESIDE_THE_POINT = " Use sample() for the posterior, or map_estimate() for its mode."
@@ -15,6 +15,7 @@ _PYTHON = re.compile(
     # Quoted text and the arguments of a call are matched first, so that they are left as they are.
     rf"""(?<!\w)'[^']*'|"[^"]*"|\w\((?:[^()]|\([^()]*\))+\)"""
     rf"|\b(?P<keyword>{_KEYWORDS})=(?:'(?P<word>\w+)'|(?P<call>\w+\([^()]*\))|(?P<number>-?\d))?"
+    r"|\b(?P<switch>overwrite)=True"
     rf"|\b(?P<function>{'|'.join([*PRESETS, *_ANSWERS])})\(\)"
 )
 
@@ -35,6 +36,8 @@ def in_flags(message: str) -> str:
     def reworded(found: re.Match[str]) -> str:
         if function := found["function"]:
             return _ANSWERS.get(function) or model_flag(function)
+        if switch := found["switch"]:
+            return flag(switch)
         if not found["keyword"]:
             return found[0]
         value = f'"{found["call"]}"' if found["call"] else found["word"] or found["number"] or ""

@@ -38,6 +38,8 @@ LINES = {"mle": "--", "map": "-", "closed_form": "-", "laplace": ":", "posterior
 SERIES = ("#332288", "#44AA99", "#882255", "#999933", "#AA4499", "#117733", "#CC6677", "#6699CC")
 INK, MUTED, FAINT = "#22272E", "#66707A", "#C9CED4"
 MOST_POINTS = 3000
+# The id of each artist that draws a point for each row.
+ROWS = "rows"
 
 _DETACHED = ContextVar("detached", default=False)
 
@@ -148,6 +150,6 @@ def drawn_rows(count: int) -> tuple[Array, str]:
 def points(ax: Axes, x: Array, y: Array, **look: Any) -> None:
     """Rows of data, smaller and fainter as there are more."""
     size, alpha = (22, 0.75) if len(x) < 100 else (11, 0.45) if len(x) < 1000 else (6, 0.25)
-    usual: Look = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": len(x) > 500, "gid": "rows"}
+    usual: Look = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": len(x) > 500, "gid": ROWS}
     usual["color"] = COLORS["data"]
     ax.scatter(x, y, **(usual | look))

@@ -12,6 +12,7 @@ import pandas as pd
 from regzoo.inference.results.display import as_text
 from regzoo.models.errors import LimitError, NoAnswerError
 from regzoo.plots.style import detached
+from regzoo.reporting.concealing import conceal
 
 type Part = dict[str, Any]
 
@@ -59,6 +60,15 @@ def picture(description: str, plot: Callable[..., Any], *args: Any, **options: A
         "image": base64.b64encode(image.getvalue()).decode(),
         "width": round(figure.get_figwidth() * _PIXELS_PER_INCH),
     }
+
+
+def picture_of_rows(description: str, plot: Callable[..., Any], *args: Any, points: bool, **options: Any) -> Part:
+    def concealed() -> Any:
+        figure = plot(*args, **options).figure
+        conceal(figure, points)
+        return figure
+
+    return picture(description, concealed)
 
 
 def until_refused(parts: Iterable[Part]) -> list[Part]:

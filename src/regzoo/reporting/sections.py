@@ -1,7 +1,8 @@
 """What a report says, section by section."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from regzoo.models.errors import LimitError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.types import Array
 from regzoo.plots.checks import replicated
-from regzoo.reporting.parts import Part, listing, picture, table, text, until_refused
+from regzoo.reporting.parts import Part, listing, picture, picture_of_rows, table, text, until_refused
 
 MOST_TARGETS = 4
 # Rows times draws, past which leave-one-out would take longer than all the rest.
@@ -24,12 +25,12 @@ MOST_PATH_TERMS = 200
 _LONG_TABLE = 40
 
 
-def sections(comparison: Comparison) -> dict[str, list[Part]]:
-    writers = {
+def sections(comparison: Comparison, points: bool) -> dict[str, list[Part]]:
+    writers: dict[str, Callable[[Comparison], Iterator[Part]]] = {
         "Model": _model,
         "Answers": _answers,
         "Diagnostics": _diagnostics,
-        "Fit": _fit,
+        "Fit": partial(_fit, points=points),
         "Predictive checks": _predictive,
         "Leave-one-out": _leave_one_out,
     }
@@ -45,7 +46,7 @@ def _posterior(comparison: Comparison) -> Posterior:
 def _each_target(comparison: Comparison) -> Iterator[tuple[str, str]]:
     """Each target that gets plots, and the words that tell it from the others."""
     targets = comparison.model.targets
-    return ((name, f" for {name}" * (len(targets) > 1)) for name in targets[:MOST_TARGETS])
+    return ((name, f" for {name}" if len(targets) > 1 else "") for name in targets[:MOST_TARGETS])
 
 
 def _model(comparison: Comparison) -> Iterator[Part]:
@@ -64,7 +65,7 @@ def _answers(comparison: Comparison) -> Iterator[Part]:
         "The MLE uses the data alone. The MAP is the peak of the posterior, which adds the prior. "
         "The posterior column is the mean of the draws. Coefficients are in the data's units."
     )
-    yield table(answers, f"All {len(answers):,} rows" * (len(answers) > _LONG_TABLE))
+    yield table(answers, f"All {len(answers):,} rows" if len(answers) > _LONG_TABLE else "")
     if "gap/MCSE" in answers:
         notes.append("gap/MCSE: the draws' mean less the closed form's, in Monte Carlo standard errors.")
     yield from (text(note, "small") for note in notes)
@@ -96,16 +97,19 @@ def _diagnostics(comparison: Comparison) -> Iterator[Part]:
     yield picture("The chains", plots.trace, posterior)
 
 
-def _fit(comparison: Comparison) -> Iterator[Part]:
+def _fit(comparison: Comparison, points: bool) -> Iterator[Part]:
     model, best = comparison.model, comparison.best
     model.rows.loaded("Drawing the fit")
     if len(model.targets) > MOST_TARGETS:
         yield text(f"Plots are of the first {MOST_TARGETS} of {len(model.targets):,} targets.", "small")
+    if not points:
+        yield text("The points of single rows are left out.", "small")
+    drawn = partial(picture_of_rows, points=points)
     for target, which in _each_target(comparison):
-        yield picture(f"The fitted curve{which}", plots.fit, comparison, target=target)
-        yield picture(f"Residuals{which}, which should show no pattern", plots.residuals, best, target=target)
+        yield drawn(f"The fitted curve{which}", plots.fit, comparison, target=target)
+        yield drawn(f"Residuals{which}, which should show no pattern", plots.residuals, best, target=target)
     if len(model.targets) > 1:
-        yield picture("How the targets' residuals vary together", plots.whitening, model)
+        yield drawn("How the targets' residuals vary together", plots.whitening, model)
 
 
 def _predictive(comparison: Comparison) -> Iterator[Part]:
@@ -129,7 +133,9 @@ def _predictive(comparison: Comparison) -> Iterator[Part]:
         else:
             yield text(f"Each summary{which} is within the middle 89% of the replicates.", "good")
         yield table(pd.DataFrame(rows, ["observed", "replicates from", "to"]).T)
-        yield picture(f"Observed and replicated responses{which}", plots.predictive, posterior, target=target)
+        yield picture_of_rows(
+            f"Observed and replicated responses{which}", plots.predictive, posterior, target=target, points=False
+        )
 
 
 def _statistics(y: Array) -> dict[str, Array]:

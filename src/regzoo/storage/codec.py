@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from regzoo.models.data.rows import Rows
 from regzoo.models.errors import ModelError
 from regzoo.models.types import Array
 from regzoo.storage.indexes import build_index, describe_index
@@ -63,7 +62,6 @@ class _Writer:
             value = value if value.format in _SPARSE else value.tocsr()
             parts = self.node([value.data, value.indices, value.indptr])
             return {"sparse": value.format, "parts": parts, "shape": self.node(list(value.shape))}
-        value = value.saveable() if isinstance(value, Rows) else value
         if id(value) not in self._seen:
             self._seen[id(value)] = value, self._store(value)
         return self._seen[id(value)][1]

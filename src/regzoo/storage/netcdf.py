@@ -1,109 +1,98 @@
 """Saving a fit as one netCDF file, and opening it again."""
 
-import io
-import json
 import os
-import zlib
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from regzoo.atomic import replacing
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
-from regzoo.models.errors import DataError, ModelError
-from regzoo.models.types import Array
-from regzoo.storage import codec, version_1
+from regzoo.models.data.partitioned import PartitionedRows
+from regzoo.models.errors import DataError, ModelError, warn
+from regzoo.models.model import Model
+from regzoo.storage import codec, container, version_1
+from regzoo.storage.reattaching import with_rows
 from regzoo.storage.schema import SAVEABLE
+from regzoo.storage.sharing import without_rows
 
-FORMAT_VERSION = 2
 
+def save(result: Any, path: str | os.PathLike[str], *, data: bool = False, overwrite: bool = False) -> None:
+    """Write a result to one netCDF file, which ArviZ can open too.
 
-def save(result: Any, path: str | os.PathLike[str]) -> None:
-    """Write a result or a model to one netCDF file, which ArviZ can open too.
-
-    The file holds the training data that the model used, unless they were partitioned.
     If writing fails, an older file at `path` is left as it was.
-    """
-    import xarray as xr
 
+    Args:
+        result: Any result, or with `data=True` a model.
+        path: The file.
+        data: Whether to keep the training rows and their index. Without them a fit still predicts new rows and
+            gives its summaries.
+        overwrite: Whether to replace a file that is not a saved fit.
+    """
     if not isinstance(result, SAVEABLE):
         raise ModelError(f"save takes a result or a model and then a path, not {type(result).__name__}.")
-    written, arrays = codec.write(result)
-    document = json.dumps(written, allow_nan=False).encode()
-    # Flat, since netCDF wants a name for each dimension and has no booleans and no empty arrays.
-    stored = {"document": ("document_bytes", np.frombuffer(document, np.uint8))}
-    for at, array in enumerate(arrays):
-        if array.size:
-            flat = array.ravel(_order(array))
-            stored[f"array_{at}"] = (
-                f"array_{at}_values",
-                flat.view(np.uint8) if flat.dtype == bool else flat,
-            )
-    layout = json.dumps([[array.dtype.name, array.shape, _order(array)] for array in arrays]).encode()
-    stored["layout"] = ("layout_bytes", np.frombuffer(layout, np.uint8))
+    if not isinstance(data, bool):
+        raise ModelError(f"data= of save is True or False, not a {type(data).__name__}. It is load that takes a table.")
+    if isinstance(result, Model) and not data:
+        raise ModelError("A model is of no use without its rows. Pass data=True to save them with it, or save a fit.")
+    if not overwrite:
+        container.require_fit_or_nothing(path)
 
-    posterior = result.posterior if isinstance(result, Comparison) else result
-    tree = posterior.idata.copy() if isinstance(posterior, Posterior) else xr.DataTree()
-    tree["regzoo"] = xr.Dataset(stored, attrs={"checksum": _checksum({name: v for name, (_, v) in stored.items()})})
-    tree.attrs["regzoo_format"] = FORMAT_VERSION
-    # In memory first: HDF5 can crash the process when a disk fills up under it.
-    content = tree.to_netcdf(engine="h5netcdf")
+    kept = _with_data(result) if data else without_rows(result)
+    posterior = kept.posterior if isinstance(kept, Comparison) else kept
+    content = container.pack(*codec.write(kept), posterior.idata if isinstance(posterior, Posterior) else None)
+    try:
+        _read(content, os.fspath(path))
+    except ModelError as error:
+        raise ModelError(f"Nothing was saved, since it would not have loaded: {error.__cause__ or error}") from error
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
-def _order(array: Array) -> Any:
-    """Kept, because the layout in memory decides the last bit of a matrix product."""
-    return "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+def _with_data(result: Any) -> Any:
+    rows = (result if isinstance(result, Model) else result.model).rows
+    if rows.saveable().in_memory:
+        return result
+    if not isinstance(rows, PartitionedRows):
+        cause = "X was changed after the model was built" if rows.in_memory else "the fit holds none"
+        warn(f"The rows are not saved, since {cause}. Give them to load(path, data=...).")
+    return without_rows(result, keep_moments=True)
 
 
-def _checksum(stored: dict[str, Array]) -> str:
-    total = 0
-    for name in sorted(stored):
-        total = zlib.crc32(np.ascontiguousarray(stored[name]).data, total)
-    return f"crc32:{total:08x}"
-
-
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], *, data: Any = None, **per_row: Any) -> Any:
     """Open what `save` wrote. It predicts as the original did, and no code in the file is run.
 
-    Raises:
-        DataError: If the file is missing, damaged, not a regzoo fit, or from a newer regzoo.
-    """
-    import xarray as xr
+    Args:
+        path: The file.
+        data: The table that was fitted, or `(X, y)`, to give the fit its rows back.
+        **per_row: With `data`, any `weights`, `offset` or the like that the model was given as an array.
 
+    Raises:
+        DataError: If the file is missing, damaged, not a regzoo fit, or from a newer regzoo; or if `data` are not
+            the rows that were fitted.
+    """
     name = os.fspath(path)
+    if per_row and data is None:
+        raise ModelError(f"load takes {min(per_row)}= only beside data=.")
     try:
         content = Path(name).expanduser().read_bytes()
     except OSError as error:
         raise DataError(f"Cannot open {name!r}: {error.strerror}.") from error
-    if not content.startswith(b"\x89HDF"):
-        raise DataError(f"{name!r} is not a saved regzoo fit: it is not a netCDF-4 file.")
+    result = _read(content, name)
+    return result if data is None else with_rows(result, data, per_row)
+
+
+def _read(content: bytes | memoryview, name: str) -> Any:
     try:
-        with xr.open_datatree(io.BytesIO(content), engine="h5netcdf", decode_cf=False) as tree:
-            version = tree.attrs.get("regzoo_format")
-            if version is None:
-                raise DataError(f"{name!r} is not a saved regzoo fit. If it holds draws, try arviz.from_netcdf.")
-            if version > FORMAT_VERSION:
-                raise DataError(
-                    f"{name!r} has format version {version}, and this regzoo reads up to version {FORMAT_VERSION}. "
-                    "Upgrade to a newer regzoo."
-                )
-            stored = {str(key): variable.to_numpy() for key, variable in tree["regzoo"].data_vars.items()}
-            if _checksum(stored) != tree["regzoo"].attrs["checksum"]:
-                raise ValueError("its checksum does not match")
-        arrays = [
-            stored.get(f"array_{at}", np.zeros(0)).astype(dtype, copy=False).reshape(shape, order=order)
-            for at, (dtype, shape, order) in enumerate(json.loads(stored["layout"].tobytes()))
-        ]
-        document = json.loads(stored["document"].tobytes())
-        result = codec.read(*version_1.migrate(document, arrays)) if version == 1 else codec.read(document, arrays)
+        version, document, arrays = container.unpack(content, name)
+        if version == 1:
+            document, arrays = version_1.migrate(document, arrays)
+        result = codec.read(document, arrays)
         if not isinstance(result, SAVEABLE):
             raise ValueError("it holds no result")
     except ModelError:
         raise
+    except codec.UnknownRecordError as error:
+        raise DataError(f"{name!r} holds {error.args[0]!r}, which this regzoo does not know. Upgrade it.") from error
     except Exception as error:
         # HDF5 and the constructors each report damage in their own way.
         raise DataError(f"{name!r} is truncated or damaged ({error}). Restore it from a copy, or fit again.") from error

@@ -19,7 +19,7 @@ from regzoo.models.data.block import Block, Dropped
 from regzoo.models.data.columns import Indexed
 from regzoo.models.data.least_squares import Factor, NormalEquations
 from regzoo.models.data.moments import IndexedMoments, Moments
-from regzoo.models.data.rows import AbsentRows, MemoryRows
+from regzoo.models.data.rows import AbsentRows, Margins, MemoryRows
 from regzoo.models.formula.coding import Part
 from regzoo.models.formula.encoder import Encoder
 from regzoo.models.formula.expressions import Variable
@@ -67,8 +67,9 @@ _INTERNAL = {
     # The data
     "moments": (Moments, "count weight log_weight mean root indexed"),
     "indexed_moments": (IndexedMoments, "totals gram cross"),
+    "margins": (Margins, "count weight log_weight mean sd"),
     "dropped": (Dropped, "rows by_column"),
-    "absent_rows": (AbsentRows, ""),
+    "absent_rows": (AbsentRows, "fingerprint"),
     "rows": (MemoryRows, "block index"),
     "block": (Block, "x y weights offset trials dropped indexed"),
     "indexed_columns": (Indexed, "positions values size"),

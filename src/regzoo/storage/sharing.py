@@ -1,0 +1,82 @@
+"""A result without its training rows: what its predictions and summaries need, and no more."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from regzoo.inference.density.row_sums import RowSums
+from regzoo.inference.results.estimate import Estimate
+from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.workflow.comparison import ANSWERS, Comparison
+from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.rows import AbsentRows, Margins
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+from regzoo.storage.fingerprint import fingerprint
+
+
+def answers_in(result: Any) -> dict[str, Any]:
+    """Those that a comparison holds, by attribute. Any other result holds none."""
+    names = ANSWERS if isinstance(result, Comparison) else ()
+    return {name: getattr(result, name) for name in names if getattr(result, name) is not None}
+
+
+def without_rows(result: Any, keep_moments: bool = False) -> Any:
+    model = result if isinstance(result, Model) else result.model
+    rows, moments = AbsentRows(fingerprint(model.rows, model.moments)), model.moments
+    if not (keep_moments or _needs_moments(result)):
+        moments = Margins.of(moments)
+    elif not isinstance(moments, Margins):
+        moments = replace(moments, root=_forgetting_rows(moments.root))
+    return _on(result, replace(model, rows=rows, moments=moments))
+
+
+def _needs_moments(result: Any) -> bool:
+    """Draws need no data. The other answers under Gaussian noise are worked out from the sums of products."""
+    if isinstance(result, Comparison):
+        return any(map(_needs_moments, answers_in(result).values()))
+    return isinstance(result.model.likelihood, Gaussian) and not isinstance(result, Posterior)
+
+
+def _on(result: Any, model: Model) -> Any:
+    """Each part is made anew, so that nothing which it has cached comes along."""
+    if isinstance(result, Model):
+        return model
+    if isinstance(result, Estimate):
+        portable = result._portable()
+        return replace(portable, model=model, mode=replace(portable.mode, information=_information(result)))
+    return replace(result, model=model, **{name: _on(own, model) for name, own in answers_in(result).items()})
+
+
+def _information(estimate: Estimate) -> LeastSquares | None:
+    """Standard errors need none of it for a coefficient that the lasso has set to zero."""
+    model, mode = estimate.model, estimate.mode
+    if isinstance(model.likelihood, Gaussian):
+        return None
+    information = mode.information or RowSums(model).expand(mode.theta[0], mode.parameters)[1]
+    if not isinstance(information, Factor):
+        return information
+    free = np.flatnonzero(np.isfinite(mode.curvature).any(axis=0))
+    joint = np.hstack([information.root[:, free], information.response.T])
+    forgetful = _forgetting_rows(joint)
+    if forgetful is joint and len(free) == model.size:
+        return information
+    root = np.zeros((len(forgetful), model.size))
+    root[:, free] = forgetful[:, : len(free)]
+    return Factor(root, forgetful[:, len(free) :].T)
+
+
+def _forgetting_rows(root: Array) -> Array:
+    """A root with the same sums of products, which depends on nothing else.
+
+    With few rows a root is the centred rows themselves, and QR leaves a row all but unmixed at each constant or
+    dependent column. Only a triangle of full rank is already fixed by its sums of products.
+    """
+    lengths = np.linalg.norm(root, axis=0)
+    unit = root / np.where(lengths > 0, lengths, 1.0)
+    is_triangle = len(root) <= root.shape[1] and not np.tril(root, -1).any()
+    if is_triangle and np.all(np.abs(np.diagonal(unit)[:-1]) > 1e-8):
+        return root
+    return np.linalg.svd(unit, full_matrices=False)[0].T @ root
