@@ -1,36 +1,53 @@
-"""The model as a PyMC graph: its definition."""
+"""The model as a PyMC graph: its definition.
 
-from collections.abc import Collection, Mapping
+`graph_by_term` has a variable for each term, and is what engines read. `build_graph` bundles those same variables
+into `coef`, since PyMC can use draws only if they hold every free variable of the graph.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pytensor.graph import graph_replace
 
 from .data.block import Block
-from .data.linear_map import LinearMap
+from .data.linear_map import LinearMap, as_dense
 from .declaration import Declaration
 from .funnel import well_informed
+from .graph_bundle import Bundle
+from .graph_rows import observe_rows, target_dims
 from .likelihoods import MvNormal
 from .likelihoods.base import SIGMA
 from .parameters import Parameter
-from .priors import PositivePrior
+from .priors import LKJ, PositivePrior
+from .recovery import coef_keeps_digits, theta_from_coef
 from .terms.term import INTERCEPT, Term
 from .types import Parameters, Tensor
 
 
-def build_graph(model: Declaration, *, centred: bool = False) -> pm.Model:
-    """Priors, linear predictor and observation. Unless all must be `centred`, terms are so only where that mixes well."""
-    rows = model.rows.loaded("The PyMC graph, and so NUTS,")
-    block, likelihood = model.coordinates.designed(rows.block), model.likelihood
-    terms = model.predictor.terms
-    with pm.Model(coords={"obs": model.observation_labels}, model=None) as graph:
-        theta, parameters = declare_priors(model, [own.name for own in terms if centred or _mixes_centred(model, own)])
-        eta = _linear_predictor(model, block, theta)
-        if model.has_firth_prior:
-            information = (graph["Z"].T * likelihood.information_graph(eta, block, parameters)) @ graph["Z"]
-            pm.Potential("beta_jeffreys", 0.5 * pt.linalg.slogdet(information)[1])
-        likelihood.observe(eta, block, parameters, dims=("obs", *_targets(model)))
+def build_graph(model: Declaration) -> pm.Model:
+    """The graph whose free variables are those of a posterior's `.idata`."""
+    design = _designed_rows(model)
+    with pm.Model(model=None) as graph:
+        _add_dimensions(model)
+        parameters = {own.name: _reported_parameter(own) for own in model.learned}
+        theta = _reported_theta(model, parameters)
+        for term in model.predictor.terms:
+            own = theta[term.index[0]] if term.name == INTERCEPT else theta[term.index]
+            pm.Deterministic(term.name, own, dims=_term_dims(model, term) or None)
+        observe_rows(model, design, theta, model.fixed | parameters)
+    return graph
+
+
+def graph_by_term(model: Declaration, *, centred: bool = False) -> pm.Model:
+    """Unless all must be `centred`, terms are so only where that mixes well."""
+    design = _designed_rows(model)
+    with pm.Model(model=None) as graph:
+        theta, parameters = declare_priors(model, _centred_terms(model, centred))
+        observe_rows(model, design, theta, parameters)
     return graph
 
 
@@ -39,67 +56,157 @@ def declare_priors(
 ) -> tuple[Tensor, Parameters]:
     """Add the priors to the current graph, with constants in place of those `pinned`.
 
-    Returns theta (coefficient by target) and the likelihood's parameters.
+    Returns theta (coefficient by target) and the other parameters.
     """
-    graph, pinned, terms = pm.modelcontext(None), pinned or {}, model.predictor.terms
-    graph.add_coords({"term": list(model.terms), "coefficient": model.coordinates.names})
-    graph.add_coords(dict.fromkeys(_targets(model), model.targets))
-    parameters = {own.name: pinned[own.name] if own.name in pinned else _variable(own) for own in model.noise}
+    _add_dimensions(model)
+    pinned = dict(pinned or {})
+    learned = {own.name: _parameter(own) for own in model.learned if own.name not in pinned}
+    parameters = model.fixed | pinned | learned
+    theta = pm.Deterministic("theta", _theta(model, centred, parameters), dims=("coefficient", *target_dims(model)))
+    pm.Deterministic("coef", _apply(model.coordinates.to_coef, theta), dims=("term", *target_dims(model)))
+    return theta, parameters
 
-    parts = []
+
+def _designed_rows(model: Declaration) -> Block:
+    return model.coordinates.designed(model.rows.loaded("The PyMC graph, and so NUTS,").block)
+
+
+def _add_dimensions(model: Declaration) -> None:
+    _add_dimension("term", list(model.terms))
+    _add_dimension("coefficient", model.coordinates.names)
+    for dimension in target_dims(model):
+        _add_dimension(dimension, model.targets)
+    for own in model.learned:
+        if own.dimension:
+            _add_dimension(own.dimension, own.labels)
+    for term in model.predictor.slopes:
+        _add_dimension(_term_dims(model, term)[0], [model.coordinates.names[at] for at in term.index])
+
+
+def _add_dimension(name: str, labels: Sequence[str]) -> None:
+    # Unlike the number of rows, its length cannot be changed later.
+    pm.modelcontext(None).add_coord(name, list(labels), length=pt.constant(len(labels), dtype="int64"))
+
+
+def _parameter(parameter: Parameter) -> Tensor:
+    prior = parameter.value
+    declare = prior.positive_variable if isinstance(prior, PositivePrior) else prior.standard_variable
+    return declare(parameter.name, dims=parameter.dimension)
+
+
+def _reported_parameter(parameter: Parameter) -> Tensor:
+    """A parameter as one free variable of its own name."""
+    name, prior = parameter.name, parameter.value
+    if not isinstance(prior, LKJ):
+        return _parameter(parameter)
+
+    def declare(_: Parameters) -> Tensor:
+        _add_dimension(str(parameter.dimension), parameter.labels)
+        return _parameter(parameter)
+
+    bundle = Bundle(declare, lambda _, pairs, __: {f"{name}_free": prior.free_graph(pairs)}, {})
+    return bundle.variable(name, lambda pairs, _: prior.log_density_graph(pairs), (str(parameter.dimension),))
+
+
+def _reported_theta(model: Declaration, parameters: Parameters) -> Tensor:
+    """Theta, from one free variable: `coef`, or theta itself where `coef` would lose its digits."""
+    to_coef, targets = model.coordinates.to_coef, target_dims(model)
+    through_coef = coef_keeps_digits(model.coordinates)
+    identity = LinearMap(np.ones(model.size))
+    to_reported, to_theta = (to_coef, theta_from_coef(model.coordinates)) if through_coef else (identity, identity)
+
+    def declare(centred: Collection[str], given: Parameters) -> Tensor:
+        _add_dimensions(model)
+        return _apply(to_reported, _theta(model, centred, model.fixed | given))
+
+    def locate(graph: pm.Model, reported: Tensor, given: Parameters) -> Parameters:
+        theta, given = _apply(to_theta, reported), model.fixed | given
+        located = [_free_values(model, term, graph, theta[term.index], given) for term in model.predictor.terms]
+        return {name: value for values in located for name, value in values.items()}
+
+    def log_density(reported: Tensor, given: Parameters) -> Tensor:
+        centred = Bundle(partial(declare, _centred_terms(model, True)), locate, parameters)
+        latent = len(centred.graph.free_RVs) > len(model.predictor.terms)
+        if latent or (through_coef and len(model.predictor.redundant)):
+            # It would be an integral over what the reported values leave open.
+            return pt.constant(np.nan, dtype="float64")
+        return centred.log_density(centred.free(reported, given), given)
+
+    bundle = Bundle(partial(declare, _centred_terms(model, False)), locate, parameters)
+    if through_coef:
+        coef = bundle.variable("coef", log_density, ("term", *targets))
+        return pm.Deterministic("theta", _apply(to_theta, coef), dims=("coefficient", *targets))
+    theta = bundle.variable("theta", log_density, ("coefficient", *targets))
+    pm.Deterministic("coef", _apply(to_coef, theta), dims=("term", *targets))
+    return theta
+
+
+def _theta(model: Declaration, centred: Collection[str], parameters: Parameters) -> Tensor:
+    """Adds the variables of each term that is not pinned among the `parameters`."""
+    terms, parts = model.predictor.terms, []
     for term in terms:
-        own = pinned[term.name] if term.name in pinned else _coefficients(model, term, parameters, term.name in centred)
+        if term.name in parameters:
+            own = parameters[term.name]
+        else:
+            own = _coefficients(model, term, parameters, term.name in centred)
         parts.append(pt.as_tensor(own)[None] if term.name == INTERCEPT else own)
     order = np.argsort(np.concatenate([term.index for term in terms]))
     theta = pt.concatenate(parts) if np.all(np.diff(order) == 1) else pt.concatenate(parts)[order]
-    theta = pm.Deterministic("theta", theta, dims=("coefficient", *_targets(model)))
-    pm.Deterministic("coef", _apply(model.coordinates.to_coef, theta), dims=("term", *_targets(model)))
-    return theta, parameters
+    if model.has_firth_prior:
+        # The training rows as constants: new data must not change a prior.
+        design = _designed_rows(model)
+        columns = as_dense(design.columns.matrix)
+        eta = columns @ theta if design.offset is None else columns @ theta + design.offset
+        information = (columns.T * model.likelihood.information_graph(eta, design, parameters)) @ columns
+        pm.Potential("beta_jeffreys", 0.5 * pt.linalg.slogdet(information)[1])
+    return theta
+
+
+def _centred_terms(model: Declaration, every: bool) -> list[str]:
+    return [term.name for term in model.predictor.terms if every or _mixes_centred(model, term)]
 
 
 def _mixes_centred(model: Declaration, term: Term) -> bool:
     return len(term) == 1 or not (term.learned or term.relative) or well_informed(model, term)
 
 
-def _targets(model: Declaration) -> tuple[str, ...]:
-    return ("target",) if model.predictor.width > 1 else ()
+def _term_dims(model: Declaration, term: Term) -> tuple[str, ...]:
+    columns = () if term.name == INTERCEPT else (term.name.replace("beta", "column"),)
+    return *columns, *target_dims(model)
 
 
-def _variable(parameter: Parameter) -> Tensor:
-    if not parameter.learned:
-        return np.float64(parameter.value)
-    if parameter.dimension:
-        pm.modelcontext(None).add_coord(parameter.dimension, list(parameter.labels))
-    prior = parameter.value
-    declare = prior.positive_variable if isinstance(prior, PositivePrior) else prior.standard_variable
-    return declare(parameter.name, dims=parameter.dimension)
+def _scale(term: Term, parameters: Parameters) -> Any:
+    return parameters[term.scale_name] if term.learned else np.float64(term.scale.value)
+
+
+def _shared_root(model: Declaration, term: Term, parameters: Parameters) -> Tensor:
+    return _scale(term, parameters) * MvNormal.noise_root_graph(parameters, model.predictor.width)
 
 
 def _coefficients(model: Declaration, term: Term, parameters: Parameters, centred: bool) -> Tensor:
-    prior, dims, scale = term.prior, _targets(model), _variable(term.scale)
-    if term.name != INTERCEPT:
-        dims = (term.name.replace("beta", "column"), *dims)
-        pm.modelcontext(None).add_coord(dims[0], [model.coordinates.names[at] for at in term.index])
+    """Adds one term's variables."""
+    prior, dims, scale = term.prior, _term_dims(model, term), _scale(term, parameters)
     if not model.predictor.shares_covariance(term):
         scale = scale * np.reshape(term.unit, (-1, *(1 for _ in dims[1:]))) if np.ndim(term.unit) else scale
         sigma = parameters[SIGMA] if term.relative else 1.0
         return prior.variable(term.name, scale, sigma, centred=centred, dims=dims or None)
-    root = scale * MvNormal.noise_root_graph(parameters, model.predictor.width)
+    root = _shared_root(model, term, parameters)
     if centred:
         return pm.MvNormal(term.name, mu=np.full(model.predictor.width, float(prior.loc)), chol=root, dims=dims)
     standard = prior.standard_variable(f"{term.name}_standard", dims=dims)
     return pm.Deterministic(term.name, prior.loc + standard @ root.T, dims=dims)
 
 
-def _linear_predictor(model: Declaration, design: Block, theta: Tensor) -> Tensor:
-    if design.indexed is None:
-        eta = pm.Data("Z", design.x, dims=("obs", "coefficient")) @ theta
-    else:
-        dense, indexed = design.x.shape[1], design.indexed
-        picked = theta[dense + pm.Data("Z_positions", indexed.positions, dims=("obs", "slot"))]
-        values = pm.Data("Z_values", indexed.values, dims=("obs", "slot"))
-        eta = pm.Data("Z", design.x, dims=("obs", "dense")) @ theta[:dense] + (picked.T * values.T).sum(axis=-2).T
-    return eta if design.offset is None else (eta.T + design.offset).T
+def _free_values(model: Declaration, term: Term, graph: pm.Model, values: Tensor, parameters: Parameters) -> Parameters:
+    """The inverse of `_coefficients`: the free variable, by name, that gives a term these values."""
+    values, standard = values[0] if term.name == INTERCEPT else values, f"{term.name}_standard"
+    if standard not in graph.named_vars:
+        return {term.name: values}
+    deviation = values - term.prior.loc
+    if model.predictor.shares_covariance(term):
+        return {standard: pt.linalg.solve_triangular(_shared_root(model, term, parameters), deviation.T, lower=True).T}
+    at_one = graph_replace(graph[term.name], {graph[standard]: pt.ones(graph[standard].type.shape)})
+    return {standard: deviation / (at_one - term.prior.loc)}
 
 
 def _apply(linear: LinearMap, theta: Tensor) -> Tensor:

@@ -23,9 +23,11 @@ def obstacle(model: Model) -> str | None:
 def _compiled(model: Model) -> Any:
     import nutpie
 
+    from regzoo.models.graph import graph_by_term
+
     from ..optimize.graph_start import starting_values
 
-    graph = model.to_pymc()
+    graph = graph_by_term(model)
     starts: Any = starting_values(model, graph)
     return nutpie.compile_pymc_model(
         graph, initial_points=starts, var_names=["theta", *(own.name for own in model.learned)]

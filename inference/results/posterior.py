@@ -12,6 +12,7 @@ from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods.quantiles import tail_quantiles
 from regzoo.models.model import Model
+from regzoo.models.recovery import coef_keeps_digits
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
@@ -47,13 +48,18 @@ class Posterior(Fit, Displayed):
 
     @cached_property
     def variables(self) -> dict[str, Array]:
-        coef = np.swapaxes(self.model.coordinates.to_coef(self.theta), 2, 3)
-        return {"coef": coef if self.model.likelihood.multivariate else coef[..., 0]} | self.parameters
+        return {"coef": self._target_last(self.model.coordinates.to_coef(self.theta))} | self.parameters
+
+    def _target_last(self, draws: Array) -> Array:
+        return np.swapaxes(draws, 2, 3) if self.model.likelihood.multivariate else draws[:, :, 0]
 
     @cached_property
     def idata(self) -> "xr.DataTree":
-        """The draws as an ArviZ DataTree, the same whatever the method."""
-        groups = {"posterior": labelled_draws(self.model, self.variables, method=self.method)}
+        """The draws as an ArviZ DataTree, the same whatever the method. They fit `model.to_pymc()`."""
+        variables = self.variables
+        if not coef_keeps_digits(self.model.coordinates):
+            variables = variables | {"theta": self._target_last(self.theta)}
+        groups = {"posterior": labelled_draws(self.model, variables, method=self.method)}
         if self.stats:
             groups["sample_stats"] = labelled_draws(self.model, self.stats)
         return tree(self.model, groups)

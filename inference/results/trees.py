@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], **attrs: Any) -> "xr.Dataset":
     import xarray as xr
 
-    dimensions = {"coef": ("term", "target"), "y": ("obs", "target")}
+    dimensions = {"coef": ("term", "target"), "theta": ("coefficient", "target"), "y": ("obs", "target")}
     dimensions |= {own.name: (own.dimension,) for own in model.learned if own.dimension}  # type: ignore[misc]
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
     sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
     names = {own.dimension: own.labels for own in model.learned} | {"term": model.terms, "target": model.targets}
+    names["coefficient"] = model.coordinates.names
     coords = {
         dim: np.array(names[dim], dtype=object) if dim in names else np.arange(size) for dim, size in sizes.items()
     }

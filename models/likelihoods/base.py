@@ -137,15 +137,23 @@ class Likelihood(ABC):
         return values if block.weights is None else values * block.weights
 
     def observe_repeated(self, family: Any, block: Block, arguments: Parameters, **shape: Any) -> Tensor:
-        """Observe each row once, and add its other w - 1 copies as a potential."""
+        """Observe `family(**arguments)`, with each row's log density times its frequency."""
         import pymc as pm
 
         response = block.response.astype(np.int64) if self.discrete else block.response
-        observed = family("y", **arguments, observed=response, **shape)
-        if block.weights is not None:
-            copies = (block.weights - 1) * pm.logp(family.dist(**arguments), block.response)
-            pm.Potential("y_repeats", copies.sum())
-        return observed
+        if block.weights is None:
+            return family("y", **arguments, observed=response, **shape)
+
+        def one_copy(weights: Tensor, *values_and_size: Tensor) -> Tensor:
+            *values, size = values_and_size
+            return family.dist(**dict(zip(arguments, values, strict=True)), size=size)
+
+        def logp(y: Tensor, weights: Tensor, *values: Tensor) -> Tensor:
+            return weights * pm.logp(family.dist(**dict(zip(arguments, values, strict=True))), y)
+
+        values = block.weights, *arguments.values()
+        name = f"Repeated{family.__name__}"
+        return pm.CustomDist("y", *values, dist=one_copy, logp=logp, class_name=name, observed=response, **shape)
 
 
 class Location(Likelihood):

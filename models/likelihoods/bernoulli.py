@@ -35,7 +35,7 @@ class Bernoulli(Discrete, Augmented):
 
         if block.trials is None:
             return self.observe_repeated(pm.Bernoulli, block, {"logit_p": eta}, **shape)
-        return self.observe_repeated(pm.Binomial, block, {"n": block.trials.astype(int), "logit_p": eta}, **shape)
+        return self.observe_repeated(pm.Binomial, block, {"n": block.trials.astype("int64"), "logit_p": eta}, **shape)
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         y, trials = block.response, self._trials(block)

@@ -33,10 +33,17 @@ class Flat(CoefficientPrior, PositivePrior, Penalty, PowerLaw):
     def positive_variable(self, name: str, **shape: Any) -> Tensor:
         import pymc as pm
 
-        variable = pm.HalfFlat(name, **shape)
-        if self.power:
-            pm.Potential(f"{name}_jeffreys", self.power * pm.math.log(variable).sum())
-        return variable
+        if not self.power:
+            return pm.HalfFlat(name, **shape)
+        # As a potential, PyMC would leave it out of log priors, and warn about it in every prediction.
+        return pm.CustomDist(
+            name,
+            logp=lambda x: pm.math.switch(x > 0, self.power * pm.math.log(x), -np.inf),
+            support_point=lambda x, size: pm.math.ones(x.type.shape),
+            default_transform=pm.distributions.transforms.log,
+            class_name=type(self).__name__,
+            **shape,
+        )
 
     def positive_log_density(self, x: Array) -> Array:
         return np.where(x > 0, self.power * np.log(np.abs(x)), -np.inf)

@@ -12,7 +12,7 @@ import regzoo as rz
 from regzoo import bases, likelihoods, priors
 from regzoo.inference.density import joint as density
 from regzoo.models.data.block import Block
-from regzoo.models.graph import build_graph
+from regzoo.models.graph import graph_by_term
 from tests.support import make
 
 PRIORS = [
@@ -69,7 +69,7 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
         return
     model = rz.regression(x, y, prior=prior, likelihood=likelihood, **options)
 
-    graph = build_graph(model, centred=True)
+    graph = graph_by_term(model, centred=True)
     names = [name for name in ("theta", "coef", *(own.name for own in model.learned))]
     outputs = [graph.logp(jacobian=False), *graph.replace_rvs_by_values([graph[name] for name in names])]
     evaluate = pm.compile(graph.value_vars, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
