@@ -10,7 +10,7 @@ from pymc.pytensorf import join_nonshared_inputs
 from scipy.optimize import minimize
 
 from regzoo.models.errors import NoAnswerError
-from regzoo.models.graph import build_graph
+from regzoo.models.graph import graph_by_term
 from regzoo.models.model import Model
 from regzoo.models.parameters import Positive
 from regzoo.models.types import Array
@@ -24,7 +24,7 @@ _MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
 
 
 def generic_mode(model: Model) -> Mode:
-    graph = build_graph(model, centred=True)
+    graph = graph_by_term(model, centred=True)
     names = ["theta", *(own.name for own in model.learned)]
     reported = graph.replace_rvs_by_values([graph[name] for name in names])
     positive = [own.constraint == Positive() for own in model.learned]
