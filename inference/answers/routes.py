@@ -54,7 +54,7 @@ def _conjugate(model: Model) -> bool:
 # Exact draws come first wherever they exist. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
-    (has_several_modes, [METROPOLIS, COMPILED, HMC, NUTS]),
+    (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
     # As a check on the closed form, Metropolis shares no algebra with it, and needs no compiling.
     (_conjugate, [METROPOLIS, COMPILED, HMC, NUTS]),

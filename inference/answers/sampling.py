@@ -1,5 +1,7 @@
 """Drawing from the posterior."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from regzoo.models.errors import ConvergenceWarning, LimitError, NoAnswerError, require, warn
@@ -10,13 +12,9 @@ from regzoo.models.threads import blas_for
 from ..existence.proper import require_proper
 from ..mcmc.run import Draws, Progress, Run
 from ..optimize.newton import NotConverged
+from ..optimize.sampler_starts import posterior_modes
 from ..results.posterior import Posterior
-from .routes import EXACT, METROPOLIS, Engine, has_several_modes, least_efficiency, require_method, route
-
-_TWO_MODES = (
-    "The prior conflicts with the data, so the posterior has two modes: a close fit, and one that calls it noise. "
-    "These chains may not move between them. Use method='auto', a wider prior, or relative=True."
-)
+from .routes import EXACT, METROPOLIS, NUTS, Engine, has_several_modes, least_efficiency, require_method, route
 
 type Seed = int | np.random.Generator | None
 
@@ -85,11 +83,44 @@ def run_engines(
     finally:
         bar.close()
     posterior = Posterior(model, engine.method, drawn.theta, drawn.parameters, drawn.stats)
-    if engine not in (EXACT, METROPOLIS) and has_several_modes(model):
-        warn(_TWO_MODES, ConvergenceWarning)
-    if diagnose and not posterior.diagnostics.ok:
+    if missed := _missed_modes(posterior, engine, method):
+        posterior = contradicted(posterior, [missed])
+    if (diagnose or missed) and not posterior.diagnostics.ok:
         warn(str(posterior.diagnostics), ConvergenceWarning)
     return posterior
+
+
+def contradicted(posterior: Posterior, contradictions: list[str]) -> Posterior:
+    """A copy whose checks fail for these reasons too."""
+    copy, checks = replace(posterior), posterior.diagnostics
+    reasons = tuple(dict.fromkeys([*checks.contradictions, *contradictions]))
+    vars(copy)["diagnostics"] = replace(checks, contradictions=reasons)
+    return copy
+
+
+def _missed_modes(posterior: Posterior, engine: Engine, method: str) -> str | None:
+    """What to say if the draws leave out some of the mass, which no statistic of the draws alone can show."""
+    model = posterior.model
+    if engine is EXACT or not has_several_modes(model):
+        return None
+    modes = posterior_modes(model)
+    if engine is METROPOLIS:
+        if modes.complete:
+            return None
+        return (
+            "The posterior has too many modes to list, as many coefficients may be either all but zero or large, so "
+            "the draws leave some out. Widen or learn the prior's scale, or use horseshoe()."
+        )
+    theta = posterior.flat_theta.reshape(len(posterior.flat_theta), -1)
+    nearest = np.argmin([start.squared_distance(theta) / 2 + start.log_volume for start in modes.starts], axis=0)
+    by_chain = nearest.reshape(posterior.theta.shape[:2])
+    if all((by_chain == at).any(axis=1).all() for at in np.flatnonzero(modes.shares > 0.01)):
+        return None
+    remedy = "Look for outlying rows, or for a prior that conflicts with the data."
+    if method != "auto" and METROPOLIS.sampler.obstacle(model) is None:
+        remedy = "Use method='auto', which covers them all."
+    count = "two" if len(modes.starts) == 2 else "several"
+    return f"The posterior has {count} modes, and these chains do not move between them. {remedy}"
 
 
 def _first_that_mixes(
@@ -98,14 +129,15 @@ def _first_that_mixes(
     engine, *waiting = engines
     efficiency = least_efficiency(model, waiting) if engine is METROPOLIS else 0.0
     # No other engine can move between modes, so Metropolis has none to give way to there.
-    may_give_up = bool(waiting) and not (engine is METROPOLIS and has_several_modes(model))
+    needed = engine is METROPOLIS and has_several_modes(model) and posterior_modes(model).shares[0] < 0.999
+    may_give_up = bool(waiting) and not needed
     try:
         drawn = engine.sampler.draw(model, Run(draws, chains, rng, bar, may_give_up, efficiency))
     except np.linalg.LinAlgError as error:
         if not waiting:
+            remedy = "a tighter prior" if engine is NUTS else "method='nuts', or a tighter prior"
             raise NoAnswerError(
-                f"Method {engine.method!r} lost all precision on nearly collinear columns or targets. "
-                "Use method='nuts', or a tighter prior."
+                f"Method {engine.method!r} lost all precision on nearly collinear columns or targets. Use {remedy}."
             ) from error
         drawn = None
     return (engine, drawn) if drawn else _first_that_mixes(model, waiting, draws, chains, rng, bar)

@@ -18,7 +18,7 @@ from ..linalg.system import ONE, gaussian_system
 _ROUNDING = 1e-13
 # The same for indexed columns, whose normal equations have half the digits.
 _INDEXED_ROUNDING = 30 * DAMPING**0.5
-PROPER_PRIOR = "use a proper prior, as ridge() and lasso() do"
+_DECLARED = "declared"
 
 
 @remembered
@@ -26,7 +26,23 @@ def without_priors(model: Model) -> Model:
     """The model in coordinates that are the user's own columns, in which what is wrong with them can be named."""
     rotated = model.coordinates.axes.to_features.ndim > 1 or model.coordinates.levels is not None
     proper = any(term.proper for term in model.predictor.slopes)
-    return reassemble(model, model.basis, Flat()) if rotated and proper and not model.basis.mixes_columns else model
+    if not (rotated and proper) or model.basis.mixes_columns:
+        return model
+    plain = reassemble(model, model.basis, Flat())
+    plain._memo[_DECLARED] = model
+    return plain
+
+
+def declared(model: Model) -> Model:
+    """The model with its priors, if this one came from `without_priors`. Advice must fit what the user wrote."""
+    return model._memo.get(_DECLARED, model)
+
+
+def _remedies(model: Model, *remedies: str) -> str:
+    """With a proper prior as one more, unless the model has it already."""
+    if all(term.proper for term in declared(model).predictor.slopes):
+        return f"{remedies[0]}. Under the model's prior, the MAP and the posterior need no such change."
+    return ", or ".join([remedies[0], "use a proper prior, as ridge() and lasso() do", *remedies[1:]]) + "."
 
 
 def column_names(model: Model, index: Array) -> list[str]:
@@ -50,10 +66,11 @@ def pivots(problem: LeastSquares, index: Array) -> Array:
 
 def require_rank(model: Model, index: Array, answer: str) -> None:
     """Raise if the data leave some combination of these flat-prior coefficients free."""
+    pcr = [] if model.basis.mixes_columns else ["use pcr()"]
     if len(index) > model.n:
         raise RankError(
             f"{answer}: there are too few rows, {model.n:,}, for {len(index):,} coefficients with no prior "
-            f"information. Use fewer terms, or {PROPER_PRIOR}, or use pcr()."
+            f"information. {_remedies(model, 'Use fewer terms', *pcr)}"
         )
     dense = model.coordinates.levels is None
     if not len(index) or (dense and conditioning(model, index) > 100 * _ROUNDING):
@@ -62,14 +79,14 @@ def require_rank(model: Model, index: Array, answer: str) -> None:
     if (constant := lengths <= (_ROUNDING * magnitudes(model)[index] if dense else 0)).any():
         raise RankError(
             f"{answer}: {listing(column_names(model, index[constant]))} is constant in the rows used, so the data "
-            f"say nothing about its effect. Drop it, or {PROPER_PRIOR}."
+            f"say nothing about its effect. {_remedies(model, 'Drop it')}"
         )
     count, involved = _dense_null_space(model, index) if dense else _indexed_null_space(model, index)
     if count:
         names = column_names(model, index[involved * lengths > 1e-4 * np.max(involved * lengths)])
         raise RankError(
             f"{answer}: {listing(names, most=12)} are collinear, so the data cannot tell their effects apart. "
-            f"Drop {count} of them, or {PROPER_PRIOR}, or use pcr()."
+            f"{_remedies(model, f'Drop {count} of them', *pcr)}"
         )
 
 

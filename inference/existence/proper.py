@@ -8,9 +8,11 @@ from regzoo.models.priors import PositivePrior
 from regzoo.models.terms.term import Term
 
 from ..optimize.newton import NotConverged
+from ..optimize.resistant import has_heavy_noise
 from ..optimize.sampler_starts import sampler_starts
 from .collinearity import covariance_of, exact_fit, require_rank
 from .separation import looks_separated, refuse_separation
+from .ties import refuse_ties
 
 IMPROPER = "The posterior is improper"
 _TINY, _HUGE = 1e-40, 1e40
@@ -22,6 +24,8 @@ def require_proper(model: Model) -> None:
     if model.learned_sigma and model.likelihood.additive:
         _require_rows_for_sigma(model, model.learned_sigma.value)
         _require_residual(model, model.learned_sigma.value)
+        if has_heavy_noise(model):
+            refuse_ties(model, model.learned_sigma.value.tail_power(_TINY), IMPROPER)
     require_overlap(model, IMPROPER)
 
 
@@ -77,7 +81,11 @@ def _require_residual(model: Model, sigma: PositivePrior) -> None:
 
 def _why_exact(model: Model, spare: int) -> str:
     if spare < len(model.targets):
-        remedy = "a prior with relative=True, or a proper sigma= such as HalfNormal(1)"
+        remedy = "a fixed sigma="
+        if not model.learned_sigma.value.proper:  # type: ignore[union-attr]
+            remedy = "a proper sigma= such as HalfNormal(1)"
+        if not all(term.relative for term in model.predictor.slopes):
+            remedy = f"a prior with relative=True, or {remedy}"
         if model.likelihood.multivariate:
             remedy = "a Normal prior with relative=True, or another relative prior with covariance='diagonal'"
         return (
@@ -91,7 +99,7 @@ def _why_exact(model: Model, spare: int) -> str:
         )
     return (
         f"the residual is zero: the model fits {model.targets[0]!r} exactly, so the density piles up at sigma = 0. "
-        "Fix sigma= at the precision of the measurements, or use mle()."
+        f"Fix sigma= at the precision of the measurements{'' if has_heavy_noise(model) else ', or use mle()'}."
     )
 
 
@@ -103,7 +111,10 @@ def require_noise_mode(model: Model) -> None:
     spare = exact_fit(model, index, model.predictor.loc)
     if spare is not None and model.learned_sigma.value.tail_power(_TINY) + 1 <= model.n + model.size - len(index):
         require_proper(model)
+        relative = "" if all(term.relative for term in model.predictor.slopes) else "use relative=True, "
         raise NoAnswerError(
             "There is no joint mode: the model can fit the response exactly, so the density grows without bound "
-            "as sigma goes to zero. Pass penalty=, fix sigma=, use relative=True, or use sample()."
+            f"as sigma goes to zero. Pass penalty=, fix sigma=, {relative}or use sample()."
         )
+    if has_heavy_noise(model):
+        refuse_ties(model, model.learned_sigma.value.tail_power(_TINY), "The MAP does not exist")

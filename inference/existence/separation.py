@@ -11,7 +11,9 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array, Matrix
 
 from ..density.row_sums import RowSums
-from .collinearity import column_names, pivots
+from .collinearity import column_names, declared, pivots
+
+_HELD = "The model's prior prevents this in the MAP and the posterior."
 
 
 def looks_separated(model: Model, information: LeastSquares, index: Array) -> bool:
@@ -23,7 +25,7 @@ def looks_separated(model: Model, information: LeastSquares, index: Array) -> bo
 
 
 def refuse_separation(model: Model, index: Array, answer: str) -> None:
-    """Raise if these flat-prior coefficients can run to infinity. Costly, so call it only on suspicion."""
+    """Raise if these coefficients can run to infinity without a prior. Costly, so call it only on suspicion."""
     direction = _escape_direction(model, index) if len(index) else None
     if direction is None:
         return
@@ -32,14 +34,20 @@ def refuse_separation(model: Model, index: Array, answer: str) -> None:
     target = model.targets[0]
     if not names:
         cause = f"{target!r} is at its limit in every row (all zeros, say), so the intercept runs to infinity"
-        raise SeparationError(f"{answer}: {cause}. Give it a proper intercept_prior=, such as Normal(5).")
+        remedy = "Give it a proper intercept_prior=, such as Normal(5)." if 0 in model.predictor.flat else _HELD
+        raise SeparationError(f"{answer}: {cause}. {remedy}")
     what = f"the outcome of {target!r}" if model.likelihood.binary else f"rows where {target!r} is always zero"
     raise SeparationError(
         f"{answer}, because of separation: {listing(names, most=12)} {'picks' if len(names) == 1 else 'together pick'} "
         f"out {what} without error, in all rows or in some, so the likelihood keeps rising as the coefficients run "
-        "to infinity. Use map_estimate() or sample() with a proper prior such as Weak(), or with Jeffreys(), "
-        "whose mode is Firth's estimate."
+        f"to infinity. {_remedy(declared(model))}"
     )
+
+
+def _remedy(model: Model) -> str:
+    if model.has_firth_prior or all(term.proper for term in model.predictor.slopes):
+        return _HELD
+    return "Give them a proper prior such as Weak(), or Jeffreys(), whose mode is Firth's estimate."
 
 
 def _escape_direction(model: Model, index: Array) -> Array | None:

@@ -16,8 +16,10 @@ from regzoo.models.parameters import Positive
 from regzoo.models.types import Array
 
 from .graph_start import starting_values
+from .initial import initial_point
 from .mode import Mode
 from .penalty import loss_unit
+from .sampler_starts import highest_points, may_have_several_modes
 
 # Interpreted NumPy: compiling would take longer than the whole search.
 _MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
@@ -32,7 +34,9 @@ def generic_mode(model: Model) -> Mode:
     # The mode is taken relative to the Jeffreys measure of the noise, which is flat in log sigma.
     loss = -(graph.logp(jacobian=False) + logs)
 
-    starts = [_point(graph, {}), _point(graph, starting_values(model, graph))]
+    points = highest_points(model) if may_have_several_modes(model) else []
+    values = [starting_values(model, graph, point) for point in points or [initial_point(model)]]
+    starts = [_point(graph, own) for own in [{}, *values]]
     (loss, *reported), x = join_nonshared_inputs(starts[0], [loss, *reported], graph.value_vars)
     with_slope = pm.compile([x], [loss, pytensor.grad(loss, x)], mode=_MODE)
     flat = [np.concatenate([np.ravel(start[v.name]) for v in graph.value_vars]) for start in starts]

@@ -7,14 +7,14 @@ from regzoo.models.model import Model
 from regzoo.models.terms.term import INTERCEPT
 from regzoo.models.types import Array
 
-from .initial import initial_point
+from .initial import Point, initial_point
 from .sampler_starts import may_have_several_modes, sampler_starts
 
 
-def starting_values(model: Model, graph: pm.Model) -> dict[str, Array]:
-    """For the free variables that are sure to allow any value, or any positive one."""
-    theta, parameters = initial_point(model)
-    if may_have_several_modes(model):
+def starting_values(model: Model, graph: pm.Model, point: Point | None = None) -> dict[str, Array]:
+    """For the free variables that are sure to allow any value, or any positive one. By default, the heaviest mode."""
+    theta, parameters = point or initial_point(model)
+    if point is None and may_have_several_modes(model):
         theta, parameters = sampler_starts(model)[0].theta, sampler_starts(model)[0].parameters
     free = {variable.name: variable for variable in graph.free_RVs}
     values = {own.name: parameters[own.name] for own in model.noise if own.name in free and own.in_numpy}

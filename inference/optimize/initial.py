@@ -1,14 +1,12 @@
-"""Points from which to look for modes."""
+"""A rough fit, from which to look for a mode."""
 
 import numpy as np
 
 from regzoo.models.likelihoods import Gaussian
-from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
 from ..linalg.penalised import Penalty, solve
-from ..linalg.system import ONE, gaussian_system
 
 # Theta by target and coefficient, and the likelihood's parameters.
 type Point = tuple[Array, Parameters]
@@ -45,24 +43,3 @@ def at_theta(model: Model, theta: Array) -> Point:
         return theta, likelihood.noise_parameters(likelihood.restrict(cov + 1e-12 * variances))
     sd = float(np.sqrt(scatter[0, 0].clip(0)))
     return theta, model.fixed | {own.name: likelihood.initial(own.name, sd) for own in model.noise if own.learned}
-
-
-def may_conflict(model: Model) -> bool:
-    """An absolute prior far from the data gives two modes: one fits, and one calls it all noise."""
-    absolute = any(term.proper and not term.relative for term in model.predictor.terms)
-    one_target = model.predictor.width == 1
-    return absolute and one_target and model.likelihood.additive and model.learned_sigma is not None
-
-
-def starting_points(model: Model, with_prior: bool) -> list[Point]:
-    """One near each mode that the likelihood, or the posterior, may have."""
-    theta, parameters = first = initial_point(model)
-    points = [first]
-    if with_prior and may_conflict(model):
-        held = np.full(model.size, np.inf)
-        held[model.predictor.flat] = 0
-        points.append(at_theta(model, gaussian_system(model.least_squares, held, model.predictor.loc).mean(ONE)[0]))
-    if model.likelihood.additive and model.learned_sigma and not isinstance(model.likelihood, Gaussian):
-        # Heavy tails can give a mode that ignores the rows which pull least squares their way.
-        points.append((theta, parameters | {SIGMA: parameters[SIGMA] / 10}))
-    return points

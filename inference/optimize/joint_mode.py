@@ -17,10 +17,11 @@ from ..density.joint import sums_for, term_log_prior
 from ..linalg.penalised import Penalty
 from .ascend import ascend
 from .conditional import conditional_mode, correlated_mode
-from .initial import Point, starting_points
+from .initial import Point
 from .mode import Mode
 from .newton import NotConverged, warm_start
 from .penalty import no_penalties, prior_penalties, tuned_term
+from .starts import starting_points
 
 _MOST_ROUNDS = 500
 # A parameter that has moved so many e-folds from its start is on its way to infinity, or to zero.
@@ -34,19 +35,29 @@ class Found:
     height: float = 0.0
 
 
+class _Runaway(NotConverged):
+    """A parameter runs to infinity, where the density tends to `height` or more."""
+
+    height = -np.inf
+
+
 def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = True) -> Found:
     """The highest of the modes that are found. `strengths`, one for each target, replace the tuned term's scale."""
     if with_prior and _theta_ignores_noise(model, strengths):
         return _separable_mode(model, strengths)
     search, found, failures = _Search(model, strengths, with_prior), [], []
-    for start in starting_points(model, with_prior):
+    for at, start in enumerate(starting_points(model, with_prior)):
         try:
-            found.append(search.climb(start))
+            found.append(search.climb(start, cold=at == 0))
         except NotConverged as failure:
             failures.append(failure)
     if not found:
         raise failures[0]
-    return max(found, key=lambda own: own.height)
+    highest = max(found, key=lambda own: own.height)
+    for failure in failures:
+        if isinstance(failure, _Runaway) and failure.height > highest.height:
+            raise failure
+    return highest
 
 
 def _theta_ignores_noise(model: Model, strengths: Array | None) -> bool:
@@ -91,21 +102,21 @@ class _Search:
         self.unconstrained = Unconstrained(own for own in model.noise if own.learned)
         self.tuned = None if strengths is None else tuned_term(model)
 
-    def climb(self, start: Point) -> Found:
+    def climb(self, start: Point, cold: bool) -> Found:
         theta, parameters = start
         first = free = self.unconstrained.free(parameters)
         previous_move = np.zeros(len(free))
         for count in range(_MOST_ROUNDS):
             parameters = parameters | self.unconstrained.point(free)
             try:
-                found = self._conditional(theta, parameters, cold=count == 0)
+                found = self._conditional(theta, parameters, cold=count == 0 and cold)
             except NotConverged:
                 # On its way to zero, a parameter can defeat Newton's method before it reaches the limit.
                 self._refuse_runaway(4 * (free - first))
                 raise
             theta = found.mode.theta
             if not len(free):
-                return found
+                return Found(found.mode, found.penalties, float(self._height(found, free[None])[0]))
             move = ascend(lambda points, found=found: self._height(found, points), free) - free  # type: ignore[misc]
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
             # Large counts leave rounding errors in the height, below which moves no longer shrink.
@@ -113,9 +124,9 @@ class _Search:
                 return Found(found.mode, found.penalties, float(self._height(found, free[None])[0]))
             free = free + move * _extrapolation(move, previous_move, count)
             previous_move = move
-            self._refuse_runaway(free - first)
+            self._refuse_runaway(free - first, found)
         names = ", ".join(own.name for own, _ in self.unconstrained.spans)
-        raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values, or pass penalty=.")
+        raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values.")
 
     def _conditional(self, theta: Array, parameters: Parameters, cold: bool) -> Found:
         model, sums = self.model, self.sums
@@ -157,14 +168,21 @@ class _Search:
         sigma = parameters[SIGMA]
         return -(l1 / (present * sigma) + l2 / sigma**2 + len(self.tuned) * np.log(sigma)).sum(axis=1)
 
-    def _refuse_runaway(self, moved: Array) -> None:
+    def _refuse_runaway(self, moved: Array, last: Found | None = None) -> None:
         # That Gaussian noise has a mode is known beforehand, however far off it is.
         limits = (50.0, 50.0) if isinstance(self.sums, GaussianSums) else (_RUNAWAY_UP, _RUNAWAY_DOWN)
+        if self.model.likelihood.discrete:
+            # A dispersion matters until it is small beside the reciprocal of the counts.
+            limits = (limits[0], max(limits[1], 9 + np.log1p(self.model.response_mean[0])))
         for parameter, span in self.unconstrained.spans:
             upward = bool(moved[span].max() > limits[0])
             if upward or moved[span].min() < -limits[1]:
                 advice = self.model.likelihood.unbounded(parameter.name, upward)
-                raise NotConverged(f"{parameter.name} runs to {'infinity' if upward else 'zero'}. {advice}")
+                runaway = _Runaway(f"{parameter.name} runs to {'infinity' if upward else 'zero'}. {advice}")
+                # At zero the density may have no bound, which does not count against a mode elsewhere.
+                if upward and last:
+                    runaway.height = self._height(last, self.unconstrained.free(last.mode.parameters)[None])[0]
+                raise runaway
 
 
 def _extrapolation(move: Array, previous_move: Array, count: int) -> float:

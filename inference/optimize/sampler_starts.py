@@ -1,101 +1,148 @@
-"""Points near the middle of the posterior and the curvature there, from which samplers start."""
+"""The modes of the posterior that matter, from which samplers start."""
 
+import heapq
 from dataclasses import dataclass
-from functools import partial
+from itertools import count
 
 import numpy as np
 
-from regzoo.models.data.least_squares import LeastSquares
-from regzoo.models.data.linear_map import as_dense
-from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model, remembered
-from regzoo.models.terms.term import Term
-from regzoo.models.types import Array, Parameters
+from regzoo.models.types import Array
 
-from ..density.gaussian import GaussianSums
 from ..density.joint import LogPosterior, obstacle
-from .ascend import ascend
-from .conditional import conditional_mode
-from .initial import Point, initial_point, may_conflict, starting_points
-from .newton import warm_start
-from .penalty import loss_unit, normal_stand_ins
+from .flips import flips, heavy_mask, heavy_terms, pattern_of, point_for
+from .initial import Point, initial_point
+from .newton import NotConverged
+from .resistant import has_heavy_noise
+from .settle import Start, settle
+from .settle import typical_scale as typical_scale
+from .starts import at_the_prior, may_conflict, resistant_points
 
-# Two modes differ at least this much in sigma. One this far below the other in log mass does not matter.
-_DISTINCT, _NEGLIGIBLE = 1.3, 12.0
+# A mode this far below the heaviest in log mass does not matter.
+_NEGLIGIBLE = 12.0
+_MOST_MODES, _MOST_PATTERNS = 64, 200
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
-    """`information` is the likelihood's, and `precision` that of a Normal stand-in for the prior, both for flat theta."""
+class Modes:
+    """`starts` matter, the heaviest first. `complete` is false if more of them do than the search can list."""
 
-    theta: Array
-    parameters: Parameters
-    information: LeastSquares
-    precision: Array
+    starts: list[Start]
+    collapsed: list[Start]
+    complete: bool = True
+
+    @property
+    def shares(self) -> Array:
+        """Of the mass, by Laplace's approximation."""
+        if len(self.starts) == 1:
+            return np.ones(1)
+        masses = np.exp([start.log_mass - self.starts[0].log_mass for start in self.starts])
+        return masses / masses.sum()
 
 
-def may_have_several_modes(model: Model) -> bool:
+def _prior_may_conflict(model: Model) -> bool:
     dense = model.coordinates.levels is None and model.n > model.size
     return may_conflict(model) and dense and not model.predictor.learned and obstacle(model) is None
 
 
-@remembered
+def _has_heavy_prior(model: Model) -> bool:
+    return bool(heavy_terms(model)) and obstacle(model) is None
+
+
+def may_have_several_modes(model: Model) -> bool:
+    return has_heavy_noise(model) or _has_heavy_prior(model) or _prior_may_conflict(model)
+
+
 def sampler_starts(model: Model) -> list[Start]:
     """One for each mode that may hold some of the mass, the heaviest first."""
+    return posterior_modes(model).starts
+
+
+@remembered
+def posterior_modes(model: Model) -> Modes:
+    settled = _settled(model)
+    collapsed = [start for start in settled if start.collapsed]
+    starts = _apart([start for start in settled if not start.collapsed]) or collapsed[:1]
+    complete = True
+    if _has_heavy_prior(model):
+        starts, complete = _with_flips(starts, by_mass=True)
+    if len(starts) > 1:
+        starts.sort(key=lambda start: -start.log_mass)
+        starts = [start for start in starts if start.log_mass > starts[0].log_mass - _NEGLIGIBLE]
+    return Modes(starts[:_MOST_MODES], collapsed, complete)
+
+
+def highest_points(model: Model) -> list[Point]:
+    """Near the few highest modes. A narrow one can be the highest and yet hold none of the mass."""
+    starts = _apart([start for start in _settled(model) if not start.collapsed])
+    if starts and _has_heavy_prior(model):
+        starts = _with_flips(starts, by_mass=False)[0]
+    return [(start.theta, start.parameters) for start in sorted(starts, key=lambda start: -start.height)[:3]]
+
+
+@remembered
+def _settled(model: Model) -> list[Start]:
+    """Where each starting point leads."""
     posterior = LogPosterior(model)
-    if not may_have_several_modes(model):
-        return [_settle(posterior, initial_point(model), from_theta=False)]
-    fitting, noisy = (_settle(posterior, point, from_theta=True) for point in starting_points(model, True)[:2])
-    if noisy.parameters[SIGMA] < _DISTINCT * fitting.parameters[SIGMA]:
-        return [fitting]
-    masses = {start: _log_mass(posterior, start) for start in (fitting, noisy)}
-    heaviest_first = sorted(masses, key=masses.__getitem__, reverse=True)
-    return [start for start in heaviest_first if masses[start] > max(masses.values()) - _NEGLIGIBLE]
+    points = resistant_points(model, only_far=True)
+    if _prior_may_conflict(model):
+        points.append(at_the_prior(model))
+    from_theta = _prior_may_conflict(model) or _has_heavy_prior(model)
+    starts, failures = [], []
+    for point, own in [(initial_point(model), from_theta), *((point, True) for point in points)]:
+        try:
+            starts.append(settle(posterior, point, from_theta=own))
+        except NotConverged as failure:
+            failures.append(failure)
+    if not starts:
+        raise failures[0]
+    if _has_heavy_prior(model):
+        heavy = heavy_mask(model)
+        starts += [settle(posterior, point_for(starts[0], pattern)) for pattern in (heavy, np.zeros_like(heavy))]
+    return starts
 
 
-def _log_mass(posterior: LogPosterior, start: Start) -> float:
-    precision = as_dense(start.information.equations.gram) + np.diag(start.precision)
-    return float(
-        posterior(posterior.join(start.theta, start.parameters)[None])[0] - np.linalg.slogdet(precision)[1] / 2
-    )
+def _apart(starts: list[Start]) -> list[Start]:
+    """The highest of those at each mode."""
+    if len(starts) < 2:
+        return starts
+    kept: list[Start] = []
+    for start in sorted(starts, key=lambda start: -start.height):
+        if all(start.is_apart_from(other) for other in kept):
+            kept.append(start)
+    return kept
 
 
-def _settle(posterior: LogPosterior, point: Point, *, from_theta: bool) -> Start:
-    """A few rounds of the search for a mode, with a Normal standing in for each prior."""
-    model, sums, (theta, parameters) = posterior.model, posterior.sums, point
-    unconstrained, gaussian = posterior.unconstrained, isinstance(sums, GaussianSums)
-    parameters = parameters | {term.scale_name: 10.0 for term in model.predictor.learned}
-    penalties = normal_stand_ins(model, theta if from_theta else None, parameters)
-    if not gaussian:
-        theta = warm_start(model, penalties[0], theta[0], parameters)[None]
-    for _ in range(40 if gaussian else 6):
-        theta, information = conditional_mode(sums, penalties, theta, parameters, 0.05 / np.sqrt(model.n))
-        before = unconstrained.free(parameters)
-        parameters = parameters | {term.scale_name: _scale(term, theta, parameters) for term in model.predictor.learned}
-        if unconstrained.size and obstacle(model) is None:
-            higher = ascend(partial(_at_theta, posterior, theta), unconstrained.free(parameters))
-            parameters = parameters | unconstrained.point(higher)
-        previous, penalties = penalties, normal_stand_ins(model, theta, parameters)
-        data = (information or model.least_squares).diagonal
-        steady = all(
-            np.all(np.abs(new.l2 - old.l2) <= 0.01 * (old.l2 + data))
-            for old, new in zip(previous, penalties, strict=True)
-        )
-        if steady and np.all(np.abs(unconstrained.free(parameters) - before) < 0.02):
-            break
-    precision = np.array([own.l2 for own in penalties]) / loss_unit(model, parameters)[:, None]
-    return Start(theta, parameters, information or sums.expand(theta.ravel(), parameters)[1], precision.ravel())
+def _with_flips(starts: list[Start], by_mass: bool) -> tuple[list[Start], bool]:
+    """A best-first search over patterns, and whether what it left untried is under 1% of the mass."""
 
+    def score(start: Start) -> float:
+        return start.log_mass if by_mass else start.height
 
-def _at_theta(posterior: LogPosterior, theta: Array, free: Array) -> Array:
-    return posterior(np.hstack([np.tile(theta.ravel(), (len(free), 1)), free]))
+    found, order = list(starts), count()
+    tried = {pattern_of(start).tobytes() for start in starts}
+    listed = set(tried)
+    waiting: list[tuple[float, int, Start, Array]] = []
 
+    def add_neighbours(start: Start) -> None:
+        for gain, pattern in flips(start, by_mass):
+            heapq.heappush(waiting, (-score(start) - gain, next(order), start, pattern))
 
-def typical_scale(term: Term, theta: Array, parameters: Parameters) -> float:
-    """The root mean square of the term's coefficients, in the units of its scale."""
-    return float(np.sqrt(np.mean((term.deviation(theta) / term.spread(parameters | {term.scale_name: 1.0})) ** 2)))
+    for start in starts:
+        add_neighbours(start)
+    margin = _NEGLIGIBLE if by_mass else 3.0
+    while waiting and -waiting[0][0] > max(map(score, found)) - margin and len(tried) < _MOST_PATTERNS:
+        _, _, origin, pattern = heapq.heappop(waiting)
+        if pattern.tobytes() in tried:
+            continue
+        tried.add(pattern.tobytes())
+        start = settle(origin.posterior, point_for(origin, pattern))
+        if pattern_of(start).tobytes() not in listed and not start.collapsed and start.is_apart_from(origin):
+            listed.add(pattern_of(start).tobytes())
+            found.append(start)
+            add_neighbours(start)
 
-
-def _scale(term: Term, theta: Array, parameters: Parameters) -> float:
-    unit = 1.0 if term.relative else float(np.mean(parameters.get(SIGMA, 1.0)))
-    return max(typical_scale(term, theta, parameters), 1e-4 * unit)
+    scores = np.sort([score(start) for start in found])[::-1]
+    untried = {pattern.tobytes(): -guess for guess, _, _, pattern in waiting if pattern.tobytes() not in tried}
+    left_out = np.logaddexp.reduce([-np.inf, *scores[_MOST_MODES:], *untried.values()])
+    return found, bool(left_out < np.logaddexp.reduce(scores) + np.log(1e-2))

@@ -17,6 +17,7 @@ class Diagnostics:
     Attributes:
         table: For each parameter, `mcse_mean`, `ess_bulk`, `ess_tail` and `r_hat`.
         divergences: How many trajectories diverged.
+        contradictions: What is known of the posterior apart from the draws, and tells against them.
     """
 
     table: pd.DataFrame
@@ -24,6 +25,7 @@ class Diagnostics:
     chains: int
     draws: int
     independent: bool
+    contradictions: tuple[str, ...] = ()
 
     @property
     def r_hat(self) -> float:
@@ -48,11 +50,11 @@ class Diagnostics:
     @property
     def problems(self) -> list[str]:
         """Each failed check, with what it means and what to do."""
-        found, total = [], self.chains * self.draws
+        found, total = list(self.contradictions), self.chains * self.draws
         if self.divergences:
             found.append(
                 f"{self.divergences:,} of {total:,} draws diverged: the sampler met a region too sharply curved to "
-                "explore, so the draws may be biased. Use method='auto', or a tighter prior."
+                "explore, so the draws may be biased. A tighter prior smooths such a region."
             )
         if self.table["r_hat"].isna().any():
             return [

@@ -1,24 +1,26 @@
 """All the answers, side by side."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from regzoo.models.errors import NoAnswerError, require
+from regzoo.models.errors import ConvergenceWarning, NoAnswerError, require, warn
 from regzoo.models.model import Model
 
 from ..answers.estimates import closed_form, laplace_approximation, map_estimate, mle
 from ..answers.routes import require_method
-from ..answers.sampling import Seed, run_engines
+from ..answers.sampling import Seed, contradicted, run_engines
 from ..exact import conjugate
 from ..results.closed_form import ClosedForm
 from ..results.display import Displayed
 from ..results.estimate import Approximation, Estimate
 from ..results.fit import ByTerm, Fit, stacked
 from ..results.posterior import Posterior
+from .contradictions import contradictions
 
 ANSWERS = {
     "mle": "MLE",
@@ -81,7 +83,11 @@ def compare(
     posterior = sampled or attempt(
         "posterior", lambda: run_engines(model, method, draws, chains, seed, True, progress, by_markov_chain=True)
     )
-    return Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
+    comparison = Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
+    if posterior and (found := contradictions(posterior, mode, exact)):
+        warn(" ".join(found), ConvergenceWarning)
+        return replace(comparison, posterior=contradicted(posterior, found))
+    return comparison
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,6 +107,16 @@ class Comparison(Displayed):
     laplace: Approximation | None
     posterior: Posterior | None
     reasons: dict[str, str]
+
+    @property
+    def problems(self) -> list[str]:
+        """Each failed check: those of the draws, and any way in which the other answers contradict them."""
+        return self.posterior.diagnostics.problems if self.posterior else []
+
+    @property
+    def ok(self) -> bool:
+        """Whether every check passed."""
+        return not self.problems
 
     @property
     def table(self) -> pd.DataFrame:
@@ -157,6 +173,8 @@ class Comparison(Displayed):
         notes = []
         for reason in dict.fromkeys(self.reasons.values()):
             names = " and ".join(ANSWERS[name] for name in self.reasons if self.reasons[name] == reason)
+            # The draws are in the table already.
+            reason = re.sub(r" Use sample\(\).*", "", reason)
             notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
         if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())

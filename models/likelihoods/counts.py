@@ -14,6 +14,19 @@ from .base import Discrete
 
 # NumPy cannot draw from a Poisson with a larger mean, which a vague prior can ask for.
 _LARGEST_MEAN = 1e18
+# Above this count, the usual formulas subtract numbers so large that their rounding errors mislead a search.
+_LARGE_COUNT = 1e4
+
+
+def _log_poisson(count: Array, log_mean: Array) -> Array:
+    """For any positive count, whole or not, in a form in which nothing large cancels (Loader 2000)."""
+    gap = log_mean - np.log(count)
+    return _log_poisson_at_its_mean(count) - count * (np.expm1(gap) - gap)
+
+
+def _log_poisson_at_its_mean(count: Array) -> Array:
+    by_stirling = -np.log(2 * np.pi * count) / 2 - (1 - count**-2.0 / 30) / (12 * count)
+    return np.where(count > 200, by_stirling, count * np.log(count) - count - gammaln(count + 1))
 
 
 class _LogLinear(Discrete):
@@ -46,7 +59,10 @@ class Poisson(_LogLinear):
         return self.observe_repeated(pm.Poisson, block, {"mu": pm.math.exp(eta)}, **shape)
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return self.repeated(block.response * eta - np.exp(eta) - gammaln(block.response + 1), block)
+        y = block.response
+        if y.max(initial=0) > _LARGE_COUNT:
+            return self.repeated(np.where(y > 0, _log_poisson(np.maximum(y, 1), eta), -np.exp(eta)), block)
+        return self.repeated(y * eta - np.exp(eta) - gammaln(y + 1), block)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(block.response - np.exp(eta), block)
@@ -83,11 +99,18 @@ class NegativeBinomial(_LogLinear):
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         y, dispersion = block.response, parameters["dispersion"]
         size = 1 / dispersion
+        log_odds = eta + np.log(dispersion)
+        if y.max(initial=0) > _LARGE_COUNT:
+            # A binomial of y against the size, which is two Poissons given their total.
+            count = np.maximum(y, 1)
+            total, log_share = count + size, -np.logaddexp(0, log_odds)
+            log_rest = np.log(total) + log_share
+            density = _log_poisson(count, log_rest + log_odds) + _log_poisson(size, log_rest)
+            density += np.log(size / total) - _log_poisson_at_its_mean(total)
+            return self.repeated(np.where(y > 0, density, size * log_share), block)
         # Counts repeat, and the beta function is the costly part.
         counts, where = np.unique(y, return_inverse=True)
         choose = -betaln(size, counts + 1) - np.log(size + counts)
-        # In the log odds of the mean against the size, no large numbers cancel, even for counts in the billions.
-        log_odds = eta + np.log(dispersion)
         distance = np.abs(log_odds)
         density = choose[..., where] - np.where(log_odds > 0, size, y) * distance
         density -= (y + size) * np.log1p(np.exp(-distance))

@@ -49,7 +49,9 @@ class StudentT(Location):
         return (nu + 1) * residual / (nu * self.spread(block, parameters) ** 2 + residual**2)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return np.ones_like(eta) * (parameters["nu"] + 1) / (parameters["nu"] + 3) / self.spread(block, parameters) ** 2
+        """Fisher's, times a weight that averages 1. Without it, an outlier that the fit ignores would count in full."""
+        nu, variance = parameters["nu"], self.spread(block, parameters) ** 2
+        return (nu + 1) ** 2 / (nu + 3) / (nu * variance + (block.response - eta) ** 2)
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return eta + self.spread(block, parameters) * rng.standard_t(parameters["nu"], eta.shape)

@@ -1,0 +1,113 @@
+"""Under a heavy-tailed prior, each coefficient can have a mode at the prior's centre and another near the data.
+
+A pattern says which coefficients are free of the centre. The search moves between patterns, one flip at a time.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from regzoo.models.data.linear_map import LinearMap
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.priors import Differentiable, Penalty
+from regzoo.models.terms.term import Term
+from regzoo.models.types import Array
+
+from ..linalg.system import ONE, gaussian_system
+from .initial import Point, at_theta
+from .penalty import loss_unit, normal_stand_ins
+from .settle import Start
+
+# A coefficient within so many of its prior's spreads of the centre is held there.
+_HELD = 3.0
+
+
+def heavy_terms(model: Model) -> list[Term]:
+    """Those with a fixed scale and a prior that need not be log-concave."""
+    terms = [term for term in model.predictor.terms if isinstance(term.prior, Differentiable) and not term.learned]
+    return [term for term in terms if not isinstance(term.prior, Penalty)]
+
+
+def pattern_of(start: Start) -> Array:
+    model = start.posterior.model
+    free = np.zeros(model.predictor.shape, dtype=bool)
+    for term in heavy_terms(model):
+        free[:, term.span] = np.abs(term.deviation(start.theta)) > _HELD * term.spread(start.parameters)
+    return free.ravel()
+
+
+def heavy_mask(model: Model) -> Array:
+    heavy = np.zeros(model.predictor.shape, dtype=bool)
+    for term in heavy_terms(model):
+        heavy[:, term.span] = True
+    return heavy.ravel()
+
+
+def point_for(start: Start, pattern: Array) -> Point:
+    """The mode of the start's Normal approximation, with the pattern's coefficients free and the others held."""
+    model = start.posterior.model
+    centred = normal_stand_ins(model, None, start.parameters)
+    held = (np.array([own.l2 for own in centred]) / loss_unit(model, start.parameters)[:, None]).ravel()
+    loose = np.minimum(held, 1e-6 * start.information.diagonal + 1e-12 * held)
+    precision = np.where(heavy_mask(model), np.where(pattern, loose, held), start.precision)
+    theta = gaussian_system(start.information, precision, start.posterior.loc).mean(ONE).reshape(start.theta.shape)
+    gaussian = isinstance(model.likelihood, Gaussian)
+    return at_theta(model, theta) if gaussian else (theta, start.parameters)
+
+
+def flips(start: Start, by_mass: bool) -> Iterator[tuple[float, Array]]:
+    """Patterns next to the start's that may have a mode, each with a generous guess at its gain in log mass or height."""
+    model, shape = start.posterior.model, start.theta.shape
+    system = gaussian_system(start.information, start.precision, start.posterior.loc)
+    posterior_variance = system.marginals(LinearMap(np.ones(start.theta.size)), ONE)[1][0]
+    # What the data and the other priors say of each coefficient, without its own prior.
+    variance = 1 / np.maximum(1 / posterior_variance - start.precision, 1e-9 / posterior_variance)
+    present = start.theta.ravel() - start.posterior.loc
+    mean = present * (1 + variance * start.precision)
+    pattern = pattern_of(start)
+    if model.learned_sigma:
+        # Sigma grows when a coefficient is held, and shrinks when one is freed.
+        explained = mean**2 / variance / model.n
+        variance = variance * np.where(pattern, 1 + explained, np.maximum(1 - explained, 0.01))
+
+    gains = np.full(shape, -np.inf)
+    for term in heavy_terms(model):
+        own = (part.reshape(shape)[:, term.span] for part in (mean, variance, present, pattern))
+        gains[:, term.span] = _gains(term, term.spread(start.parameters), *own, by_mass=by_mass)
+    for at in np.flatnonzero(gains.ravel() > -np.inf):
+        yield float(gains.flat[at]), _flipped(pattern, [at])
+
+    # Of two columns that are much alike, either can carry the effect.
+    diagonal, held = start.information.diagonal + 1e-200, heavy_mask(model) & ~pattern
+    narrow = held & (start.precision > diagonal)
+    for at in np.flatnonzero(pattern) if narrow.any() else []:
+        alike = start.information.gram_times(np.eye(1, len(pattern), at)[0]) ** 2 / diagonal / diagonal[at]
+        for other in np.flatnonzero(narrow & (alike > 0.5)):
+            yield 0.0, _flipped(pattern, [at, other])
+
+
+def _flipped(pattern: Array, positions: list[int]) -> Array:
+    flipped = pattern.copy()
+    flipped[positions] = ~pattern[positions]
+    return flipped
+
+
+def _gains(term: Term, spread: Array, mean: Array, variance: Array, present: Array, free: Array, by_mass: bool) -> Array:
+    """From the present mode of Normal(mean, variance) times the prior to its other one, or -inf if there is none."""
+    prior = term.prior
+    assert isinstance(prior, Differentiable)
+
+    def precision(coef: Array) -> Array:
+        u = np.maximum(np.abs(coef) / spread, 0.7)
+        return 1 / variance - prior.score(u) / u / spread**2
+
+    def log_mass(coef: Array) -> Array:
+        height = prior.log_density(coef / spread) - (coef - mean) ** 2 / variance / 2
+        return height - np.log(precision(coef)) / 2 if by_mass else height
+
+    other = np.where(free, 0.0, mean)
+    for _ in range(15):
+        other = mean / variance / precision(other)
+    exists = (np.abs(other) > _HELD * spread) != free
+    return np.where(exists & ((other - present) ** 2 > variance), log_mass(other) - log_mass(present), -np.inf)

@@ -1,0 +1,40 @@
+"""Points from which to look for every mode, where there may be several."""
+
+import numpy as np
+
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+
+from ..linalg.system import ONE, gaussian_system
+from .initial import Point, at_theta, initial_point
+from .resistant import has_heavy_noise, resistant_fits
+
+
+def may_conflict(model: Model) -> bool:
+    """An absolute prior far from the data gives two modes: one fits, and one calls it all noise."""
+    absolute = any(term.proper and not term.relative for term in model.predictor.terms)
+    noise_can_grow = model.learned_sigma is not None or has_heavy_noise(model)
+    return absolute and model.predictor.width == 1 and model.likelihood.additive and noise_can_grow
+
+
+def at_the_prior(model: Model) -> Point:
+    """Every coefficient that has a proper prior at its centre."""
+    held = np.full(model.size, np.inf)
+    held[model.predictor.flat] = 0
+    return at_theta(model, gaussian_system(model.least_squares, held, model.predictor.loc).mean(ONE)[0])
+
+
+def resistant_points(model: Model, only_far: bool = False) -> list[Point]:
+    """Heavy tails can give modes that ignore the rows which pull least squares their way."""
+    fits = [fit for fit in resistant_fits(model) if fit.far or not only_far]
+    return [(fit.theta, {SIGMA: fit.sigma, "nu": fit.nu} | model.fixed) for fit in fits]
+
+
+def starting_points(model: Model, with_prior: bool) -> list[Point]:
+    """One near each mode that the likelihood, or the posterior, may have."""
+    theta, parameters = first = initial_point(model)
+    resistant = resistant_points(model)
+    if not resistant and has_heavy_noise(model) and model.learned_sigma:
+        resistant = [(theta, parameters | {SIGMA: parameters[SIGMA] / 10})]
+    conflicting = [at_the_prior(model)] if with_prior and may_conflict(model) else []
+    return [first, *conflicting, *resistant]
