@@ -56,7 +56,7 @@ def _conjugate(model: Model) -> bool:
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, GIBBS, NUTS]),
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
-    (has_several_modes, [METROPOLIS, COMPILED, HMC, NUTS]),
+    (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
     # As a check on the closed form, Metropolis shares no algebra with it, and needs no compiling.
     (_conjugate, [METROPOLIS, COMPILED, HMC, NUTS]),
