@@ -1,6 +1,6 @@
 """What a model is made of: a predictor, a likelihood, and the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,14 @@ from .data.least_squares import LeastSquares
 from .data.moments import Moments
 from .data.rows import Rows
 from .formula.encoder import Encoder
+from .formula.weights import SAMPLING
 from .likelihoods import Likelihood
 from .likelihoods.base import SIGMA
 from .parameters import Parameter
 from .priors import CoefficientPrior, PerTerm
 from .terms.coordinates import Coordinates
 from .terms.predictor import Predictor
+from .terms.rivals import Rivals
 from .types import Array, Parameters
 
 
@@ -36,6 +38,7 @@ class Declaration:
     intercept_prior: CoefficientPrior | None
     standardize: bool
     selection: pd.DataFrame | None = None
+    rivals: Rivals | None = None
 
     @property
     def coordinates(self) -> Coordinates:
@@ -53,6 +56,20 @@ class Declaration:
     def n(self) -> int:
         """The number of rows used."""
         return self.moments.count
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return SAMPLING in self.encoder.reader.formula.extras
+
+    @property
+    def counts_observations(self) -> bool:
+        """Whether weights and trials, if there are any, say how many observations a row holds."""
+        return not (self.likelihood.additive or self.has_sampling_weights)
+
+    @property
+    def observations(self) -> int:
+        """The number of rows, if frequencies and trials were written out."""
+        return self.n if self.likelihood.additive else round(self.moments.weight)
 
     @property
     def size(self) -> int:
@@ -89,7 +106,9 @@ class Declaration:
         if new is not None:
             return self.encoder.new_rows(new, per_row)
         rows = self.rows.loaded(purpose)
-        return rows.block, rows.index, np.ones(len(rows.index), dtype=bool)
+        # A sampling weight says how a row came to be in the data, and nothing of its noise.
+        block = replace(rows.block, weights=None) if self.has_sampling_weights else rows.block
+        return block, rows.index, np.ones(len(rows.index), dtype=bool)
 
     @property
     def response_mean(self) -> Array:

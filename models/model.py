@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .data.linear_map import as_dense
+from .data.source import Source
 from .declaration import Declaration
 from .describe import as_latex, as_text
 from .errors import ModelError
@@ -34,6 +35,8 @@ class Model(Declaration):
     """
 
     _memo: dict[str, Any] = field(default_factory=dict, init=False)
+    # Not an argument, and so never saved: it holds columns that the model does not use.
+    _source: Source | None = field(default=None, init=False)
 
     @property
     def basis(self) -> Basis:
@@ -80,13 +83,19 @@ class Model(Declaration):
 
     def __getstate__(self) -> dict[str, Any]:
         # What is remembered can be made again, and a compiled graph cannot be pickled.
-        return self.__dict__ | {"_memo": {}}
+        return self.__dict__ | {"_memo": {}, "_source": None}
 
     def __repr__(self) -> str:
         return as_text(self)
 
     def _repr_latex_(self) -> str:
         return as_latex(self)
+
+
+def with_source(model: Model, source: Source | None) -> Model:
+    """A model that has just been made, knowing the table that it came from."""
+    object.__setattr__(model, "_source", source)
+    return model
 
 
 def with_scales(model: Model, scales: Parameters) -> Model:

@@ -7,6 +7,7 @@ from regzoo.models.limits import MAX_CHAINS, check_values, whole_number
 from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
 
+from ..density.sampled import refuse_sampling_weights
 from ..existence.proper import require_proper
 from ..mcmc.run import Draws, Progress, Run
 from ..optimize.newton import NotConverged
@@ -67,6 +68,7 @@ def run_engines(
     by_markov_chain: bool = False,
 ) -> Posterior:
     require_method(method)
+    refuse_sampling_weights(model, "posterior")
     draws, chains, rng = whole_number("draws", draws), whole_number("chains", chains), generator(seed)
     parameters = max(model.size, len(model.terms)) * len(model.targets) + len(model.targets) ** 2
     what = f"{chains:,} chains of {draws:,} draws of {parameters:,} parameters"

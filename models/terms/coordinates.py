@@ -66,7 +66,7 @@ class Coordinates:
     def designed(self, block: Block) -> Block:
         """The block with the columns that theta multiplies in place of the encoded ones."""
         indexed = self.levels.design(block.indexed) if self.levels and block.indexed else None
-        return replace(block, x=self.design(block.x), indexed=indexed)
+        return replace(block, x=self.design(block.x), indexed=indexed, encoded=block.x)
 
     @property
     def blocks(self) -> Array:
