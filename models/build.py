@@ -10,7 +10,7 @@ from .formula.declare import Request, declare
 from .likelihoods import Likelihood
 from .likelihoods.base import SIGMA
 from .limits import check_design
-from .model import Model
+from .model import Model, with_source
 from .priors import CoefficientPrior, PositivePrior
 from .terms import bases
 from .terms.bases import Basis
@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     intercept: bool
     missing: str
     weights: Any
+    sampling_weights: Any
     offset: Any
     trials: Any
     success: object
@@ -58,7 +59,7 @@ def build(
         if SIGMA not in likelihood.parameters or likelihood.multivariate:
             raise ModelError(f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=.")
         likelihood = replace(likelihood, sigma=sigma)  # type: ignore[type-var]
-    extras = {extra: supplied.get(extra) for extra in ("weights", "offset", "trials")}
+    extras = {extra: supplied.get(extra) for extra in ("weights", "sampling_weights", "offset", "trials")}
     binary = likelihood.binary and extras["trials"] is None
     if (extras["trials"] is not None and not likelihood.binary) or (options.get("success") is not None and not binary):
         raise ModelError("trials= and success= are for a Bernoulli likelihood, one or the other.")
@@ -77,9 +78,17 @@ def build(
     intercept, success = bool(options.get("intercept", True)), options.get("success")
     choices = Choices(basis, prior, options.get("intercept_prior"), likelihood, bool(options.get("standardize", True)))
     request = Request(
-        intercept, missing, success, extras, binary, basis.needs_spans, _may_index(choices), likelihood.faults
+        intercept,
+        missing,
+        success,
+        extras,
+        binary,
+        not likelihood.additive,
+        basis.needs_spans,
+        _may_index(choices),
+        likelihood.faults,
     )
-    encoder, rows, spans = declare(first, second, request)
+    encoder, rows, spans, source = declare(first, second, request)
     if (len(encoder.reader.formula.responses) > 1) != likelihood.multivariate:
         raise ModelError(
             "A multivariate regression needs two or more responses, as in 'y1 + y2 ~ x'."
@@ -93,7 +102,7 @@ def build(
         model = assemble(name, measure(encoder, rows, basis, likelihood), replace(choices, basis=basis))
     if model.dropped.rows:
         warn(f"Dropped {model.dropped}, which leaves {model.n:,}.")
-    return model
+    return with_source(model, source)
 
 
 def _may_index(choices: Choices) -> bool:

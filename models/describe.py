@@ -7,6 +7,7 @@ import numpy as np
 
 from .declaration import Declaration
 from .errors import printable
+from .formula.weights import SAMPLING
 from .likelihoods import MvNormal
 from .parameters import Parameter
 from .priors import PositivePrior
@@ -103,7 +104,8 @@ def notes(model: Declaration) -> list[str]:
     for name, variable in extras.items():
         source = "as given" if variable.text == f"({name})" else variable.text
         meaning = f"; they are {_WEIGHTS[model.likelihood.additive]}" if name == "weights" else ""
-        lines.append(f"{name.capitalize()}: {source}{meaning}.")
+        meaning = "; they are scaled to a mean of 1, and errors are sandwich errors" if name == SAMPLING else meaning
+        lines.append(f"{name.capitalize().replace('_', ' ')}: {source}{meaning}.")
     if model.selection is not None:
         curve = model.selection["elpd"]
         points = ", ".join(f"{value}: {elpd:,.1f}" for value, elpd in curve.items())

@@ -21,7 +21,9 @@ def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Mo
         intercept (bool): True by default.
         missing (str): "drop" rows with a missing value (the default), or "raise".
         weights (Any): A column, an expression or an array. Precisions under Normal, MvNormal and Student-t
-            likelihoods, and frequencies under the others.
+            likelihoods, and frequencies, which are whole numbers, under the others.
+        sampling_weights (Any): The same, for survey or inverse-probability weights, whose scale does not matter.
+            They give the MLE and the MAP, with sandwich errors, and no posterior.
         offset (Any): The same, added to the linear predictor.
         trials (Any): The same, making a Bernoulli response a count of successes.
         success (Any): The label of a Bernoulli response that counts as 1.

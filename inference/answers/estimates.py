@@ -1,10 +1,12 @@
 """The MLE, the MAP and the closed form."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 
+from regzoo.models.data.source import Source
 from regzoo.models.errors import ModelError, NoAnswerError, require
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.limits import finite_number
@@ -13,6 +15,7 @@ from regzoo.models.priors import Penalty
 from regzoo.models.threads import blas_for
 from regzoo.models.types import Array, Parameters
 
+from ..density.sampled import as_weighted, refuse_sampling_weights
 from ..exact.conjugate import conjugate
 from ..existence.collinearity import covariance_of, exact_fit, require_rank, without_priors
 from ..existence.proper import require_noise_mode, require_overlap, require_proper
@@ -25,24 +28,71 @@ from ..optimize.newton import NotConverged, is_costly
 from ..optimize.penalty import has_solver, no_penalties, prior_penalties, tuned_term
 from ..results.closed_form import ClosedForm
 from ..results.estimate import Approximation, Estimate
+from ..results.sandwich import sandwich
 from .sampling import sample
 
 NO_MLE = "The MLE does not exist"
 NO_MAP = "The MAP does not exist"
+_SHRUNK = "The penalty biases the coefficients and the mean by unknown amounts, so they have no errors or intervals."
 
 
 def serial_if_small(model: Model) -> Any:
     return blas_for(min(model.n, model.coordinates.dense_size))
 
 
-def mle(model: Model) -> Estimate:
+def mle(model: Model, stderr: Literal["model", "robust"] | None = None, cluster: Any = None) -> Estimate:
     """The maximum-likelihood estimate. It ignores every prior, and keeps any parameter that is fixed.
+
+    Args:
+        model: The model.
+        stderr: "robust" gives sandwich errors, which hold even if the likelihood has the variance wrong. They are
+            the default with `cluster` or sampling weights, and otherwise errors come from the "model".
+        cluster: The name of a column of the data, or a label for each row. Rows with one label may be dependent.
 
     Raises:
         RankError: If the data cannot tell some coefficients apart.
         SeparationError: If the likelihood keeps rising as coefficients run to infinity.
     """
     require(model, Model)
+    if not (stderr is None or (isinstance(stderr, str) and stderr in ("model", "robust"))):
+        raise ModelError(f"stderr must be 'model' or 'robust', not {stderr!r}.")
+    if stderr == "model" and (cluster is not None or model.has_sampling_weights):
+        raise ModelError("With cluster= or sampling_weights= only sandwich errors are right. Drop stderr='model'.")
+    clusters = None if cluster is None else _clusters(model, cluster)
+    found = _reported(model, _mle(as_weighted(model)))
+    if clusters is None and (stderr != "robust" or model.has_sampling_weights):
+        return found
+    with serial_if_small(model):
+        root, dof = sandwich(model, found.mode, False, clusters)
+    note = "Errors are robust sandwich errors." if clusters is None else f"Errors allow for {dof + 1:,.0f} clusters."
+    return replace(found, sandwich_root=root, sandwich_dof=dof, note=_joined(found.note, note))
+
+
+def _clusters(model: Model, cluster: Any) -> Array:
+    model.rows.loaded("cluster=")
+    source = model._source or Source(pd.DataFrame(index=model.rows.loaded("cluster=").index))
+    if not (clusters := source.groups("cluster", cluster)).any():
+        raise ModelError("cluster= has one label, and errors need at least two clusters: 20 or more to be reliable.")
+    return clusters
+
+
+def _reported(model: Model, found: Estimate) -> Estimate:
+    """The estimate of `as_weighted(model)`, as one of the model itself, with a note on its errors."""
+    if found.shrunk:
+        fuller = "" if model.has_sampling_weights else " For those, use the posterior: sample()."
+        return replace(found, model=model, note=_joined(found.note, _SHRUNK + fuller))
+    if model.has_sampling_weights:
+        return replace(
+            found, model=model, note=_joined(found.note, "Errors are sandwich errors, for sampling weights.")
+        )
+    return found
+
+
+def _joined(*notes: str | None) -> str:
+    return " ".join(note for note in notes if note)
+
+
+def _mle(model: Model) -> Estimate:
     with serial_if_small(model):
         plain, likelihood = without_priors(model), model.likelihood
         everything = np.arange(plain.size)
@@ -96,10 +146,14 @@ def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
             scale has no useful joint mode, so it defaults to `"cv"`.
     """
     require_mode(model)
+    return _reported(model, _map(as_weighted(model), penalty))
+
+
+def _map(model: Model, penalty: float | str | None) -> Estimate:
     with serial_if_small(model):
         require_rank(model, model.predictor.flat, NO_MAP)
         if penalty is None and _equals_mle(model):
-            return replace(mle(model), kind="MAP")
+            return replace(_mle(model), kind="MAP")
         require_overlap(model, NO_MAP)
         smooth_noise = all(parameter.in_numpy for parameter in model.noise)
         if penalty is None and not (has_solver(model) and (smooth_noise or model.predictor.learned)):
@@ -128,6 +182,7 @@ def _equals_mle(model: Model) -> bool:
 
 @remembered
 def posterior_medians(model: Model) -> Parameters:
+    refuse_sampling_weights(model, "posterior median at which to hold a learned scale", "Fix the scale with scale=.")
     parameters = sample(model, seed=0).parameters
     return model.fixed | {name: np.median(draws, axis=(0, 1)) for name, draws in parameters.items()}
 
@@ -163,7 +218,14 @@ def _penalised(model: Model, penalty: float | str | None) -> Estimate:
     weights = np.array([[own.l1[term.index[0]], own.l2[term.index[0]]] for own in found.penalties])
     # The weak prior's scale differs by column, so no one penalty stands for it.
     several = strengths is None and np.ptp(term.unit) > 0
-    return Estimate(model, "MAP", _at_the_mode(model, found.mode), weights * np.nan if several else weights, note=note)
+    estimate = Estimate(
+        model, "MAP", _at_the_mode(model, found.mode), weights * np.nan if several else weights, note=note
+    )
+    l1, l2 = np.array([own.l1 for own in found.penalties]), np.array([own.l2 for own in found.penalties])
+    # A Normal prior that was fixed beforehand has a posterior that its curvature describes.
+    if l1.any() or isinstance(penalty, str) or held is not model:
+        return replace(estimate, shrunk=True, shrinkage=np.array([l1, l2]))
+    return estimate
 
 
 def _strengths(model: Model, penalty: float | str | None) -> tuple[Array | None, str | None]:
@@ -193,7 +255,8 @@ def _generic(model: Model) -> Estimate:
         require_proper(model)
     scales = [term.scale_name for term in model.predictor.learned]
     mode = generic_mode(with_scales(model, posterior_medians(model)) if scales else model)
-    return Estimate(model, "MAP", mode, np.full((1, 2), np.nan), note=_held_note(model, scales) if scales else None)
+    note = _held_note(model, scales) if scales else None
+    return Estimate(model, "MAP", mode, np.full((1, 2), np.nan), note=note, shrunk=bool(scales))
 
 
 def laplace_approximation(model: Model | Estimate) -> Approximation:
@@ -207,7 +270,11 @@ def laplace_approximation(model: Model | Estimate) -> Approximation:
     found = model if isinstance(model, Estimate) else map_estimate(model)
     if any(isinstance(term.prior, Penalty) and not term.gaussian for term in found.model.predictor.terms):
         raise NoAnswerError("The prior has a kink at zero, which no Normal can follow. Use sample().")
-    return Approximation(found.model, "Laplace approximation", found.mode, found.penalties, note=found.note)
+    refuse_sampling_weights(found.model, "posterior to approximate")
+    note = found.note and found.note.partition(_SHRUNK)[0].strip()
+    return Approximation(
+        found.model, "Laplace approximation", found.mode, found.penalties, note=note, shrinkage=found.shrinkage
+    )
 
 
 def closed_form(model: Model) -> ClosedForm:
@@ -217,6 +284,7 @@ def closed_form(model: Model) -> ClosedForm:
         NoAnswerError: If there is no closed form, or the posterior is improper.
     """
     require(model, Model)
+    refuse_sampling_weights(model, "closed form")
     with serial_if_small(model):
         conjugate(model)
     return ClosedForm(model)

@@ -13,6 +13,7 @@ from regzoo.models.limits import check_values, finite_number, whole_number
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
+from ..density.sampled import as_weighted
 from ..existence.collinearity import require_rank
 from ..existence.proper import require_overlap
 from ..optimize.joint_mode import noise_at
@@ -43,9 +44,10 @@ def path(model: Model, penalties: int | Any = 100) -> "Path":
         require_rank(model, model.predictor.flat, NO_MAP)
         require_overlap(model, NO_MAP)
         try:
-            grid = penalty_grid(with_one_free_scale(model), count) if grid is None else grid
+            held = with_one_free_scale(as_weighted(model))
+            grid = penalty_grid(held, count) if grid is None else grid
             order = np.argsort(-grid)
-            return Path(model, grid, solve_path(with_one_free_scale(model), grid[order])[np.argsort(order)])
+            return Path(model, grid, solve_path(held, grid[order])[np.argsort(order)])
         except NotConverged as error:
             raise NoAnswerError(f"{NO_MAP}: {error}") from error
 

@@ -1,21 +1,22 @@
 """Choosing a penalty by cross-validation, in a way that the order of the rows cannot affect."""
 
 from collections.abc import Iterable
+from itertools import starmap
 
 import numpy as np
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.data.linear_map import LinearMap
-from regzoo.models.data.moments import triangle
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array
 
 from ..density.conditioning import dense_factor
-from ..density.row_sums import RowSums, design_block
+from ..density.row_sums import RowSums
 from ..linalg.system import ONE, gaussian_system
+from .folds import rotated_folds, row_folds
 from .initial import initial_point
 from .joint_mode import joint_mode
 from .paths import Penalties, gaussian_path, newton_path, penalty_grid
@@ -29,12 +30,14 @@ _PATIENCE = 20
 @remembered
 def cross_validated(model: Model) -> tuple[Array, str]:
     """A penalty for each target, and the name of the method."""
-    if model.n - len(model.predictor.flat) < 2:
-        raise NoAnswerError(f"{model.n} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=.")
+    if model.observations - len(model.predictor.flat) < 2:
+        raise NoAnswerError(
+            f"{model.observations} rows are too few to cross-validate a penalty. Pass penalty=, or fix scale=."
+        )
     if not isinstance(model.likelihood, Gaussian):
         return np.array([_by_row_folds(model)]), "5-fold cross-validation"
     ridge, targets = Penalties(model).is_ridge, model.least_squares.by_target()
-    if model.n >= _TALL * model.size or model.coordinates.levels:
+    if has_rows_to_spare(model):
         penalties = [_ridge_gcv(model)] if ridge else [_lasso_gcv(model, problem) for problem in targets]
         method = "generalised cross-validation"
     else:
@@ -42,6 +45,12 @@ def cross_validated(model: Model) -> tuple[Array, str]:
         method = "10-fold cross-validation"
     # A ridge penalty has no units, and all targets share it.
     return np.full(len(targets), np.exp(np.log(penalties).mean())) if ridge else np.array(penalties), method
+
+
+def has_rows_to_spare(model: Model) -> bool:
+    """Whether the residuals tell the error on new rows. Under Gaussian noise they must, for indexed columns."""
+    indexed = isinstance(model.likelihood, Gaussian) and model.coordinates.levels is not None
+    return indexed or model.observations >= _TALL * model.size
 
 
 def _first_minimum(penalties: Array, losses: Iterable[float]) -> float:
@@ -92,69 +101,31 @@ def _lasso_gcv(model: Model, problem: LeastSquares) -> float:
 
 
 def _by_rotated_folds(model: Model, factor: Factor) -> float:
-    """Folds of rotated rows. Under Gaussian noise these are as good as the rows, and depend only on the factor."""
-    flat = model.predictor.flat
-    joint = np.hstack([factor.root, factor.response.T])
-    if len(flat):
-        basis = np.linalg.qr(joint[:, flat])[0]
-        joint = joint - basis @ (basis.T @ joint)
-    joint[:, flat] = 0
-    # A canonical form: principal axes of the unit columns, each signed by the response.
-    norms = np.linalg.norm(joint, axis=0)
-    unit = joint / np.where(norms > 0, norms, 1.0)
-    left, lengths, _ = np.linalg.svd(triangle(unit.T).T, full_matrices=False)
-    count = model.n - len(flat)
-    canonical = left[:, lengths > 1e-10][:, :count].T @ joint
-    canonical *= np.where(canonical[:, -1:] < 0, -1, 1)
-    rows = np.linalg.qr(np.random.default_rng(0).standard_normal((count, len(canonical))))[0] @ canonical
-
     # Further down than a path goes, since strong signals want little shrinkage even on wide data.
     penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-9 if Penalties(model).is_ridge else 1e-4, 100)
-    folds = np.arange(count) % 10
-    anchors = np.zeros((len(flat), joint.shape[1]))
-    anchors[np.arange(len(flat)), flat] = 1
 
-    def losses(fold: int) -> Iterable[float]:
-        train, test = triangle(np.vstack([anchors, rows[folds != fold]])), rows[folds == fold]
-        path = gaussian_path(
-            Penalties(model), Factor(train[:, :-1], train[:, -1:].T), penalties * np.mean(folds != fold)
-        )
-        return (float(((test[:, -1] - test[:, :-1] @ theta) ** 2).sum()) for theta in path)
+    def losses(train: Factor, test: Factor, share: float) -> Iterable[float]:
+        return (float(test.rss(theta[None])) for theta in gaussian_path(Penalties(model), train, penalties * share))
 
-    return _first_minimum(penalties, map(sum, zip(*map(losses, np.unique(folds)), strict=True)))
+    return _first_minimum(penalties, map(sum, zip(*starmap(losses, rotated_folds(model, factor)), strict=True)))
 
 
 def _by_row_folds(model: Model) -> float:
     model.rows.loaded("Cross-validating this likelihood (pass penalty= to skip it)")
-    block, penalties = design_block(model), penalty_grid(model, 60)
-    folds, parameters = _deal(block), initial_point(model)[1]
+    penalties, parameters = penalty_grid(model, 60), initial_point(model)[1]
     if len(model.fixed) < len(model.noise):
         parameters = joint_mode(model, penalties[[20]]).mode.parameters
-    # A trace of ridge, since an unpenalised term can separate a fold and not the whole.
-    ridge = 1e-4 if model.likelihood.information_varies else 0.0
 
-    def losses(fold: int) -> Iterable[float]:
-        train, test = RowSums(model, block[folds != fold]), RowSums(model, block[folds == fold])
-        path = newton_path(train, penalties * np.mean(folds != fold), parameters, 1e-3, ridge)
-        return (-float(test.value(theta[None], parameters)[0]) for theta in path)
+    def losses(train: Block, test: Block, share: float) -> Iterable[float]:
+        path = newton_path(RowSums(model, train), penalties * share, parameters, 1e-3, trace_of_ridge(model))
+        tested = RowSums(model, test)
+        return (-float(tested.value(theta[None], parameters)[0]) for theta in path)
 
-    # A fold that holds every row of one outcome leaves nothing to learn that outcome from.
-    usable = [fold for fold in np.unique(folds) if np.ptp(block.response[folds != fold]) > 0]
-    if not usable:
+    if not (folds := list(row_folds(model))):
         raise NoAnswerError("The response varies too little to cross-validate a penalty. Pass penalty=.")
-    return _first_minimum(penalties, map(sum, zip(*map(losses, usable), strict=True)))
+    return _first_minimum(penalties, map(sum, zip(*starmap(losses, folds), strict=True)))
 
 
-def _deal(block: Block) -> Array:
-    """Deal the rows into folds in order of the response, then of keys that no change of units alters."""
-    gap = block.x - block.x.mean(axis=0)
-    z = gap / np.where((sd := gap.std(axis=0)) > 1e-12 * np.abs(block.x).max(axis=0), sd, np.inf)
-    trend = z @ (z.T @ (block.response - block.response.mean()))
-    keys = [
-        np.round(trend / (np.abs(trend).max() or 1.0), 7),
-        np.round((z**2).mean(axis=1), 7),
-        block.response,
-    ]
-    folds = np.empty(len(block), dtype=int)
-    folds[np.lexsort(keys)] = np.arange(len(block)) % 5
-    return folds
+def trace_of_ridge(model: Model) -> float:
+    """For a fit to some folds, since an unpenalised term can separate those and not the whole."""
+    return 1e-4 if model.likelihood.information_varies else 0.0

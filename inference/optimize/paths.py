@@ -54,17 +54,18 @@ def penalty_grid(model: Model, count: int, problem: LeastSquares | None = None) 
     else:
         theta, parameters = initial_point(model)
         others = Penalties(model, parameters).others
-        others.l2[term.span] = 1e12 * model.n / parameters.get(SIGMA, 1.0) ** 2
+        others.l2[term.span] = 1e12 * model.observations / parameters.get(SIGMA, 1.0) ** 2
         problem = newton(RowSums(model), others, theta[0], parameters)[1]
     if l1 := l1_l2(term)[0]:
         others.l2[term.span] = np.inf
         without_term = gaussian_system(problem, others.l2, others.loc).mean(ONE)[0]
         top = np.abs(problem.slope(without_term)[:, term.span]).max() / l1 * (1 + 1e-9)
-        ratio = 1e-4 if model.n > model.size else 1e-2
+        ratio = 1e-4 if model.observations > model.size else 1e-2
     else:
         squares = problem.diagonal[term.span]
         if model.intercept and isinstance(problem, Factor):
-            squares = np.sum(problem.root[1:, term.span] ** 2, axis=0)
+            ones, columns = problem.root[:, 0], problem.root[:, term.span]
+            squares = np.sum((columns - np.outer(ones, ones @ columns / (ones @ ones))) ** 2, axis=0)
         top, ratio = 100 * squares.sum(), 1e-7 / len(squares)
     return np.geomspace(1, ratio, count) * (top or 1.0)
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from regzoo.models.data.block import Block
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import ModelError, suggestion
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
@@ -16,8 +17,8 @@ from regzoo.models.types import Array
 
 from ..exact.conjugate import conjugate
 from ..exact.mixture import Mixture
+from .bands import after_selection, coefficient_bounds, gaussian_bands, noise_share
 from .display import Displayed
-from .estimate import gaussian_prediction
 from .fit import ByTerm, Fit, by_term, stacked, tails
 
 
@@ -43,7 +44,7 @@ class ClosedForm(Fit, Displayed):
 
     def interval(self, prob: float = 0.89) -> pd.DataFrame:
         """`lower` and `upper` bounds of each coefficient's equal-tailed credible interval."""
-        bounds = zip(("lower", "upper"), map(self._coef.quantile, tails(prob)), strict=True)
+        bounds = zip(("lower", "upper"), coefficient_bounds(self.model, self._coef, tails(prob)), strict=True)
         return pd.DataFrame({name: stacked(by_term(self.model, values, name)) for name, values in bounds})
 
     def density(self, term: str, values: Any, target: str | None = None) -> Array:
@@ -88,7 +89,15 @@ class ClosedForm(Fit, Displayed):
         return np.tensordot(weights, posterior.system.mean(posterior.strength(logs)), 1)
 
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
-        return partial(gaussian_prediction, conjugate(self.model).marginals, levels)
+        model, marginals = self.model, conjugate(self.model).marginals
+
+        def predict(tile: Block) -> Array:
+            design = LinearMap(tile.columns.matrix)
+            mean = after_selection(model, tile, marginals(design))
+            observation = after_selection(model, tile, marginals(design, noise_share(tile)))
+            return gaussian_bands(mean, observation, levels, tile)
+
+        return predict
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)}).join(self.interval())

@@ -1,36 +1,30 @@
 """A point estimate, with the uncertainty that the curvature around it implies."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
-from regzoo.models.data.block import Block
-from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
-from regzoo.models.model import Model
+from regzoo.models.limits import check_values
 from regzoo.models.priors.correlation import correlation_matrix
 from regzoo.models.types import Array
 
-from ..density.row_sums import RowSums
-from ..exact.mixture import Mixture
-from ..linalg.system import ONE, GaussianSystem, gaussian_system
-from ..optimize.mode import Mode
+from ..density.joint import sums_for
+from ..density.sampled import as_weighted
+from .bands import coefficient_bounds
 from .display import Displayed
-from .fit import ByTerm, Fit, by_term, stacked, tails
-
-# How many points stand for the Normal of a row's linear predictor. Counts need few, as their CDF is averaged exactly.
-_NODES, _COUNT_NODES = 2000, 64
+from .fit import ByTerm, by_term, stacked, tails
+from .uncertainty import AroundMode
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate(Fit, Displayed):
+class Estimate(AroundMode, Displayed):
     """An MLE or a MAP.
 
     Attributes:
@@ -39,14 +33,13 @@ class Estimate(Fit, Displayed):
         note: How the penalty was chosen, or anything else that qualifies the estimate.
     """
 
-    model: Model
-    kind: str
-    mode: Mode
     # For each target, the weights of |b|_1 and |b|^2 / 2.
     penalties: Array | None = None
     # The coefficients, where they are known to more digits than theta can give them.
     refined: Array | None = None
     note: str | None = None
+    # For a fit that has lost its rows.
+    known_log_likelihood: float | None = field(default=None, kw_only=True)
 
     @property
     def coef(self) -> ByTerm:
@@ -56,9 +49,39 @@ class Estimate(Fit, Displayed):
 
     @property
     def stderr(self) -> ByTerm:
-        """Classical standard errors for an MLE. For a MAP they include the prior's curvature, and are NaN at a zero."""
+        """Standard errors, which for a MAP include the prior's curvature. NaN where `.note` says there are none."""
         mixture = self.marginals(self.model.coordinates.to_coef)
         return by_term(self.model, np.sqrt(np.where(self.pinned, np.nan, mixture.square[0])), "stderr")
+
+    @property
+    def coef_cov(self) -> pd.DataFrame:
+        """The covariance of the coefficients, whose diagonal is `stderr` squared."""
+        labels = stacked(self.coef).index
+        count = max(len(labels), self.mode.theta.size)
+        check_values(f"The covariance of {count:,} coefficients", 3 * count**2, "Use .stderr.")
+        root = np.where(self.pinned, np.nan, self.model.coordinates.to_coef(self._covariance_root()))
+        root = np.swapaxes(root, 1, 2).reshape(len(root), -1)
+        return pd.DataFrame(root.T @ root, labels, labels)
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        """At the estimate, with its constants. Sampling weights, scaled to a mean of 1, multiply each row's."""
+        model, parameters = self.model, self.mode.parameters
+        if self.known_log_likelihood is not None:
+            return self.known_log_likelihood
+        sums, theta = sums_for(as_weighted(model), with_prior=False), self.mode.theta.reshape(1, -1)
+        if not isinstance(model.likelihood, Gaussian):
+            return float(sums.value(theta, parameters)[0])
+        if not np.all(parameters[SIGMA]) or (
+            CORR in parameters and np.linalg.det(correlation_matrix(parameters[CORR])) <= 0
+        ):
+            return np.inf
+        log_precisions = 0.0 if model.has_sampling_weights else model.moments.log_weight
+        constant = len(model.targets) * (log_precisions - model.n * np.log(2 * np.pi)) / 2
+        return float(sums.value(theta, parameters)[0] + constant)
+
+    def _from_rows(self) -> dict[str, Callable[[], Any]]:
+        return super()._from_rows() | {"known_log_likelihood": lambda: self.log_likelihood}
 
     @property
     def pinned(self) -> Array:
@@ -107,72 +130,10 @@ class Estimate(Fit, Displayed):
     def interval(self, prob: float = 0.89) -> pd.DataFrame:
         """`lower` and `upper` bounds for each coefficient: for least squares, the classical confidence interval."""
         mixture = self.marginals(self.model.coordinates.to_coef)
-        lower, upper = (np.where(self.pinned, np.nan, mixture.quantile(level)) for level in tails(prob))
+        lower, upper = np.where(self.pinned, np.nan, coefficient_bounds(self.model, mixture, tails(prob)))
         return pd.DataFrame(
             {name: stacked(by_term(self.model, v, name)) for name, v in (("lower", lower), ("upper", upper))}
         )
-
-    @property
-    def theta_centre(self) -> Array:
-        return self.mode.theta
-
-    @cached_property
-    def _systems(self) -> list[GaussianSystem]:
-        """The curvature at the mode, for each target or for all."""
-        model, mode = self.model, self.mode
-        if isinstance(model.likelihood, Gaussian):
-            information = model.least_squares
-        else:
-            information = mode.information or RowSums(model).expand(mode.theta[0], mode.parameters)[1]
-        distinct = mode.curvature[:1] if (mode.curvature == mode.curvature[0]).all() else mode.curvature
-        return [gaussian_system(information, own, np.zeros(model.size)) for own in distinct]
-
-    def _portable(self) -> "Estimate":
-        # The information may still need the rows.
-        portable: Any = super()._portable()
-        portable.__dict__["_systems"] = self._systems
-        return portable
-
-    def _variance(self, linear: LinearMap) -> Array:
-        return np.vstack([system.marginals(linear, ONE)[1] for system in self._systems])
-
-    @cached_property
-    def _noise(self) -> tuple[Array, float]:
-        """The variance that scales the curvature for each target, and its degrees of freedom."""
-        model, likelihood = self.model, self.model.likelihood
-        if not isinstance(likelihood, Gaussian):
-            return np.ones(1), np.inf
-        if model.learned_sigma is None:
-            return np.array([self.sigma**2]), np.inf
-        free = np.isfinite(self.mode.curvature)
-        shrunk = np.where(free, self.mode.curvature, 0) * self._variance(LinearMap(np.ones(model.size)))
-        spare = model.n - (free - shrunk).sum(axis=1)
-        if spare.min() < 1e-6:
-            return np.full(len(spare), np.nan), np.nan
-        pooled = len(spare) if likelihood.covariance == "isotropic" else 1
-        return np.diagonal(
-            likelihood.restrict(model.least_squares.scatter(self.mode.theta))
-        ) / spare, spare.min() * pooled
-
-    def marginals(self, linear: LinearMap, noise_share: Array | float = 0.0) -> Mixture:
-        variance, dof = self._noise
-        square = variance[:, None] * (self._variance(linear) + noise_share)
-        return Mixture(np.ones(1), linear(self.mode.theta)[None], square[None], dof)
-
-    def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
-        likelihood = self.model.likelihood
-        if isinstance(likelihood, Gaussian):
-            return partial(gaussian_prediction, self.marginals, levels)
-        count = max(_COUNT_NODES, int(4 / levels[0])) if likelihood.discrete else _NODES
-        nodes, bounds = ndtri((np.arange(count) + 0.5) / count), likelihood.bounds(self.mode.parameters, count, levels)
-
-        def predict(tile: Block) -> Array:
-            eta = self.model.predictor.eta(tile, self.mode.theta)
-            sd = np.sqrt(self.marginals(LinearMap(tile.columns.matrix)).square[0, 0])
-            band = np.sort(likelihood.mean(eta + ndtri(levels)[:, None] * sd), axis=0)
-            return np.vstack([likelihood.mean(eta), band, bounds((eta[:, None] + sd[:, None] * nodes).T, tile)])
-
-        return predict
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         facts = {name: value for name, value in self.parameters.items() if isinstance(value, int | float)}
@@ -198,6 +159,10 @@ class Approximation(Estimate):
         return self.stderr.rename("sd") if isinstance(self.stderr, pd.Series) else self.stderr
 
     @cached_property
+    def _parameters(self) -> None:
+        return None
+
+    @cached_property
     def _noise(self) -> tuple[Array, float]:
         return np.ravel(self.sigma) ** 2 if isinstance(self.model.likelihood, Gaussian) else np.ones(1), np.inf
 
@@ -207,12 +172,3 @@ class Approximation(Estimate):
             [pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)})],
             super().contents()[2],
         )
-
-
-def gaussian_prediction(marginals: Any, levels: tuple[float, float], tile: Block) -> Array:
-    """`marginals` gives a mixture for a linear map and a share of the noise."""
-    design = LinearMap(tile.columns.matrix)
-    mean = marginals(design)
-    observation = marginals(design, 1.0 if tile.weights is None else 1 / tile.weights)
-    values = np.array([mean.mean, *map(mean.quantile, levels), *map(observation.quantile, levels)])
-    return values if tile.offset is None else values + tile.offset

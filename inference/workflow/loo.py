@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from regzoo.models.errors import ConvergenceWarning, ModelError, NoAnswerError, require, warn
+from regzoo.models.limits import check_values
 from regzoo.models.model import Model
+from regzoo.models.types import Array
 
+from ..density.sampled import refuse_sampling_weights
 from ..exact.conjugate import conjugate
 from ..existence.collinearity import covariance_of
 from ..results.posterior import Posterior
+from .observations import leave_each_out
 from .pointwise import log_likelihood, over_rows
 from .psis import leave_one_out
 
@@ -22,7 +26,8 @@ _MOST_WHOLE_VALUES = 8_000_000
 def loo(posterior: Posterior) -> Any:
     """ArviZ's pointwise PSIS leave-one-out result: `.elpd`, `.se`, `.p`, `.elpd_i`, `.pareto_k`.
 
-    Large data are worked through in blocks, and the result then has no `log_weights`.
+    Large data are worked through in blocks, and the result then has no `log_weights`. A row of frequency w counts
+    as w rows, each left out in turn.
     """
     import arviz_stats
 
@@ -32,7 +37,7 @@ def loo(posterior: Posterior) -> Any:
     if count < 100:
         raise ModelError(f"Leave-one-out needs at least 100 draws, and this posterior has {count}.")
     efficiency = min(float(posterior.diagnostics.table["ess_bulk"].mean()) / count, 1.0)
-    if model.n * count <= _MOST_WHOLE_VALUES:
+    if _frequencies(model) is None and model.n * count <= _MOST_WHOLE_VALUES:
         try:
             return arviz_stats.loo(log_likelihood(posterior), pointwise=True, reff=efficiency)
         except ValueError:
@@ -41,15 +46,27 @@ def loo(posterior: Posterior) -> Any:
     return _loo_in_blocks(posterior, efficiency)
 
 
+def _frequencies(model: Model) -> Array | None:
+    """Those of a fit saved by release 0.1.0 may not be whole, and then its rows are left out whole."""
+    weights = model.rows.loaded("Leave-one-out").block.weights
+    if weights is None or not model.counts_observations or not np.allclose(weights, weights.round(), 1e-9, 0):
+        return None
+    return weights.round().astype(np.int64)
+
+
 def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:
     import xarray as xr
     from arviz_stats.utils import ELPDDataLOO
 
     model, count = posterior.model, len(posterior.flat_theta)
-    parts = over_rows(posterior, lambda values: [leave_one_out(values.T, efficiency)])
-    elpd, in_sample, shape = (
-        xr.DataArray(np.concatenate(part), {"obs": model.observation_labels}) for part in zip(*parts, strict=True)
-    )
+    if (frequencies := _frequencies(model)) is None:
+        parts = over_rows(posterior, lambda values: [leave_one_out(values.T, efficiency)])
+        columns, labels = np.hstack(parts), model.observation_labels
+    else:
+        check_values("Leave-one-out for each observation", 3 * int(frequencies.sum()), "Use a sample of them.")
+        columns = np.repeat(leave_each_out(posterior, efficiency, split_trials=False)[0], frequencies, axis=1)
+        labels = np.arange(frequencies.sum())
+    elpd, in_sample, shape = (xr.DataArray(column, {"obs": labels}) for column in columns)
     good = min(1 - 1 / np.log10(count), 0.7)
     if unreliable := int((shape > good).sum()):
         warn(
@@ -58,10 +75,10 @@ def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:
         )
     return ELPDDataLOO(
         elpd=float(elpd.sum()),
-        se=float(np.sqrt(model.n * elpd.var(ddof=1))),
+        se=float(np.sqrt(len(elpd) * elpd.var(ddof=1))),
         p=float((in_sample - elpd).sum()),
         n_samples=count,
-        n_data_points=model.n,
+        n_data_points=len(elpd),
         scale="log",
         warning=bool(unreliable),
         good_k=good,
@@ -110,6 +127,8 @@ def log_bayes_factor(first: Model, second: Model) -> float:
     first, second = (getattr(model, "model", model) for model in (first, second))
     require(first, Model)
     require(second, Model)
+    refuse_sampling_weights(first, "evidence")
+    refuse_sampling_weights(second, "evidence")
     _require_same_data({"first": first, "second": second})
     if any(not term.proper for model in (first, second) for term in model.predictor.slopes):
         raise NoAnswerError(

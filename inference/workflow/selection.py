@@ -14,15 +14,17 @@ from regzoo.models.build import Options, build
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import DataWarning, NoAnswerError
-from regzoo.models.model import Model
+from regzoo.models.model import Model, with_source
 from regzoo.models.priors import Jeffreys
 from regzoo.models.terms.bases import Polynomial, PrincipalComponents
 from regzoo.models.types import Array
 
 from ..answers.sampling import sample
+from ..density.sampled import refuse_sampling_weights
 from ..exact.conjugate import conjugate, obstacle
-from .pointwise import over_rows
-from .psis import leave_one_out
+from ..results.closed_form import ClosedForm
+from .observations import leave_each_out
+from .rivals import Candidate, rivals
 
 MOST_AUTOMATIC_DEGREE = 10
 MOST_AUTOMATIC_COMPONENTS = 50
@@ -67,46 +69,56 @@ def pcr(
         return first
     prior = resolve_prior(options.get("prior"), Jeffreys())
     sizes = range(1, min(len(first.explained_variance), MOST_AUTOMATIC_COMPONENTS) + 1)
-    return _choose("components", sizes, lambda size: reassemble(first, PrincipalComponents(size), prior))
+
+    def declare(size: int) -> Model:
+        return first if size == 1 else reassemble(first, PrincipalComponents(size), prior)
+
+    return _choose("components", sizes, declare)
 
 
-def _choose(name: str, sizes: Iterable[int], candidate: Callable[[int], Model]) -> Model:
-    best = None
-    curve: dict[int, tuple[float, float]] = {}
+def _choose(name: str, sizes: Iterable[int], declare: Callable[[int], Model]) -> Model:
+    tried: dict[int, Candidate] = {}
     for size in sizes:
-        model = candidate(size)
+        model = declare(size)
+        refuse_sampling_weights(model, "leave-one-out", f"Give {name}= a number.")
         try:
-            total, squares = _elpd_sums(model)
-            if not np.isfinite(total):
+            candidate = _scored(model)
+            if not np.isfinite(candidate.elpd):
                 raise NoAnswerError(
                     f"Leave-one-out cannot choose the {name}: some row alone determines a coefficient, as the only row "
                     f"of a level does. Give {name}=, or use a proper prior."
                 )
         except NoAnswerError:
             # Larger models would fail for the same reason.
-            if best is None:
+            if not tried:
                 raise
             break
-        if not curve or total > max(elpd for elpd, _ in curve.values()):
-            best = model
-        curve[size] = total, np.sqrt(max(squares - total**2 / model.n, 0))
-    assert best is not None
-    return replace(best, selection=pd.DataFrame(list(curve.values()), pd.Index(list(curve), name=name), ["elpd", "se"]))
+        tried[size] = candidate
+    candidates = list(tried.values())
+    best = max(candidates, key=lambda own: own.elpd)
+    curve = pd.DataFrame([(own.elpd, own.se) for own in candidates], pd.Index(list(tried), name=name), ["elpd", "se"])
+    return with_source(
+        replace(best.model, selection=curve, rivals=rivals(best, candidates)), candidates[0].model._source
+    )
 
 
-def _elpd_sums(model: Model) -> Array:
-    """The sum over rows of the leave-one-out log density, and of its square."""
-
-    def sums(elpd: Array) -> Array:
-        return np.array([elpd.sum(), elpd @ elpd])
+def _scored(model: Model) -> Candidate:
+    def sums(elpd: Array, counts: Array | float = 1.0) -> Array:
+        return np.array([np.sum(counts * elpd), np.sum(counts * elpd**2)])
 
     if obstacle(model) is None and not model.likelihood.multivariate:
-        exact = exact_leave_one_out(model)
-        return model.rows.sum(
+        exact, theta = exact_leave_one_out(model), ClosedForm(model).theta_centre
+        total, squares = model.rows.sum(
             lambda tile: sums(exact(tile)), 2**18 // (model.coordinates.dense_size + len(conjugate(model).nodes[0]))
         )
-    posterior = sample(model, seed=0, diagnose=False, progress=False)
-    return over_rows(posterior, lambda values: sums(leave_one_out(values.T, 1.0)[0]))
+    else:
+        posterior = sample(model, seed=0, diagnose=False, progress=False)
+        (elpd, _, _), counts = leave_each_out(posterior, 1.0, split_trials=True)
+        total, squares = sums(elpd, counts)
+        theta = posterior.theta_centre
+    # A copy forgets the designs and factors that scoring made, which for all the candidates would fill the memory.
+    light = with_source(replace(model), model._source)
+    return Candidate(light, theta, total, np.sqrt(max(squares - total**2 / model.observations, 0)))
 
 
 def exact_leave_one_out(model: Model) -> Callable[[Block], Array]:

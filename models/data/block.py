@@ -3,9 +3,11 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
+
+import numpy as np
 
 from ..threads import slices, thread_map
 from ..types import Array
@@ -35,7 +37,8 @@ class Dropped:
 class Block:
     """Encoded predictors `x` (row, column), targets `y` (row, target), and optional per-row numbers.
 
-    The columns of many-level factors are not in `x`, but `indexed`.
+    The columns of many-level factors are not in `x`, but `indexed`. Once `x` is made into the columns that theta
+    multiplies, `encoded` is what it was.
     """
 
     x: Array
@@ -45,6 +48,7 @@ class Block:
     trials: Array | None = None
     dropped: Dropped = Dropped()
     indexed: Indexed | None = None
+    encoded: Array | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -70,6 +74,17 @@ class Block:
     @property
     def response(self) -> Array:
         return self.y[:, 0]
+
+    def singly(self, split_trials: bool = True) -> tuple["Block", Array]:
+        """Rows of one observation each, and how often each occurs, for weights that are frequencies."""
+        counts = np.ones(len(self)) if self.weights is None else self.weights
+        single = replace(self, weights=None)
+        if self.trials is not None and split_trials:
+            counts = np.concatenate([counts * self.response, counts * (self.trials - self.response)])
+            occurring = np.flatnonzero(counts)
+            success = (occurring < len(self)).astype(float)
+            single, counts = replace(single[occurring % len(self)], y=success[:, None], trials=None), counts[occurring]
+        return single, np.round(counts).astype(np.int64)
 
     def fold[T](self, summarise: Callable[["Block"], T], merge: Callable[[T, T], T], rows: int) -> T:
         """Summarise tiles of so many rows on all cores, and merge them in an order that never varies."""

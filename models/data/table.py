@@ -23,6 +23,8 @@ class Table:
     Attributes:
         dates: For each column that held dates, how they were read.
         lender: Whose memory `numbers` is in, if not the table's own.
+        kept: The positions of its rows in the data, if any were left out.
+        counts: How many observations each row holds, if frequencies or trials say so.
     """
 
     index: pd.Index
@@ -31,6 +33,8 @@ class Table:
     others: dict[str, Column]
     dates: Mapping[str, str] = field(default_factory=dict)
     lender: Any = None
+    kept: Array | None = None
+    counts: Array | None = None
 
     def __len__(self) -> int:
         return len(self.index)
@@ -43,7 +47,12 @@ class Table:
 
     def take(self, keep: Array) -> "Table":
         others = {name: column[keep] for name, column in self.others.items()}
-        return Table(self.index[keep], self.numbers[keep], self.positions, others, self.dates)
+        kept = np.flatnonzero(keep) if self.kept is None else self.kept[keep]
+        return Table(self.index[keep], self.numbers[keep], self.positions, others, self.dates, kept=kept)
+
+    @property
+    def observations(self) -> int:
+        return len(self) if self.counts is None else int(self.counts.sum())
 
     @cached_property
     def _checksums(self) -> Array:

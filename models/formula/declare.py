@@ -14,6 +14,7 @@ from ..data.block import Block, Dropped, add
 from ..data.labels import label_text
 from ..data.partitioned import PartitionedRows, as_frame, is_dask, joined, reduce_partitions
 from ..data.rows import MemoryRows, Rows
+from ..data.source import Source
 from ..data.table import Table, as_source, column_names, from_arrow, is_arrow
 from ..errors import DataError, FormulaError, ModelError, listing
 from ..limits import check_design
@@ -25,6 +26,7 @@ from .reader import Reader
 from .review import refuse_alike_levels, refuse_named_identifiers, refuse_numeric_identifiers, refuse_text_identifiers
 from .survey import Survey
 from .transforms import LABELLERS, STATEFUL
+from .weights import SAMPLING, counted
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,14 @@ class Request:
     success: object
     extras: Mapping[str, Any]
     binary: bool
+    frequencies: bool
     with_spans: bool
     may_index: bool
     faults: Callable[[Block], Iterable[tuple[Array, str]]] = field(repr=False)
 
 
-def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, dict[str, Array]]:
-    """Read `(formula, data)` or `(X, y)`. Also returns the spans of numeric variables, if requested."""
+def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, dict[str, Array], Source | None]:
+    """Read `(formula, data)` or `(X, y)`. Also returns the spans of numeric variables, and the table if in memory."""
     by_formula = isinstance(first, str)
     if isinstance(second, str) or second is None:
         raise ModelError("Pass a formula and then a table, as in ('y ~ x', data), or else (X, y).")
@@ -66,18 +69,20 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
         formula = Formula(tuple(map(Variable, targets)), terms, request.intercept, extras, swept=names)
         beside |= targets
 
+    if formula.extras.keys() >= {"weights", SAMPLING}:
+        raise ModelError("Give weights or sampling_weights, not both: each says what a row stands for.")
     binary = request.binary and "trials" not in formula.extras
     if request.success is not None and not binary:
         raise ModelError("success= picks a label, but this response counts successes. Drop success=.")
     reader = Reader(formula, binary, request.missing, {})
     read = _read_partitioned if is_dask(data) else _read_in_memory
-    survey, make_rows = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
+    survey, make_rows, in_memory = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
     refuse_text_identifiers(formula, survey)
     refuse_alike_levels(formula, survey)
     encoder = Encoder.fit(reader, survey, request.success, request.may_index)
     if repeated := [name for name, n in Counter([*["Intercept"] * formula.intercept, *encoder.names]).items() if n > 1]:
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
-    return encoder, make_rows(encoder), survey.spans
+    return encoder, make_rows(encoder), survey.spans, in_memory
 
 
 def require_rows(count: int, dropped: Dropped) -> None:
@@ -125,20 +130,21 @@ def _encode(encoder: Encoder, table: Table, dropped: Dropped, faults: Callable[[
     return block
 
 
-type _Reading = tuple[Survey, Callable[[Encoder], Rows]]
+type _Reading = tuple[Survey, Callable[[Encoder], Rows], Source | None]
 
 
 def _read_in_memory(reader: Reader, source: Any, beside: Mapping[str, Any], request: Request) -> _Reading:
     check_design(len(source), len(reader.formula.terms))
     table, dropped = reader.complete_rows(source, beside)
     require_rows(len(table), dropped)
+    table = counted(reader.formula, table, request.frequencies)
     refuse_numeric_identifiers(reader.formula, table, len(source))
 
     def make_rows(encoder: Encoder) -> Rows:
         block = _encode(encoder, table, dropped, request.faults)
         return MemoryRows.borrowing(block, table.index, table.loan(block.x))
 
-    return Survey.of(reader, table, dropped, request.with_spans), make_rows
+    return Survey.of(reader, table, dropped, request.with_spans), make_rows, Source.of(source, table.index, table.kept)
 
 
 def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], request: Request) -> _Reading:
@@ -149,22 +155,27 @@ def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], req
     partitions = frame[used].to_delayed()
     with_spans, faults = request.with_spans, request.faults
 
+    frequencies = request.frequencies
+
+    def read(reader: Reader, partition: pd.DataFrame) -> tuple[Table, Dropped]:
+        table, dropped = reader.complete_rows(partition, {})
+        return counted(reader.formula, table, frequencies), dropped
+
     def survey_partition(partition: pd.DataFrame) -> Survey:
-        return Survey.of(reader, *reader.complete_rows(partition, {}), with_spans)
+        return Survey.of(reader, *read(reader, partition), with_spans)
 
     all_numbers = all(dtype.kind in "biuf" for dtype in frame[used].dtypes)
-    if all_numbers and not (reader.binary or with_spans or any(variable.learns for variable in reader.variables)):
+    learns = SAMPLING in reader.formula.extras or any(variable.learns for variable in reader.variables)
+    if all_numbers and not (reader.binary or with_spans or learns):
         survey = Survey(kinds=dict.fromkeys(used, False))
     else:
         survey = reduce_partitions(partitions, survey_partition, add)
         require_rows(survey.rows, survey.dropped)
 
     def make_rows(encoder: Encoder) -> Rows:
-        return PartitionedRows(
-            partitions, lambda part: _encode(encoder, *encoder.reader.complete_rows(part, {}), faults)
-        )
+        return PartitionedRows(partitions, lambda part: _encode(encoder, *read(encoder.reader, part), faults))
 
-    return survey, make_rows
+    return survey, make_rows, None
 
 
 def _check_mergeable(formula: Formula) -> None:

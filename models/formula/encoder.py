@@ -27,6 +27,7 @@ from .outcomes import both_labels, first_is_success
 from .parsing import columns_of
 from .reader import Reader
 from .survey import Survey
+from .weights import SAMPLING, as_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,12 +139,12 @@ class Encoder:
         """Training rows as numbers."""
         formula = self.reader.formula
         y = np.empty((len(table), len(formula.responses)))
-        extras = {name: np.zeros(0) for name in formula.extras}
+        extras = {"weights" if name == SAMPLING else name: np.zeros(0) for name in formula.extras}
         if len(table):
             for at, response in enumerate(formula.responses):
                 value = self._evaluate(response, table)
                 y[:, at] = value if self.outcomes is None else _codes(response.text, value, self.outcomes, table)
-            extras = self._extras(formula.extras, table)
+            extras = as_weights(self._extras(formula.extras, table), self.states)
         return self._encode(table, y, **extras, dropped=dropped)
 
     def _extras(self, variables: Mapping[str, Variable], table: Table) -> dict[str, Any]:
@@ -172,7 +173,7 @@ class Encoder:
         for name, variable in formula.extras.items():
             if name == "offset" and name not in extras and variable.text == "(offset)":
                 raise DataError("The model has an offset, so new rows need one too. Pass offset=.")
-            if name == "offset" or present.issuperset(variable.columns):
+            if name == "offset" or (name != SAMPLING and present.issuperset(variable.columns)):
                 extras.setdefault(name, variable)
         variables = [*formula.factors, *extras.values()]
         if (

@@ -34,6 +34,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 }  # fmt: skip
 _CONSTANTS = {"np.pi": math.pi, "np.e": math.e, "TRUE": True, "FALSE": False}
 _CALLABLE = FUNCTIONS | STATEFUL | CONTRASTS
+# What a transform that learns from the rows is given, and a formula may not pass.
+_SUPPLIED = ("state", "counts")
 _QUOTED = re.compile(r"""`([^`]*)`|\bQ\((?:'([^']*)'|"([^"]*)")\)|'[^']*'|"[^"]*"|([\w.]*(?![\x00-\x7f])\w[\w.]*)""")
 _ALIAS = re.compile(r"_quoted_([0-9a-f]*)_")
 
@@ -127,7 +129,7 @@ class Variable:
             case ast.List(elts=items) | ast.Tuple(elts=items):
                 children = items
             case ast.Call() if _function(node) in _CALLABLE:
-                if any(not word.arg or word.arg.startswith("_") or word.arg == "state" for word in node.keywords):
+                if any(not word.arg or word.arg.startswith("_") or word.arg in _SUPPLIED for word in node.keywords):
                     raise FormulaError(f"{self.text!r} passes an argument that formulas may not.")
                 children = [*node.args, *(word.value for word in node.keywords)]
             case ast.Call(func=ast.Attribute(attr="mean" | "std" | "var" | "median" | "min" | "max" | "sum")):
@@ -215,6 +217,7 @@ def _evaluate(node: ast.expr, table: Table, states: dict[str, State]) -> Any:
             name, named = _function(node), {str(word.arg): value(word.value) for word in node.keywords}
             if name in STATEFUL:
                 named["state"] = states.setdefault(reveal(ast.unparse(node), "`"), {})
+                named["counts"] = table.counts
             return _call(name, [value(argument) for argument in node.args], named)
     name = str(_dotted(node))
     if name in table:
@@ -227,7 +230,7 @@ def _call(name: str, arguments: list[Any], named: dict[str, Any]) -> Any:
     try:
         signature.bind(*arguments, **named)
     except TypeError as error:
-        takes = ", ".join(word for word in signature.parameters if word != "state") or "no arguments"
+        takes = ", ".join(word for word in signature.parameters if word not in _SUPPLIED) or "no arguments"
         raise FormulaError(f"{name}() takes {takes}: {error}.") from error
     return _CALLABLE[name](*arguments, **named)
 

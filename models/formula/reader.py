@@ -16,6 +16,7 @@ from ..errors import DataError
 from ..types import Array
 from .expressions import Variable
 from .parsing import Formula, columns_of
+from .weights import with_positive_weights
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,4 @@ class Reader:
             first = table.index[incomplete.argmax()]
             raise DataError(f"There are {dropped}, the first in row {first}. Fill them in, or pass missing='drop'.")
         table = table.take(~incomplete) if gaps else table
-
-        if (variable := self.formula.extras.get("weights")) is not None:
-            weights = variable.evaluate(table, {})
-            table.refuse(weights < 0, "The weight is negative", "Weights are zero or more.")
-            table = table if weights.all() else table.take(weights > 0)
-        return table, dropped
+        return with_positive_weights(self.formula, table), dropped

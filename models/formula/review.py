@@ -58,7 +58,7 @@ def refuse_numeric_identifiers(formula: Formula, table: Table, rows: int) -> Non
         if len(distinct) <= 2 or (distinct % 1).any():
             continue
         refuse_named_identifiers(formula, [name])
-        if len(distinct) == len(column) > MOST_LEVELS_OF_A_SMALL_FACTOR:
+        if len(distinct) == len(column) == table.observations > MOST_LEVELS_OF_A_SMALL_FACTOR:
             calendar_years = 1500 < distinct[0] < distinct[-1] < 2200
             consecutive = distinct[-1] - distinct[0] < rows
             if (consecutive and not calendar_years) or _PERHAPS_IDENTIFIER.fullmatch(words):

@@ -16,11 +16,15 @@ from ..types import Array
 from .factors import Labelled, categorical, cells
 from .learned import State, merge_states
 from .reader import Reader
+from .weights import SAMPLING, sampling_state
 
 
 @dataclass
 class Survey:
-    """Each dict but `kinds`, `dates`, `states` and `cells` is keyed by the text of a variable."""
+    """Each dict but `kinds`, `dates`, `states` and `cells` is keyed by the text of a variable.
+
+    `rows` counts a row as often as its frequency and its trials say.
+    """
 
     rows: int = 0
     largest_block: int = 0
@@ -43,12 +47,14 @@ class Survey:
 
     @classmethod
     def of(cls, reader: Reader, table: Table, dropped: Dropped, with_spans: bool) -> "Survey":
-        survey = cls(len(table), len(table), dropped)
+        survey = cls(table.observations, len(table), dropped)
         if not len(table):
             return survey
         survey.kinds = {name: isinstance(column, pd.Categorical) for name, column in table.others.items()}
         survey.kinds |= dict.fromkeys(table.positions, False)
         survey.dates = dict(table.dates)
+        if SAMPLING in reader.formula.extras:
+            survey.states[SAMPLING] = sampling_state(reader.formula, table)
         factors = {}
         for variable in reader.variables:
             is_label = reader.binary and variable in reader.formula.responses

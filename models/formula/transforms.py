@@ -94,9 +94,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 STATEFUL: dict[str, Callable[..., Array]] = {
-    "center": lambda x, *, state: scale(x, scale=False, state=state),
+    "center": lambda x, *, state, counts: scale(x, scale=False, state=state, counts=counts),
     "scale": scale,
-    "standardize": lambda x, *, state: scale(x, ddof=0, state=state),
+    "standardize": lambda x, *, state, counts: scale(x, ddof=0, state=state, counts=counts),
     "poly": poly,
     "bs": b_spline,
     "cr": cubic_spline("cr"),

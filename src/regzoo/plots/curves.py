@@ -46,8 +46,9 @@ def fit(
 ) -> Axes:
     """The fitted curve, with a band for the mean and a band for a new observation.
 
-    A logistic model gives the probability, with the first band only. Other predictors are held at their
-    median or commonest level, and the points are moved to where the fit would put them at those values.
+    A logistic model gives the probability, with the first band only, which a lasso's MAP lacks. Other
+    predictors are held at their median or commonest level, and the points are moved to where the fit would put them
+    at those values.
 
     Args:
         result: Any result. A comparison adds the curves of the MLE and the MAP.
@@ -79,6 +80,8 @@ def fit(
     points(ax, column.cat.codes + jitter if levels else column, y, zorder=2)
     bands = [("lower", "upper", 0.13, "a new observation"), ("mean_lower", "mean_upper", 0.35, "the mean")]
     for lower, upper, alpha, what in bands[int(model.likelihood.binary) :]:
+        if table[lower].isna().all():
+            continue
         look: Look = {"color": COLORS[kind], "alpha": alpha, "lw": 0, "label": f"{100 * prob:g}% for {what}"}
         if levels:
             ax.bar(across, table[upper] - table[lower], 0.6, table[lower], **look)
@@ -153,16 +156,17 @@ def boundary(
         look = {"color": shade, "marker": marker, "alpha": 0.75, "clip_on": False, "label": f" {plain(name)}"}
         points(ax, own[pair[0]], own[pair[1]], **look)
     note = f"The line is at probability one half, within its {100 * prob:g}% interval (dotted)."
+    note = "The line is at probability one half." if np.isnan(lower).all() else note
     label(ax, plain(pair[0], 50), plain(pair[1], 44), note=f"{note} {_HELD * (frame.shape[1] > 2)} {sampled}")
     legend(ax, loc="best")
     return ax
 
 
 def _typical_extras(model: Model, block: Block) -> dict[str, float]:
-    """Weights that are frequencies do not bear on a new observation."""
+    """Frequencies and sampling weights do not bear on a new observation."""
     extras = {
         "offset": block.offset,
-        "weights": block.weights if model.likelihood.additive else None,
+        "weights": block.weights if model.likelihood.additive and not model.has_sampling_weights else None,
     }
     return {name: float(np.median(values)) for name, values in extras.items() if values is not None}
 

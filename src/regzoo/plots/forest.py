@@ -21,6 +21,7 @@ from .style import COLORS, FAINT, INK, MARKERS, caption, figure_of, label, legen
 
 MOST_ROWS = 150
 ROWS_PER_PANEL = 50
+_NO_INTERVALS = "This estimate has no intervals; the posterior has."
 _NO_SLOPES = "There are no slopes to draw, only the intercept. Use coefficients() for that."
 
 
@@ -47,7 +48,8 @@ def weights(
     ax.barh(rows, centre[shown], 0.7, color=COLORS[kind], alpha=0.6)
     ax.hlines(rows, lower[shown], upper[shown], color=INK, lw=1.1)
     _name_rows(ax, model, shown, len(shown))
-    note = f"Lines are {100 * prob:g}% intervals. {_omitted(len(shown), len(slopes))}"
+    lines = _NO_INTERVALS if np.isnan(lower).all() else f"Lines are {100 * prob:g}% intervals."
+    note = f"{lines} {_omitted(len(shown), len(slopes))}"
     label(ax, _units(model, at), title=f"{ANSWERS[kind]} weights", note=note)
     return ax
 
@@ -73,7 +75,9 @@ def forest(model: Model, answers: dict[str, Any], slopes: list[int], targets: li
         if whole and own is not axes[0]:
             own.sharex(axes[0])
     axes[0].autoscale(axis="x")
-    note = f"Standardized slopes, with 89% intervals. {_omitted(len(shown), len(slopes))}"
+    bare = all(np.isnan(numbers[1]).all() for numbers in values.values())
+    lines = f"Standardized slopes. {_NO_INTERVALS}" if bare else "Standardized slopes, with 89% intervals."
+    note = f"{lines} {_omitted(len(shown), len(slopes))}"
     if ax is None:
         caption(figure_of(axes[0]), note)
     else:

@@ -1,0 +1,60 @@
+"""The five predicted numbers, from what is known of the linear predictor."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from regzoo.models.data.block import Block
+from regzoo.models.likelihoods import Likelihood
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.model import Model
+from regzoo.models.types import Array, Parameters
+
+from ..exact.mixture import Mixture
+
+# How many points stand for the Normal of a row's linear predictor. Counts need few, as their CDF is averaged exactly.
+_NODES, _COUNT_NODES = 2000, 64
+
+
+def after_selection(model: Model, tile: Block, eta: Mixture) -> Mixture:
+    """With the error of having chosen the degree or the components, if they were chosen."""
+    return eta if model.rivals is None else replace(eta, square=eta.square + model.rivals.variance(tile))
+
+
+def noise_share(tile: Block) -> Array | float:
+    return 1.0 if tile.weights is None else 1 / tile.weights
+
+
+def gaussian_bands(mean: Mixture, observation: Mixture, levels: tuple[float, float], tile: Block) -> Array:
+    values = np.array([mean.mean, *map(mean.quantile, levels), *map(observation.quantile, levels)])
+    return values if tile.offset is None else values + tile.offset
+
+
+def other_bands(
+    likelihood: Likelihood, parameters: Parameters, levels: tuple[float, float], noise_dof: float
+) -> Callable[[Mixture, Mixture, Block], Array]:
+    """A function of eta as the mean's interval takes it, and as a new observation's does. Neither has the offset."""
+    count = max(_COUNT_NODES, int(4 / levels[0])) if likelihood.discrete else _NODES
+    nodes = ndtri((np.arange(count) + 0.5) / count)[:, None]
+    # An estimated sigma widens the interval as it turns a Normal quantile into Student's.
+    stretch = stdtrit(noise_dof, levels[1]) / ndtri(levels[1]) if np.isfinite(noise_dof) else 1.0
+    if stretch > 1:
+        parameters = parameters | {SIGMA: stretch * parameters[SIGMA]}
+    bounds = likelihood.bounds(parameters, count, levels)
+
+    def bands(mean: Mixture, observation: Mixture, tile: Block) -> Array:
+        offset = 0.0 if tile.offset is None else tile.offset
+        eta = mean.mean[0] + offset
+        band = np.sort([likelihood.mean(mean.quantile(level)[0] + offset) for level in levels], axis=0)
+        sd = np.sqrt(np.nan_to_num(observation.square[0, 0]))
+        return np.vstack([likelihood.mean(eta), band, bounds(eta + stretch * sd * nodes, tile)])
+
+    return bands
+
+
+def coefficient_bounds(model: Model, coef: Mixture, levels: tuple[float, float]) -> list[Array]:
+    if model.rivals is not None:
+        coef = replace(coef, square=coef.square + model.rivals.coef_variance)
+    return [coef.quantile(level) for level in levels]

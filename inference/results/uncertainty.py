@@ -1,0 +1,217 @@
+"""How uncertain a point estimate is. Nothing here is computed until an error or an interval is asked for."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.data.block import Block
+from regzoo.models.data.least_squares import LeastSquares
+from regzoo.models.data.linear_map import LinearMap
+from regzoo.models.data.rows import AbsentRows
+from regzoo.models.errors import ModelError
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.normal import CORR
+from regzoo.models.model import Model
+from regzoo.models.priors.correlation import correlation_matrix
+from regzoo.models.threads import slices
+from regzoo.models.types import Array, Parameters
+
+from ..density.row_sums import RowSums
+from ..density.sampled import as_weighted
+from ..exact.mixture import Mixture
+from ..linalg.penalised import Penalty
+from ..linalg.system import ONE, GaussianSystem, gaussian_system
+from ..optimize.cross_validation import has_rows_to_spare
+from ..optimize.mode import Mode
+from .bands import after_selection, gaussian_bands, noise_share, other_bands
+from .curvature import covariance_root
+from .few_rows import restricted_noise, row_information, sigma_efficiency
+from .fit import Fit
+from .held_out import held_out_squares, held_out_variance, remoteness
+from .sandwich import sandwich
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AroundMode(Fit):
+    """The part of an `Estimate` that gives its errors and intervals."""
+
+    model: Model
+    kind: str
+    mode: Mode
+    _: KW_ONLY
+    # Whether a lasso or a tuned penalty biases it by an unknown amount, so that it has no errors.
+    shrunk: bool = False
+    # If so, the weights of |b| and of b^2 / 2, each in the shape of theta.
+    shrinkage: Array | None = None
+    # The rest is what the rows say. Where it is None, it is worked out from them if it applies.
+    sandwich_root: Array | None = None
+    sandwich_dof: float | None = None
+    interval_parameters: Parameters | None = None
+    held_out_error: Array | None = None
+
+    @property
+    def theta_centre(self) -> Array:
+        return self.mode.theta
+
+    def _from_rows(self) -> dict[str, Callable[[], Any]]:
+        """For each field that stands in for the rows, how to get it."""
+        gaussian = isinstance(self.model.likelihood, Gaussian)
+        return {
+            "mode": lambda: self.mode if gaussian else replace(self.mode, information=self._information),
+            "sandwich_root": lambda: self._sandwich[0],
+            "sandwich_dof": lambda: self._sandwich[1],
+            "interval_parameters": lambda: self._parameters,
+            "held_out_error": lambda: self._held_out,
+        }
+
+    def _portable(self) -> Any:
+        known = {}
+        for name, compute in self._from_rows().items():
+            # What cannot be had from this fit, as when its rows are gone, is refused by the copy too.
+            with suppress(ModelError):
+                known[name] = compute()
+        return replace(self, model=replace(self.model, rows=AbsentRows()), **known)
+
+    @cached_property
+    def _information(self) -> LeastSquares:
+        model, mode = self.model, self.mode
+        if isinstance(model.likelihood, Gaussian):
+            return model.least_squares
+        return mode.information or RowSums(as_weighted(model)).expand(mode.theta[0], mode.parameters)[1]
+
+    @property
+    def _curvatures(self) -> Array:
+        """The prior's, for each target or for all."""
+        curvature = self.mode.curvature
+        return curvature[:1] if (curvature == curvature[0]).all() else curvature
+
+    @cached_property
+    def _systems(self) -> list[GaussianSystem]:
+        return [gaussian_system(self._information, own, np.zeros(self.model.size)) for own in self._curvatures]
+
+    def _variance(self, linear: LinearMap) -> Array:
+        return np.vstack([system.marginals(linear, ONE)[1] for system in self._systems])
+
+    @cached_property
+    def _sandwich(self) -> tuple[Any, Any]:
+        if self.sandwich_root is None and self.model.has_sampling_weights and not self.shrunk:
+            return sandwich(self.model, self.mode, with_prior=self.kind != "MLE")
+        return self.sandwich_root, self.sandwich_dof
+
+    @cached_property
+    def _spare_rows(self) -> Array:
+        """For each target, the rows less the effective number of coefficients."""
+        free = np.isfinite(self.mode.curvature)
+        taken = np.where(free, self.mode.curvature, 0) * self._variance(LinearMap(np.ones(self.model.size)))
+        return self.model.n - (free - taken).sum(axis=1)
+
+    @property
+    def _learns_heavy_tails(self) -> bool:
+        likelihood = self.model.likelihood
+        return likelihood.additive and not isinstance(likelihood, Gaussian) and self.model.learned_sigma is not None
+
+    @cached_property
+    def _parameters(self) -> Parameters | None:
+        """The likelihood's, if intervals take them elsewhere than at the mode."""
+        if self.interval_parameters or not self._learns_heavy_tails or isinstance(self.model.rows, AbsentRows):
+            return self.interval_parameters
+        return restricted_noise(self.model, self.mode, self.model.n - self._spare_rows[0])
+
+    @cached_property
+    def _noise(self) -> tuple[Array, float]:
+        """The variance that scales the curvature for each target, and its degrees of freedom."""
+        model, likelihood = self.model, self.model.likelihood
+        if self._parameters:
+            ratio = row_information(model, self.mode.parameters) / row_information(model, self._parameters)
+            return ratio, max(self._spare_rows[0] * sigma_efficiency(self._parameters), 1.0)
+        if not isinstance(likelihood, Gaussian):
+            return np.ones(1), np.inf
+        if model.learned_sigma is None:
+            return np.array([self.mode.parameters[SIGMA] ** 2]), np.inf
+        spare = self._spare_rows
+        if spare.min() < 1e-6:
+            return np.full(len(spare), np.nan), np.nan
+        pooled = len(spare) if likelihood.covariance == "isotropic" else 1
+        squares = np.diagonal(likelihood.restrict(model.least_squares.scatter(self.mode.theta)))
+        return squares / spare, spare.min() * pooled
+
+    @cached_property
+    def _held_out(self) -> Array | None:
+        """For a shrunken estimate on few rows: by target, its mean squared error or the variance of eta's error."""
+        model = self.model
+        if self.held_out_error is not None or self.shrinkage is None or has_rows_to_spare(model):
+            return self.held_out_error
+        penalties = [Penalty(l1, l2, model.predictor.loc) for l1, l2 in zip(*self.shrinkage, strict=True)]
+        if isinstance(model.likelihood, Gaussian):
+            return held_out_squares(model, self.mode, penalties)
+        return np.array([held_out_variance(model, self.mode, penalties[0])]) if model.rows.in_memory else None
+
+    def marginals(self, linear: LinearMap) -> Mixture:
+        """Of a linear map of theta, by target and output."""
+        if self.shrunk:
+            return self._around(linear, np.full((1, len(linear)), np.nan), np.inf)
+        root, dof = self._sandwich
+        if root is None:
+            return self._by_curvature(linear)
+        squares = (np.square(linear(root[span])).sum(axis=0) for span in slices(len(root), 2**20 // len(linear) + 1))
+        return self._around(linear, sum(squares), dof)
+
+    def _by_curvature(self, linear: LinearMap) -> Mixture:
+        variance, dof = self._noise
+        return self._around(linear, variance[:, None] * self._variance(linear), dof)
+
+    def _around(self, linear: LinearMap, square: Any, dof: float) -> Mixture:
+        centre = linear(self.mode.theta)[None]
+        return Mixture(np.ones(1), centre, np.broadcast_to(square, centre.shape), dof)
+
+    def _covariance_root(self) -> Array:
+        """A stack of thetas whose products add up to theta's covariance."""
+        targets, size = self.model.predictor.shape
+        if self.shrunk:
+            return np.full((1, targets, size), np.nan)
+        if self._sandwich[0] is not None:
+            return self._sandwich[0]
+        parameters = self.mode.parameters
+        corr = correlation_matrix(parameters[CORR]) if CORR in parameters else np.eye(targets)
+        variances, directions = np.linalg.eigh(corr)
+        noise = (directions * np.sqrt(variances.clip(0))).T * np.sqrt(self._noise[0])
+        roots = np.stack([covariance_root(self._information, own) for own in self._curvatures], axis=1)
+        return (noise[:, None, :, None] * roots).reshape(-1, targets, size)
+
+    def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
+        model, gaussian = self.model, isinstance(self.model.likelihood, Gaussian)
+        parameters = self._parameters or self.mode.parameters
+        bands = None if gaussian else other_bands(model.likelihood, parameters, levels, self._noise[1])
+        # Once, and not in each thread.
+        held_out, _ = self._held_out, self._sandwich
+
+        def predict(tile: Block) -> Array:
+            design = LinearMap(tile.columns.matrix)
+            mean = after_selection(model, tile, self.marginals(design))
+            if held_out is not None and gaussian:
+                return gaussian_bands(mean, self._by_held_out(tile, held_out), levels, tile)
+            eta = self._by_curvature(design) if self.shrunk else mean
+            if held_out is not None:
+                eta = replace(eta, square=np.maximum(eta.square, held_out * remoteness(model, tile)))
+            if bands:
+                return bands(mean, eta, tile)
+            noise, dof = self._noise
+            observation = replace(eta, square=eta.square + noise[:, None] * noise_share(tile), dof=dof)
+            return gaussian_bands(mean, observation, levels, tile)
+
+        return predict
+
+    def _by_held_out(self, tile: Block, squares: Array) -> Mixture:
+        """A new observation under Gaussian noise. What the held-out error has beyond the noise is an error in eta."""
+        model = self.model
+        noise = np.fmin(self._noise[0], squares)[:, None]
+        excess = (squares[:, None] - noise) * model.n / model.moments.weight
+        square = noise * noise_share(tile) + excess * remoteness(model, tile)
+        # The folds share their rows, and chose the penalty, so they are worth fewer degrees of freedom than rows.
+        dof = max((model.n - len(model.predictor.flat)) / 3, 1.0)
+        return self._around(LinearMap(tile.columns.matrix), square, dof)
