@@ -12,12 +12,14 @@ from .data.least_squares import LeastSquares
 from .data.moments import Moments
 from .data.rows import Rows
 from .formula.encoder import Encoder, Levels
+from .formula.weights import SAMPLING
 from .likelihoods import Likelihood
 from .likelihoods.base import SIGMA
 from .parameters import Parameter
 from .priors import CoefficientPrior, PerTerm
 from .terms.coordinates import Coordinates
 from .terms.predictor import Predictor
+from .terms.rivals import Rivals
 from .types import Array, Parameters
 
 
@@ -36,6 +38,7 @@ class Declaration:
     intercept_prior: CoefficientPrior | None
     standardize: bool
     selection: pd.DataFrame | None = None
+    rivals: Rivals | None = None
 
     @property
     def coordinates(self) -> Coordinates:
@@ -53,6 +56,20 @@ class Declaration:
     def n(self) -> int:
         """The number of rows used."""
         return self.moments.count
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return SAMPLING in self.encoder.reader.formula.extras
+
+    @property
+    def counts_observations(self) -> bool:
+        """Whether weights and trials, if there are any, say how many observations a row holds."""
+        return not (self.likelihood.additive or self.has_sampling_weights)
+
+    @property
+    def observations(self) -> int:
+        """The number of rows, if frequencies and trials were written out."""
+        return self.n if self.likelihood.additive else round(self.moments.weight)
 
     @property
     def size(self) -> int:
@@ -91,7 +108,8 @@ class Declaration:
         if new is not None:
             return self.encoder.new_rows(new, per_row, levels)
         rows = self.rows.loaded(purpose)
-        block = rows.block
+        # A sampling weight says how a row came to be in the data, and nothing of its noise.
+        block = replace(rows.block, weights=None) if self.has_sampling_weights else rows.block
         if levels == "none" and block.indexed and self.encoder.groups:
             grouped = sum(len(group.columns) for group in self.encoder.groups)
             values = np.pad(block.indexed.values[:, :-grouped], ((0, 0), (0, grouped)))

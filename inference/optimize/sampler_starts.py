@@ -46,11 +46,12 @@ def _prior_may_conflict(model: Model) -> bool:
 
 
 def _has_heavy_prior(model: Model) -> bool:
-    return bool(heavy_terms(model)) and obstacle(model) is None
+    return bool(heavy_terms(model)) and not model.predictor.effects and obstacle(model) is None
 
 
 def may_have_several_modes(model: Model) -> bool:
-    return has_heavy_noise(model) or _has_heavy_prior(model) or _prior_may_conflict(model)
+    searchable = not model.predictor.effects
+    return searchable and (has_heavy_noise(model) or _has_heavy_prior(model) or _prior_may_conflict(model))
 
 
 def sampler_starts(model: Model) -> list[Start]:
@@ -84,6 +85,8 @@ def highest_points(model: Model) -> list[Point]:
 def _settled(model: Model) -> list[Start]:
     """Where each starting point leads."""
     posterior = LogPosterior(model)
+    if model.predictor.effects:
+        return [settle(posterior, initial_point(model), from_theta=False)]
     points = resistant_points(model, only_far=True)
     if _prior_may_conflict(model):
         points.append(at_the_prior(model))

@@ -3,9 +3,11 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
+
+import numpy as np
 
 from ..threads import slices, thread_map
 from ..types import Array
@@ -37,6 +39,7 @@ class Block:
 
     The columns of many-level factors and of group effects are not in `x`, but `indexed`. In new rows,
     `fresh` has the same slots for levels that the fit never saw: a number for the level, and the multipliers.
+    Once `x` is made into the columns that theta multiplies, `encoded` is what it was.
     """
 
     x: Array
@@ -47,6 +50,7 @@ class Block:
     dropped: Dropped = Dropped()
     indexed: Indexed | None = None
     fresh: Indexed | None = None
+    encoded: Array | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -72,6 +76,17 @@ class Block:
     @property
     def response(self) -> Array:
         return self.y[:, 0]
+
+    def singly(self, split_trials: bool = True) -> tuple["Block", Array]:
+        """Rows of one observation each, and how often each occurs, for weights that are frequencies."""
+        counts = np.ones(len(self)) if self.weights is None else self.weights
+        single = replace(self, weights=None)
+        if self.trials is not None and split_trials:
+            counts = np.concatenate([counts * self.response, counts * (self.trials - self.response)])
+            occurring = np.flatnonzero(counts)
+            success = (occurring < len(self)).astype(float)
+            single, counts = replace(single[occurring % len(self)], y=success[:, None], trials=None), counts[occurring]
+        return single, np.round(counts).astype(np.int64)
 
     def fold[T](self, summarise: Callable[["Block"], T], merge: Callable[[T, T], T], rows: int) -> T:
         """Summarise tiles of so many rows on all cores, and merge them in an order that never varies."""
