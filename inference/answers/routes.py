@@ -54,6 +54,8 @@ def _conjugate(model: Model) -> bool:
 # Exact draws come first wherever they exist. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
+    # Many modes are most often shallow ones, between which Gibbs moves at less cost. It gives way if it does not.
+    (lambda model: has_several_modes(model) and len(sampler_starts(model)) > 8, [COMPILED, GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
     # As a check on the closed form, Metropolis shares no algebra with it, and needs no compiling.

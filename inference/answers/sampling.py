@@ -8,6 +8,7 @@ from regzoo.models.errors import ConvergenceWarning, LimitError, NoAnswerError, 
 from regzoo.models.limits import MAX_CHAINS, check_values, whole_number
 from regzoo.models.model import Model
 from regzoo.models.threads import blas_for
+from regzoo.models.types import Array
 
 from ..existence.proper import require_proper
 from ..mcmc.run import Draws, Progress, Run
@@ -111,16 +112,21 @@ def _missed_modes(posterior: Posterior, engine: Engine, method: str) -> str | No
             "The posterior has too many modes to list, as many coefficients may be either all but zero or large, so "
             "the draws leave some out. Widen or learn the prior's scale, or use horseshoe()."
         )
-    theta = posterior.flat_theta.reshape(len(posterior.flat_theta), -1)
-    nearest = np.argmin([start.squared_distance(theta) / 2 + start.log_volume for start in modes.starts], axis=0)
-    by_chain = nearest.reshape(posterior.theta.shape[:2])
-    if all((by_chain == at).any(axis=1).all() for at in np.flatnonzero(modes.shares > 0.01)):
+    if _chains_visit_every_mode(model, posterior.theta):
         return None
     remedy = "Look for outlying rows, or for a prior that conflicts with the data."
     if method != "auto" and METROPOLIS.sampler.obstacle(model) is None:
         remedy = "Use method='auto', which covers them all."
     count = "two" if len(modes.starts) == 2 else "several"
     return f"The posterior has {count} modes, and these chains do not move between them. {remedy}"
+
+
+def _chains_visit_every_mode(model: Model, theta: Array) -> bool:
+    """Of those with over 1% of the mass. A draw belongs to the mode whose Normal approximation is densest there."""
+    modes, flat = posterior_modes(model), theta.reshape(theta.shape[0] * theta.shape[1], -1)
+    nearest = np.argmin([start.squared_distance(flat) / 2 + start.log_volume for start in modes.starts], axis=0)
+    by_chain = nearest.reshape(theta.shape[:2])
+    return all((by_chain == at).any(axis=1).all() for at in np.flatnonzero(modes.shares > 0.01))
 
 
 def _first_that_mixes(
@@ -140,4 +146,6 @@ def _first_that_mixes(
                 f"Method {engine.method!r} lost all precision on nearly collinear columns or targets. Use {remedy}."
             ) from error
         drawn = None
+    if drawn and METROPOLIS in waiting and has_several_modes(model) and not _chains_visit_every_mode(model, drawn.theta):
+        drawn, waiting = None, waiting[waiting.index(METROPOLIS) :]
     return (engine, drawn) if drawn else _first_that_mixes(model, waiting, draws, chains, rng, bar)

@@ -1,5 +1,7 @@
 """Metropolis and HMC as engines: from a model to a target and its modes, and from points back to draws."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import block_diag
 
@@ -12,7 +14,8 @@ from regzoo.models.types import Array
 
 from ..density import joint
 from ..density.joint import LogPosterior
-from ..optimize.sampler_starts import sampler_starts
+from ..optimize.neck import WidenedNeck
+from ..optimize.sampler_starts import may_have_several_modes, posterior_modes, sampler_starts
 from . import hmc, metropolis
 from .run import Draws, Run
 from .target import Mode, Target
@@ -27,15 +30,26 @@ def has_funnel(model: Model) -> bool:
     return not all(well_informed(model, term) for term in model.predictor.learned)
 
 
+def _has_mode_at_zero(model: Model) -> bool:
+    """Whether one mode that matters has a learned scale all but zero, and another has not."""
+    starts = sampler_starts(model) if model.predictor.learned and may_have_several_modes(model) else []
+    return len(starts) > 1 and any(start.held for start in starts)
+
+
 class Metropolis:
     def obstacle(self, model: Model) -> str | None:
-        if _obstacle(model) is None and has_funnel(model):
+        if _obstacle(model) is None and has_funnel(model) and not _has_mode_at_zero(model):
             return "its proposals cannot reach the neck that a learned scale has near zero, which these data allow"
         return _obstacle(model)
 
     def draw(self, model: Model, run: Run) -> Draws | None:
         posterior = LogPosterior(model)
-        chains = metropolis.sample(_target(model, posterior), _modes(model, posterior), run)
+        target, modes = _target(model, posterior), _modes(model, posterior)
+        neck = WidenedNeck(posterior, sampler_starts(model)[0]) if _has_mode_at_zero(model) else None
+        if neck:
+            target = replace(target, log_density=neck.log_density, gradient=neck.gradient)
+            modes = [Mode(*neck.mode(mode.centre, mode.root)) for mode in modes]
+        chains = metropolis.sample(target, modes, run)
         if chains is None:
             return None
         if not model.rows.in_memory and chains.efficiency < 0.02:
@@ -44,7 +58,7 @@ class Metropolis:
                 f"to them, and only {chains.moved.mean():.1%} of draws moved. Other engines need the rows in memory. "
                 "Use a tighter prior or fewer terms, or build the model from data.compute()."
             )
-        return _draws(posterior, chains.points, accepted=chains.moved)
+        return _draws(posterior, neck.points(chains.points) if neck else chains.points, accepted=chains.moved)
 
 
 class Hamiltonian:
@@ -80,7 +94,8 @@ def _target(model: Model, posterior: LogPosterior) -> Target:
 def _modes(model: Model, posterior: LogPosterior) -> list[Mode]:
     """The heaviest first. Each row is guessed to carry a unit of information on each parameter other than theta."""
     modes = []
-    for start in sampler_starts(model):
+    # If some are left out in any case, the checks fail, and more work would be wasted.
+    for start in sampler_starts(model)[: None if posterior_modes(model).complete else 4]:
         if isinstance(start.information, Factor):
             theta_root = np.vstack([start.information.root, np.diag(np.sqrt(start.precision))])
         else:

@@ -18,15 +18,16 @@ from ..linalg.system import ONE, gaussian_system
 from .initial import Point, at_theta
 from .penalty import loss_unit, normal_stand_ins
 from .settle import Start
+from .starts import scales_in_conflict
 
 # A coefficient within so many of its prior's spreads of the centre is held there.
 _HELD = 3.0
 
 
 def heavy_terms(model: Model) -> list[Term]:
-    """Those with a fixed scale and a prior that need not be log-concave."""
-    terms = [term for term in model.predictor.terms if isinstance(term.prior, Differentiable) and not term.learned]
-    return [term for term in terms if not isinstance(term.prior, Penalty)]
+    """Those whose prior need not be log-concave, and whose scale is not free to grow to suit the data."""
+    terms = [term for term in model.predictor.terms if not term.learned or term.scale_name in scales_in_conflict(model)]
+    return [term for term in terms if isinstance(term.prior, Differentiable) and not isinstance(term.prior, Penalty)]
 
 
 def pattern_of(start: Start) -> Array:

@@ -2,7 +2,7 @@
 
 import heapq
 from dataclasses import dataclass
-from itertools import count
+from itertools import combinations, count
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from .newton import NotConverged
 from .resistant import has_heavy_noise
 from .settle import Start, settle
 from .settle import typical_scale as typical_scale
-from .starts import at_the_prior, may_conflict, resistant_points
+from .starts import at_the_prior, may_conflict, resistant_points, scales_in_conflict
 
 # A mode this far below the heaviest in log mass does not matter.
 _NEGLIGIBLE = 12.0
-_MOST_MODES, _MOST_PATTERNS = 64, 200
+_MOST_MODES, _MOST_PATTERNS = 32, 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,8 @@ def _has_heavy_prior(model: Model) -> bool:
 
 
 def may_have_several_modes(model: Model) -> bool:
-    return has_heavy_noise(model) or _has_heavy_prior(model) or _prior_may_conflict(model)
+    heavy = has_heavy_noise(model) or _has_heavy_prior(model)
+    return heavy or _prior_may_conflict(model) or bool(scales_in_conflict(model))
 
 
 def sampler_starts(model: Model) -> list[Start]:
@@ -96,7 +97,14 @@ def _settled(model: Model) -> list[Start]:
             failures.append(failure)
     if not starts:
         raise failures[0]
-    if _has_heavy_prior(model):
+    peaks = scales_in_conflict(model)
+    for size in range(1, min(len(peaks), 3) + 1):
+        for held in map(dict, combinations(peaks.items(), size)):
+            fitted = starts[0].theta, starts[0].parameters
+            starts.append(settle(posterior, fitted, from_theta=False, held=held))
+            if _has_heavy_prior(model):
+                starts.append(settle(posterior, initial_point(model), held=held))
+    if _has_heavy_prior(model) and not peaks:
         heavy = heavy_mask(model)
         starts += [settle(posterior, point_for(starts[0], pattern)) for pattern in (heavy, np.zeros_like(heavy))]
     return starts
@@ -136,7 +144,8 @@ def _with_flips(starts: list[Start], by_mass: bool) -> tuple[list[Start], bool]:
         if pattern.tobytes() in tried:
             continue
         tried.add(pattern.tobytes())
-        start = settle(origin.posterior, point_for(origin, pattern))
+        held = {name: origin.parameters[name] for name in scales_in_conflict(origin.posterior.model)}
+        start = settle(origin.posterior, point_for(origin, pattern), held=held)
         if pattern_of(start).tobytes() not in listed and not start.collapsed and start.is_apart_from(origin):
             listed.add(pattern_of(start).tobytes())
             found.append(start)

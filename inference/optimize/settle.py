@@ -1,7 +1,7 @@
 """From a point to the nearest mode of the posterior, roughly, with the curvature and the mass there."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .initial import Point
 from .newton import NotConverged, warm_start
 from .penalty import loss_unit, normal_stand_ins
 from .resistant import has_heavy_noise
+from .starts import scales_in_conflict
 
 # Where to look for a valley between two points. A narrow mode has its valley close by.
 _ALONG = np.array([0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97, 0.99])[:, None]
@@ -29,6 +30,7 @@ class Start:
     """`information` is the likelihood's, and `precision` that of a Normal stand-in for the prior, both for flat theta.
 
     A start has `collapsed` if sigma fell a millionfold on the way, as it does where there is no mode to stop it.
+    `held` names the learned scales that were kept near zero, at the peak of their own prior.
     """
 
     posterior: LogPosterior
@@ -37,6 +39,7 @@ class Start:
     information: LeastSquares
     precision: Array
     collapsed: bool
+    held: tuple[str, ...] = ()
 
     @cached_property
     def point(self) -> Array:
@@ -70,21 +73,24 @@ class Start:
         gap = (self.theta - other.theta).ravel()
         if max(gap @ own.information.gram_times(gap) for own in (self, other)) < 2:
             return False
+        if self.held != other.held:
+            return True
         between = self.posterior(self.point + _ALONG * (other.point - self.point))
         return bool(between.min() < min(self.height, other.height))
 
 
-def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True) -> Start:
-    """A few rounds of the search for a mode, with a Normal standing in for each prior."""
+def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True, held: Parameters | None = None) -> Start:
+    """A few rounds of the search for a mode, with a Normal standing in for each prior. `held` are scales that stay."""
     model, sums, (theta, parameters) = posterior.model, posterior.sums, point
     unconstrained, gaussian = posterior.unconstrained, isinstance(sums, GaussianSums)
-    parameters = parameters | {term.scale_name: 10.0 for term in model.predictor.learned}
+    parameters = parameters | {term.scale_name: 10.0 for term in model.predictor.learned} | (held := held or {})
     penalties = normal_stand_ins(model, theta if from_theta else None, parameters)
     if not gaussian and not from_theta:
         theta = warm_start(model, penalties[0], theta[0], parameters)[None]
-    first_sigma, shrinkage, information = parameters.get(SIGMA), 1.0, None
+    first_sigma, in_conflict = parameters.get(SIGMA), scales_in_conflict(model)
+    shrinkage, information = 1.0, None
     # A round moves a parameter at most e-fold, and the noise can start many such from its mode.
-    for _ in range(40 if gaussian or from_theta or any(own.learned for own in model.noise) else 6):
+    for count in range(40 if gaussian or from_theta or any(own.learned for own in model.noise) else 6):
         try:
             theta, information = conditional_mode(sums, penalties, theta, parameters, 0.05 / np.sqrt(model.n))
         except NotConverged:
@@ -92,10 +98,11 @@ def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True) ->
                 raise
             break
         before = unconstrained.free(parameters)
-        parameters = parameters | {term.scale_name: _scale(term, theta, parameters) for term in model.predictor.learned}
+        # The size of a term's coefficients is a safe guess at its scale, unless the scale's prior is against it.
+        guessed = [term for term in model.predictor.learned if not count or term.scale_name not in in_conflict]
+        parameters = parameters | {term.scale_name: _scale(term, theta, parameters) for term in guessed} | held
         if unconstrained.size and obstacle(model) is None:
-            higher = ascend(partial(_at_theta, posterior, theta), unconstrained.free(parameters))
-            parameters = parameters | unconstrained.point(higher)
+            parameters = parameters | _higher(posterior, theta, parameters, held)
         previous, penalties = penalties, normal_stand_ins(model, theta, parameters)
         data = (information or model.least_squares).diagonal
         steady = all(
@@ -108,11 +115,23 @@ def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True) ->
             break
     precision = np.array([own.l2 for own in penalties]) / loss_unit(model, parameters)[:, None]
     information = information or sums.expand(theta.ravel(), parameters)[1]
-    return Start(posterior, theta, parameters, information, precision.ravel(), collapsed=shrinkage < 1e-6)
+    return Start(posterior, theta, parameters, information, precision.ravel(), shrinkage < 1e-6, tuple(held))
 
 
-def _at_theta(posterior: LogPosterior, theta: Array, free: Array) -> Array:
-    return posterior(np.hstack([np.tile(theta.ravel(), (len(free), 1)), free]))
+def _higher(posterior: LogPosterior, theta: Array, parameters: Parameters, held: Parameters) -> Parameters:
+    """One step uphill in the learned parameters that are not held."""
+    point, unconstrained = posterior.join(theta, parameters), posterior.unconstrained
+    moving = posterior.size + np.arange(unconstrained.size)
+    moving = moving[~np.isin(moving - posterior.size, [unconstrained.span(name).start for name in held])]
+
+    def height(values: Array) -> Array:
+        points = np.tile(point, (len(values), 1))
+        points[:, moving] = values
+        return posterior(points)
+
+    if len(moving):
+        point[moving] = ascend(height, point[moving])
+    return unconstrained.point(point[posterior.size :])
 
 
 def typical_scale(term: Term, theta: Array, parameters: Parameters) -> float:

@@ -3,11 +3,16 @@
 import numpy as np
 
 from regzoo.models.likelihoods.base import SIGMA
-from regzoo.models.model import Model
+from regzoo.models.model import Model, remembered
+from regzoo.models.types import Parameters
 
+from ..density.joint import obstacle
 from ..linalg.system import ONE, gaussian_system
 from .initial import Point, at_theta, initial_point
 from .resistant import has_heavy_noise, resistant_fits
+
+# A fall in log density that a Gibbs sampler is slow to cross.
+_DEEP_VALLEY = 3.0
 
 
 def may_conflict(model: Model) -> bool:
@@ -15,6 +20,25 @@ def may_conflict(model: Model) -> bool:
     absolute = any(term.proper and not term.relative for term in model.predictor.terms)
     noise_can_grow = model.learned_sigma is not None or has_heavy_noise(model)
     return absolute and model.predictor.width == 1 and model.likelihood.additive and noise_can_grow
+
+
+@remembered
+def scales_in_conflict(model: Model) -> Parameters:
+    """Learned scales whose prior peaks so far below the data's standard errors that each may have a mode of its own.
+
+    It gives that peak for each.
+    """
+    peaks: Parameters = {}
+    if obstacle(model) or model.coordinates.levels or model.n <= model.size:
+        return peaks
+    for term in model.predictor.learned:
+        noise = float(model.response_sd.min()) if model.likelihood.additive and not term.relative else 1.0
+        stderr = noise / np.sqrt(model.least_squares.diagonal[term.span].max() + 1e-200)
+        scales = stderr * np.exp(np.arange(-40, 1, 0.5))
+        height = term.scale.log_prior(scales[:, None]) + np.log(scales)
+        if height.max() - height[-1] > _DEEP_VALLEY:
+            peaks[term.scale_name] = float(scales[height.argmax()])
+    return peaks
 
 
 def at_the_prior(model: Model) -> Point:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from regzoo.models.errors import require
+from regzoo.models.parameters import Positive
 from regzoo.models.types import Array
 
 from ..density.firth import FirthSums
@@ -50,19 +51,23 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     """ArviZ's power-scaling summary: for each parameter, its sensitivity to the `prior` and to the `likelihood`.
 
     Above 0.05 for both suggests a conflict between prior and data; for the prior alone, that the data say little.
+    Only the top of a hierarchy is scaled, and positive parameters are measured on the log scale.
     """
     import arviz_stats
 
     require(posterior, Posterior)
     # Only the top of a hierarchy is a choice. Scaling a level below it would act as data on the level above.
     below = {term.name for term in posterior.model.predictor.learned}
+    priors = {name: values for name, values in _log_priors(posterior).items() if name not in below}
+    # A positive parameter is scaled as its log, so that a power narrows its prior without pushing it towards zero.
+    for own in posterior.model.learned:
+        if own.constraint == Positive():
+            priors[own.name] = priors[own.name] + np.log(posterior.flat_parameters[own.name]).sum(axis=-1)
     data = posterior.idata.copy()
-    data["log_prior"] = _by_chain(
-        posterior, {name: v for name, v in _log_priors(posterior).items() if name not in below}
-    )
+    data["log_prior"] = _by_chain(posterior, priors)
     total = over_rows(posterior, lambda values: values.sum(axis=1))
     data["log_likelihood"] = _by_chain(posterior, {"y": total})
-    if not np.ptp(sum(values.to_numpy() for values in data["log_prior"].data_vars.values())):
+    if np.ptp(sum(priors.values())) < 1e-9:
         # ArviZ cannot smooth equal weights. A flat prior is the same at every power.
         data["log_prior"] = _by_chain(posterior, {"flat": 1e-9 * total})
     # ArviZ logs a pointer to its manual, and trips a deprecation in xarray that users cannot act on.

@@ -136,8 +136,12 @@ def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[St
         theta, parameters = modes[chain % len(modes)]
         sigma, scale = parameters.get(SIGMA, 1.0), prior.scale
         coef = (theta[0, mixture.span] - prior.loc) / (sigma if prior.relative else 1.0) if mixture else np.zeros(0)
-        if model.predictor.learned and isinstance(prior, Density):
+        if fits and fits[chain % len(fits)].held:
+            scale = parameters[model.predictor.learned[0].scale_name]
+        elif model.predictor.learned and isinstance(prior, Density):
             scale = max(np.sqrt(np.mean(coef**2)), model.n**-0.5)
+        elif mixture and not isinstance(prior, Density) and _is_narrow(model, prior):
+            scale, coef = _narrow_start(model, prior, coef, sigma, at_zero=chain % 2 == 1)
         elif model.predictor.learned:
             # Most of such a prior's coefficients are near zero, which a dense fit would take long to unlearn.
             scale, coef = 1 / model.n, np.zeros_like(coef)
@@ -148,7 +152,29 @@ def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[St
         if model.predictor.learned:
             scale = scale * np.exp(run.rng.uniform(-1, 1))
         latent = prior.initial_latent(len(coef))
-        if coef.any():
+        # Where the kernel is a Markov step and not a draw, one step from far away would not get there.
+        steps = 50 if not isinstance(prior, Density) and mixture and _is_narrow(model, prior) else 1
+        for _ in range(steps if coef.any() else 0):
             latent = prior.latent_kernel(coef, latent, scale, prior.constants, run.rng)
         starts.append(State(np.zeros(model.size), latent, float(sigma), float(scale)))
     return starts
+
+
+def _typical_scale(prior: Any) -> float:
+    """The scale, or where its prior peaks on the log scale."""
+    if not isinstance(prior.scale, Density):
+        return prior.scale
+    scales = np.exp(np.arange(-40, 5, 0.5))
+    return float(scales[np.argmax(prior.scale.log_density(scales) + np.log(scales))])
+
+
+def _is_narrow(model: Model, prior: Any) -> bool:
+    """Whether a horseshoe's scale is so far below a standard error that a chain seldom frees a coefficient."""
+    return _typical_scale(prior) * np.sqrt(model.n) < 3e-4 and model.n > model.size
+
+
+def _narrow_start(model: Model, prior: Any, coef: Array, sigma: float, at_zero: bool) -> tuple[float, Array]:
+    """Chains take turns to start the doubtful coefficients free and at zero, so R-hat can tell if they stay there."""
+    scale, stderr = _typical_scale(prior), (1.0 if prior.relative else sigma) / np.sqrt(model.n)
+    doubtful = model.n * np.log1p((coef / stderr) ** 2 / model.n) / 2 < np.log(stderr / scale) + 8
+    return scale, np.where(doubtful & at_zero, scale, coef)
