@@ -110,7 +110,7 @@ def _missed_modes(posterior: Posterior, engine: Engine, method: str) -> str | No
             return None
         return (
             "The posterior has too many modes to list, as many coefficients may be either all but zero or large, so "
-            "the draws leave some out. Widen or learn the prior's scale, or use horseshoe()."
+            "the draws leave some out. Use a wider prior, or horseshoe()."
         )
     if _chains_visit_every_mode(model, posterior.theta):
         return None
@@ -146,6 +146,11 @@ def _first_that_mixes(
                 f"Method {engine.method!r} lost all precision on nearly collinear columns or targets. Use {remedy}."
             ) from error
         drawn = None
-    if drawn and METROPOLIS in waiting and has_several_modes(model) and not _chains_visit_every_mode(model, drawn.theta):
+    if (
+        drawn
+        and METROPOLIS in waiting
+        and has_several_modes(model)
+        and not _chains_visit_every_mode(model, drawn.theta)
+    ):
         drawn, waiting = None, waiting[waiting.index(METROPOLIS) :]
     return (engine, drawn) if drawn else _first_that_mixes(model, waiting, draws, chains, rng, bar)

@@ -58,7 +58,7 @@ def _escape_direction(model: Model, index: Array) -> Array | None:
     unit = as_sparse(np.sqrt(model.moments.weight / model.least_squares.diagonal[index]))
 
     def constraints(tile: Block) -> Matrix:
-        """Rows whose product with the direction may not be negative. One that must not move is there with both signs."""
+        """Rows whose product with the direction may not be negative. One that must not move has both signs."""
         columns, sign = as_sparse(tile.columns.matrix)[:, index] @ unit, model.likelihood.escape(tile)
         informative = np.ones(len(tile), dtype=bool) if tile.trials is None else tile.trials > 0
         still = columns[(sign == 0) & informative]

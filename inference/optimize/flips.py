@@ -58,7 +58,7 @@ def point_for(start: Start, pattern: Array) -> Point:
 
 
 def flips(start: Start, by_mass: bool) -> Iterator[tuple[float, Array]]:
-    """Patterns next to the start's that may have a mode, each with a generous guess at its gain in log mass or height."""
+    """Neighbouring patterns that may have a mode, each with a generous guess at its gain in log mass or height."""
     model, shape = start.posterior.model, start.theta.shape
     system = gaussian_system(start.information, start.precision, start.posterior.loc)
     posterior_variance = system.marginals(LinearMap(np.ones(start.theta.size)), ONE)[1][0]
@@ -94,7 +94,9 @@ def _flipped(pattern: Array, positions: list[int]) -> Array:
     return flipped
 
 
-def _gains(term: Term, spread: Array, mean: Array, variance: Array, present: Array, free: Array, by_mass: bool) -> Array:
+def _gains(
+    term: Term, spread: Array, mean: Array, variance: Array, present: Array, free: Array, by_mass: bool
+) -> Array:
     """From the present mode of Normal(mean, variance) times the prior to its other one, or -inf if there is none."""
     prior = term.prior
     assert isinstance(prior, Differentiable)

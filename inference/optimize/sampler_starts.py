@@ -138,8 +138,10 @@ def _with_flips(starts: list[Start], by_mass: bool) -> tuple[list[Start], bool]:
 
     for start in starts:
         add_neighbours(start)
+    # Each pattern costs several factorisations.
+    most = _MOST_PATTERNS if starts[0].theta.size <= 200 else _MOST_PATTERNS // 8
     margin = _NEGLIGIBLE if by_mass else 3.0
-    while waiting and -waiting[0][0] > max(map(score, found)) - margin and len(tried) < _MOST_PATTERNS:
+    while waiting and -waiting[0][0] > max(map(score, found)) - margin and len(tried) < most:
         _, _, origin, pattern = heapq.heappop(waiting)
         if pattern.tobytes() in tried:
             continue
