@@ -56,6 +56,8 @@ def _conjugate(model: Model) -> bool:
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, GIBBS, NUTS]),
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
+    # Many modes are most often shallow ones, between which Gibbs moves at less cost. It gives way if it does not.
+    (lambda model: has_several_modes(model) and len(sampler_starts(model)) > 8, [COMPILED, GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
     # As a check on the closed form, Metropolis shares no algebra with it, and needs no compiling.

@@ -18,15 +18,16 @@ from ..linalg.system import ONE, gaussian_system
 from .initial import Point, at_theta
 from .penalty import loss_unit, normal_stand_ins
 from .settle import Start
+from .starts import scales_in_conflict
 
 # A coefficient within so many of its prior's spreads of the centre is held there.
 _HELD = 3.0
 
 
 def heavy_terms(model: Model) -> list[Term]:
-    """Those with a fixed scale and a prior that need not be log-concave."""
-    terms = [term for term in model.predictor.terms if isinstance(term.prior, Differentiable) and not term.learned]
-    return [term for term in terms if not isinstance(term.prior, Penalty)]
+    """Those whose prior need not be log-concave, and whose scale is not free to grow to suit the data."""
+    terms = [term for term in model.predictor.terms if not term.learned or term.scale_name in scales_in_conflict(model)]
+    return [term for term in terms if isinstance(term.prior, Differentiable) and not isinstance(term.prior, Penalty)]
 
 
 def pattern_of(start: Start) -> Array:
@@ -57,7 +58,7 @@ def point_for(start: Start, pattern: Array) -> Point:
 
 
 def flips(start: Start, by_mass: bool) -> Iterator[tuple[float, Array]]:
-    """Patterns next to the start's that may have a mode, each with a generous guess at its gain in log mass or height."""
+    """Neighbouring patterns that may have a mode, each with a generous guess at its gain in log mass or height."""
     model, shape = start.posterior.model, start.theta.shape
     system = gaussian_system(start.information, start.precision, start.posterior.loc)
     posterior_variance = system.marginals(LinearMap(np.ones(start.theta.size)), ONE)[1][0]
@@ -93,7 +94,9 @@ def _flipped(pattern: Array, positions: list[int]) -> Array:
     return flipped
 
 
-def _gains(term: Term, spread: Array, mean: Array, variance: Array, present: Array, free: Array, by_mass: bool) -> Array:
+def _gains(
+    term: Term, spread: Array, mean: Array, variance: Array, present: Array, free: Array, by_mass: bool
+) -> Array:
     """From the present mode of Normal(mean, variance) times the prior to its other one, or -inf if there is none."""
     prior = term.prior
     assert isinstance(prior, Differentiable)
