@@ -12,7 +12,7 @@ from .data.linear_map import as_dense
 from .data.source import Source
 from .declaration import Declaration
 from .describe import as_latex, as_text
-from .errors import ModelError
+from .errors import ModelError, NoAnswerError
 from .limits import check_design
 from .terms.bases.base import Basis, Components
 from .types import Parameters
@@ -79,6 +79,11 @@ class Model(Declaration):
         """The model as an ordinary PyMC model. It is the definition that every engine is tested against."""
         from .graph import build_graph
 
+        if self.has_sampling_weights:
+            raise NoAnswerError(
+                "With sampling_weights= there is no generative model: a weighted likelihood is not the probability "
+                "of the data. Use mle() or map_estimate(), which give sandwich errors."
+            )
         return build_graph(self)
 
     def __getstate__(self) -> dict[str, Any]:
