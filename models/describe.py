@@ -110,6 +110,8 @@ def notes(model: Declaration) -> list[str]:
         curve = model.selection["elpd"]
         points = ", ".join(f"{value}: {elpd:,.1f}" for value, elpd in curve.items())
         lines.append(f"Leave-one-out chose {curve.index.name}={curve.idxmax()}. Its elpd was {points}.")
+        if model.rivals is not None:
+            lines.append("Intervals are widened for the error of that choice.")
     if model.dropped.rows:
         lines.append(f"Dropped {model.dropped}.")
     return lines

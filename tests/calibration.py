@@ -1,6 +1,6 @@
 """Simulation-based calibration: if a sampler is right, the truth is uniformly ranked among its draws.
 
-`python -m tests.calibration [replications]` runs the long version.
+`python -m tests.calibration [replications]` runs the long version, and then that of `tests.coverage`.
 """
 
 import sys
@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import regzoo as rz
 from regzoo import likelihoods, priors
+from tests import coverage
 
 CASES = [
     ("normal", "normal", "exact"),
@@ -85,4 +86,5 @@ if __name__ == "__main__":
         p = least_p_value(ranks(*case, count if case in CASES else max(count // 30, 25)))
         failed |= p < 1e-3
         print(f"{' '.join(case):<28} p = {p:.3f}", flush=True)
+    failed |= not coverage.report(coverage.CASES, max(count // 8, 100))
     sys.exit(int(failed))

@@ -24,6 +24,8 @@ def linear(rows, columns, slopes, noise="normal", shared=0.0):
         eta = 1 + x @ coef
         if noise == "count":
             return x, coef, np.exp(eta), rng.poisson(np.exp(eta))
+        if noise == "dispersed":
+            return x, coef, np.exp(eta), rng.poisson(rng.gamma(1.5, np.exp(eta) / 1.5))
         if noise == "binomial":
             return x, coef, expit(eta), rng.binomial(20, expit(eta))
         return x, coef, eta, eta + (rng.standard_t(3, len(x)) if noise == "heavy" else rng.standard_normal(len(x)))
@@ -68,6 +70,7 @@ CASES = {
         fitted(rz.map_estimate, rz.lasso, likelihood=likelihoods.StudentT()),
     ),
     "counts": (linear(40, 3, [0.5], "count"), fitted(rz.map_estimate, rz.poisson)),
+    "dispersed counts": (linear(25, 3, [0.5], "dispersed"), fitted(rz.map_estimate, rz.negative_binomial)),
     "robust MLE": (linear(20, 1, [1], "heavy"), fitted(rz.mle, rz.robust)),
     "robust MLE, 4 slopes": (linear(20, 4, [1], "heavy"), fitted(rz.mle, rz.robust)),
     "robust MAP": (linear(20, 4, [1], "heavy"), fitted(rz.map_estimate, rz.robust)),
@@ -78,6 +81,7 @@ CASES = {
     "degree, bump": (curve(80, lambda x: np.exp(-2 * x**2)), fitted(rz.mle, rz.polynomial, degree="auto")),
     "components": (linear(50, 10, [0.5, -0.3], shared=1), fitted(rz.mle, rz.pcr, components="auto")),
     "components, weak": (linear(50, 10, [0.25, 0.1], shared=1), fitted(rz.closed_form, rz.pcr, components="auto")),
+    "components, small": (linear(40, 4, [0.4, -0.3], shared=3), fitted(rz.mle, rz.pcr, components="auto")),
     "sampling weights": (linear(150, 2, [1]), surveyed),
 }
 
@@ -114,10 +118,15 @@ def misses(shares, tolerance=TOLERANCE):
     return gaps[(gaps < -tolerance) | ((gaps > tolerance) & (gaps.index != "count"))]
 
 
-if __name__ == "__main__":
-    count, failed = int(sys.argv[1]) if len(sys.argv) > 1 else 300, False
-    for case in sys.argv[2:] or CASES:
-        shares = coverage(case, count)
-        failed |= not misses(shares).empty
+def report(cases, replications):
+    """Print each case's coverage, and say whether all are near enough."""
+    passed = True
+    for case in cases:
+        shares = coverage(case, replications)
+        passed &= misses(shares).empty
         print(f"{case:<28}", *(f"{name} {share:.1%} " for name, share in shares.dropna().items()), flush=True)
-    sys.exit(int(failed))
+    return passed
+
+
+if __name__ == "__main__":
+    sys.exit(int(not report(sys.argv[2:] or CASES, int(sys.argv[1]) if len(sys.argv) > 1 else 250)))

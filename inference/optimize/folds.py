@@ -75,11 +75,11 @@ def row_folds(model: Model) -> Iterator[Split[Block]]:
 def _distinct_rows(model: Model) -> tuple[Block, Array]:
     """In a canonical order, and how often each occurs. Rows are merged only where weights would be frequencies."""
     block, counts = design_block(model), np.ones(model.n, dtype=np.int64)
-    if model.counts_observations:
-        block, counts = design_block(model).singly()
+    if merges := model.counts_observations and block.has_whole_weights:
+        block, counts = block.singly()
     keys = _keys(model, block, counts)
     order = np.lexsort(keys[::-1])
-    if not model.counts_observations:
+    if not merges:
         return block[order], counts
     starts = np.flatnonzero(np.r_[True, np.diff(keys[:, order]).any(axis=0)])
     return block[order[starts]], np.add.reduceat(counts[order], starts)

@@ -213,5 +213,5 @@ class AroundMode(Fit):
         excess = (squares[:, None] - noise) * model.n / model.moments.weight
         square = noise * noise_share(tile) + excess * remoteness(model, tile)
         # The folds share their rows, and chose the penalty, so they are worth fewer degrees of freedom than rows.
-        dof = max((model.n - len(model.predictor.flat)) / 3, 1.0)
+        dof = max((model.n - len(model.predictor.flat)) / 2, 1.0)
         return self._around(LinearMap(tile.columns.matrix), square, dof)

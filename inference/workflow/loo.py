@@ -47,11 +47,10 @@ def loo(posterior: Posterior) -> Any:
 
 
 def _frequencies(model: Model) -> Array | None:
-    """Those of a fit saved by release 0.1.0 may not be whole, and then its rows are left out whole."""
-    weights = model.rows.loaded("Leave-one-out").block.weights
-    if weights is None or not model.counts_observations or not np.allclose(weights, weights.round(), 1e-9, 0):
+    block = model.rows.loaded("Leave-one-out").block
+    if block.weights is None or not (model.counts_observations and block.has_whole_weights):
         return None
-    return weights.round().astype(np.int64)
+    return block.weights.round().astype(np.int64)
 
 
 def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:

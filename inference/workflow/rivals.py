@@ -1,6 +1,5 @@
 """From the candidates of an automatic choice to the error of making it (after Buckland et al. 1997)."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,9 @@ from regzoo.models.model import Model
 from regzoo.models.terms.rivals import Rivals
 from regzoo.models.types import Array
 
-_INFLATION, _TEMPER = float(os.environ.get("K", 2)), float(os.environ.get("T", 1))
+# The elpd is noisy, so a rival counts for more than exp(elpd) says. A rival also has errors of its own, which grow
+# as its gap does. Both numbers were set by simulation: see tests/coverage.py.
+_TEMPERATURE, _INFLATION = 2.0, 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ class Candidate:
 
 
 def rivals(chosen: Candidate, candidates: list[Candidate]) -> Rivals | None:
-    """Each candidate counts by its share of exp(elpd). They come smallest first."""
-    shares = softmax([own.elpd / _TEMPER for own in candidates])
+    """Each candidate counts by its share of exp(elpd / 2). They come smallest first."""
+    shares = softmax([own.elpd / _TEMPERATURE for own in candidates])
     kept = [(own, share) for own, share in zip(candidates, shares, strict=True) if own is not chosen and share > 1e-4]
     if not kept:
         return None

@@ -75,6 +75,11 @@ class Block:
     def response(self) -> Array:
         return self.y[:, 0]
 
+    @property
+    def has_whole_weights(self) -> bool:
+        """Frequencies are whole, except in some fits that release 0.1.0 saved."""
+        return self.weights is None or np.allclose(self.weights, self.weights.round(), rtol=1e-9, atol=0)
+
     def singly(self, split_trials: bool = True) -> tuple["Block", Array]:
         """Rows of one observation each, and how often each occurs, for weights that are frequencies."""
         counts = np.ones(len(self)) if self.weights is None else self.weights

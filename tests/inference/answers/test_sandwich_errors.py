@@ -173,6 +173,7 @@ def test_partitioned_sampling_weights():
     [
         rz.sample,
         rz.closed_form,
+        rz.Model.to_pymc,
         rz.laplace_approximation,
         lambda model: rz.bayes_factor(model, model),
         lambda model: rz.map_estimate(model, "posterior"),
