@@ -42,7 +42,8 @@ def held_out_variance(model: Model, mode: Mode, penalty: Penalty) -> float:
         weaker = Penalty(share * penalty.l1, share * penalty.l2 + trace_of_ridge(model), penalty.loc)
         theta = newton(RowSums(as_weighted(model), train), weaker, mode.theta[0], parameters, 1e-3)[0]
         test = test[:: len(test) // _ENOUGH_ROWS + 1]
-        eta, copies = model.predictor.eta(test, theta[None]), np.ones(len(test))
+        eta = model.predictor.eta(test, theta[None])
+        copies: Array = np.ones(len(test))
         if test.weights is not None and (model.counts_observations or model.has_sampling_weights):
             test, copies = replace(test, weights=None), test.weights
         with np.errstate(over="ignore", invalid="ignore"):
