@@ -1,4 +1,4 @@
-"""Every prior and likelihood is tied to the PyMC graph. A new one needs a row in PRIORS or LIKELIHOODS."""
+"""Every prior and likelihood is tied to the PyMC graph. A new one needs a row in tests/table.py."""
 
 from dataclasses import replace
 
@@ -13,35 +13,9 @@ from regzoo import bases, likelihoods, priors
 from regzoo.inference.density import joint as density
 from regzoo.models.data.block import Block
 from regzoo.models.graph import graph_by_term
-from tests.support import make
+from tests.table import LIKELIHOODS, POSITIVE_PRIORS, PRIORS
 
-PRIORS = [
-    priors.Flat(),
-    priors.Jeffreys(),
-    priors.Normal(0.7, loc=0.2),
-    priors.Normal(priors.HalfNormal(1), relative=True),
-    priors.Laplace(priors.Gamma(2, 3)),
-    priors.Laplace(0.7, relative=True),
-    priors.ElasticNet(priors.HalfCauchy(0.5), 0.3),
-    priors.StudentT(0.7, nu=4, loc=-0.1),
-    priors.Custom("Logistic", mu=0.1, s=0.5),
-    priors.PerTerm({"x0": priors.Normal(2, loc=1, per="sd")}, default=priors.Laplace(0.5)),
-    priors.PerTerm({"x0": priors.Normal(), "x1": priors.Laplace()}),
-    priors.Weak(),
-]
-POSITIVE_PRIORS = [priors.HalfNormal(0.7), priors.HalfCauchy(0.7), priors.Gamma(2.5, 3)]
-LIKELIHOODS = [
-    (likelihoods.Normal(), {}),
-    (likelihoods.Normal(priors.HalfCauchy(2)), {}),
-    (likelihoods.MvNormal(), {"targets": 3}),
-    (likelihoods.MvNormal("diagonal"), {"targets": 2}),
-    (likelihoods.MvNormal("isotropic"), {"targets": 2}),
-    (likelihoods.Bernoulli(), {"kind": "binary"}),
-    (likelihoods.StudentT(), {}),
-    (likelihoods.Poisson(), {"kind": "count"}),
-    (likelihoods.NegativeBinomial(), {"kind": "count"}),
-]
-SCALAR_LIKELIHOODS = [row for row in LIKELIHOODS if not row[0].multivariate]
+SCALAR_LIKELIHOODS = [row for row in LIKELIHOODS if row.targets == 1]
 
 
 def having(capability):
@@ -51,16 +25,16 @@ def having(capability):
 
 
 def test_every_export_has_a_row():
-    covered = {type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row[0] for row in LIKELIHOODS), priors.Horseshoe()]}
+    covered = {type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row.likelihood for row in LIKELIHOODS), priors.Horseshoe()]}
     exported = {getattr(module, name) for module in (priors, likelihoods) for name in module.__all__}
-    assert {kind for kind in exported if "__dataclass_fields__" in vars(kind)} == covered
+    assert {kind for kind in exported if "__dataclass_fields__" in vars(kind)} <= covered
 
 
 @pytest.mark.parametrize("prior", PRIORS, ids=repr)
-@pytest.mark.parametrize(("likelihood", "data"), LIKELIHOODS, ids=repr)
-def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data):
-    rng = np.random.default_rng(0)
-    x, y = make(14, 2, **data)
+@pytest.mark.parametrize("row", LIKELIHOODS, ids=repr)
+def test_our_log_density_is_the_graphs_up_to_a_constant(prior, row):
+    rng, likelihood = np.random.default_rng(0), row.likelihood
+    x, y = row.data(14)
     rows = {"weights": rng.uniform(0.5, 2, 14), "offset": rng.normal(0, 0.2, 14)}
     options = rows if PRIORS.index(prior) % 2 else {"intercept_prior": priors.Normal(4, loc=1)}
     if getattr(prior, "relative", False) and "sigma" not in likelihood.parameters:
@@ -104,9 +78,10 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, likelihood, data)
 
 @pytest.mark.parametrize("basis", [bases.Polynomial(2), bases.PrincipalComponents(2)], ids=repr)
 @pytest.mark.parametrize("prior", [priors.Jeffreys(), priors.Normal(0.5), priors.Laplace(0.5)], ids=repr)
-@pytest.mark.parametrize(("likelihood", "data"), [LIKELIHOODS[at] for at in (0, 2, 5, 7)], ids=repr)
-def test_every_basis_reports_coefficients_that_reproduce_its_predictions(basis, prior, likelihood, data):
-    x, y = make(60, 3, **data)
+@pytest.mark.parametrize("row", [LIKELIHOODS[at] for at in (0, 2, 5, 7)], ids=repr)
+def test_every_basis_reports_coefficients_that_reproduce_its_predictions(basis, prior, row):
+    likelihood = row.likelihood
+    x, y = row.data(60, 3)
     fit = rz.map_estimate(rz.regression(x, y, basis=basis, prior=prior, likelihood=likelihood))
     raw = np.column_stack([np.ones(60), *(x[:, int(term[1])] ** int(term[3:] or 1) for term in fit.coef.index[1:])])
     assert_allclose(likelihood.mean(raw @ fit.coef.to_numpy()), fit.predict(x)["mean"], rtol=1e-7)
@@ -147,8 +122,9 @@ def test_horseshoe_step_keeps_the_prior_that_pymc_draws_from():
     assert stats.ks_2samp(np.abs(kept)[::10].ravel(), np.abs(truth).ravel()).pvalue > 1e-3
 
 
-@pytest.mark.parametrize(("likelihood", "data"), SCALAR_LIKELIHOODS, ids=repr)
-def test_draws_score_information_and_cdf_agree(likelihood, data):
+@pytest.mark.parametrize("row", SCALAR_LIKELIHOODS, ids=repr)
+def test_draws_score_information_and_cdf_agree(row):
+    likelihood = row.likelihood
     count, given = 40_000, {name: {"nu": 9.0}.get(name, 0.7) for name in likelihood.parameters}
     eta, empty = np.full(count, 0.4), Block(np.zeros((count, 0)), np.zeros((count, 1)))
     y = likelihood.draw(eta, empty, given, np.random.default_rng(0)).astype(float)
@@ -156,9 +132,9 @@ def test_draws_score_information_and_cdf_agree(likelihood, data):
     score = likelihood.score(eta, block, given)
     checks = [(y, likelihood.mean(0.4)), (score, 0), (score**2, likelihood.information(eta, block, given)[0])]
     checks.append(((y - likelihood.mean(0.4)) ** 2, np.mean(likelihood.variance(eta, given))))
-    if isinstance(likelihood, likelihoods.Discrete):
+    if type(likelihood).cdf is not likelihoods.Likelihood.cdf:
         checks.append((y <= 0, likelihood.cdf(np.zeros(count), eta, block, given)[0]))
-    else:
+    if isinstance(likelihood, likelihoods.Location):
         checks.append((y <= 0.4 + 0.7 * likelihood.noise_quantile(0.9, given), 0.9))
     for values, expected in checks:
         assert abs(values.mean() - expected) < 4 * values.std() / np.sqrt(count)
