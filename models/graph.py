@@ -89,23 +89,25 @@ def _add_dimension(name: str, labels: Sequence[str]) -> None:
 
 
 def _parameter(parameter: Parameter) -> Tensor:
+    """In a graph, correlations come as their Cholesky factor."""
     prior = parameter.value
     declare = prior.positive_variable if isinstance(prior, PositivePrior) else prior.standard_variable
     return declare(parameter.name, dims=parameter.dimension)
 
 
 def _reported_parameter(parameter: Parameter) -> Tensor:
-    """A parameter as one free variable of its own name."""
-    name, prior = parameter.name, parameter.value
+    """As `_parameter`, but with one free variable of the parameter's own name."""
+    name, prior, dimension = parameter.name, parameter.value, str(parameter.dimension)
     if not isinstance(prior, LKJ):
         return _parameter(parameter)
 
     def declare(_: Parameters) -> Tensor:
-        _add_dimension(str(parameter.dimension), parameter.labels)
-        return _parameter(parameter)
+        _add_dimension(dimension, parameter.labels)
+        _parameter(parameter)
+        return pm.modelcontext(None)[name]
 
     bundle = Bundle(declare, lambda _, pairs, __: {f"{name}_free": prior.free_graph(pairs)}, {})
-    return bundle.variable(name, lambda pairs, _: prior.log_density_graph(pairs), (str(parameter.dimension),))
+    return prior.root_graph(bundle.variable(name, lambda pairs, _: prior.log_density_graph(pairs), (dimension,)))
 
 
 def _reported_theta(model: Declaration, parameters: Parameters) -> Tensor:

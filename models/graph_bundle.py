@@ -57,7 +57,8 @@ class Bundle(Transform):
         def start(_: Tensor, size: Tensor, *parameters: Tensor) -> Tensor:
             return self.backward(self.free(None, self._named(parameters)), size, *parameters)
 
-        inputs = ",".join(f"({name})" if value.ndim else "()" for name, value in self.stand_ins.items())
+        axes = [[f"{own}_{axis}" for axis in range(value.ndim)] for own, value in self.stand_ins.items()]
+        inputs = ",".join(f"({','.join(own)})" for own in axes)
         return pm.CustomDist(
             name,
             *self.parameters,

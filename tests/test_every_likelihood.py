@@ -306,3 +306,11 @@ def test_saving(case, tmp_path):
         else:
             with pytest.raises(rz.ModelError, match="your own class"):
                 rz.save(fit, tmp_path / "fit.nc")
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e12])
+def test_a_class_without_a_score_is_fitted_in_any_units(unit):
+    x, y = OTHER_PARENTS[0].data(ROWS)
+    plain, scaled = (rz.mle(rz.regression(x, y * by, likelihood=Logistic())) for by in (1, unit))
+    assert_allclose(scaled.coef / unit, plain.coef, rtol=1e-4)
+    assert_allclose(scaled.stderr / unit, plain.stderr, rtol=1e-4)

@@ -116,7 +116,8 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
     coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
     prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
     prior = {name: value[None] for name, value in prior.items()}
-    noise = model.fixed | pinned | {name: value.reshape(count, -1) for name, value in parameters.items()}
+    noise = model.fixed | {name: value.reshape(count, -1) for name, value in parameters.items()}
+    noise |= {name: pinned[name] for name in pinned if name != CORR}
     replicated = {"y": _replicate(model, theta, noise, rng)[None]}
     result = tree(
         model,
@@ -139,7 +140,7 @@ def _pins(model: Model) -> tuple[dict[str, Any], str]:
     sd = np.where(model.response_sd > 0, model.response_sd, 1.0)
     if several and isinstance(model.likelihood, Gaussian):
         pinned[SIGMA] = np.sqrt(np.diagonal(model.likelihood.restrict(np.diag(sd**2))))
-        pinned[CORR] = np.zeros(len(sd) * (len(sd) - 1) // 2)
+        pinned[CORR] = np.eye(len(sd))
         said.append(f"the noise is pinned at independent sds of {_numbers(pinned[SIGMA])}")
     for own in model.noise:
         if own.learned and not own.value.proper and own.name not in pinned:

@@ -78,13 +78,19 @@ class Likelihood(ABC):
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The slope in eta of each row's log likelihood. A formula is faster than these differences."""
-        up, down = (self.log_density(eta + step, block, parameters) for step in (1e-5, -1e-5))
-        return (up - down) / 2e-5
+        step = self._step(parameters)
+        up, down = (self.log_density(at, block, parameters) for at in (eta + step, eta - step))
+        return (up - down) / (2 * step)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The Fisher information of each row: the W of X'WX. This one holds for an exponential family."""
-        slope = (self.mean(eta + 1e-5) - self.mean(eta - 1e-5)) / 2e-5
+        step = self._step(parameters)
+        slope = (self.mean(eta + step) - self.mean(eta - step)) / (2 * step)
         return self.repeated(slope**2 / self.variance(eta, parameters), block)
+
+    def _step(self, parameters: Parameters) -> Any:
+        """For differences in eta, which is in the response's units if the noise is additive."""
+        return 1e-5 * parameters[SIGMA] if self.additive else 1e-5
 
     def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         """`information` in PyTensor, for the Jeffreys prior. Most NumPy functions take tensors too."""
@@ -140,7 +146,8 @@ class Likelihood(ABC):
         """Observe `family(**arguments)`, with each row's log density times its frequency."""
         import pymc as pm
 
-        response = block.response.astype(np.int64) if self.discrete else block.response
+        # Counts go as floats, since PyMC would cut integers down to 32 bits.
+        response = block.response
         if block.weights is None:
             return family("y", **arguments, observed=response, **shape)
 

@@ -13,7 +13,7 @@ from ..data.block import Block
 from ..errors import ModelError
 from ..parameters import Correlation, Parameter
 from ..priors import LKJ, Jeffreys, PositivePrior
-from ..priors.correlation import correlation_root, correlation_root_graph
+from ..priors.correlation import correlation_root
 from ..types import Array, Parameters, Tensor
 from .base import SIGMA, Location
 
@@ -126,9 +126,8 @@ class MvNormal(Gaussian):
 
     @staticmethod
     def noise_root_graph(parameters: Parameters, targets: int) -> Tensor:
-        """`noise_root` in PyTensor."""
-        root = correlation_root_graph(parameters[CORR], targets) if CORR in parameters else np.eye(targets)
-        return (parameters[SIGMA] * np.ones(targets))[:, None] * root
+        """In a graph, the correlations come as their Cholesky factor."""
+        return (parameters[SIGMA] * np.ones(targets))[:, None] * parameters.get(CORR, np.eye(targets))
 
     def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         import pymc as pm

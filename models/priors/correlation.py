@@ -26,7 +26,7 @@ class LKJ(Prior):
         return 2 * (self.eta - 1) * np.log(np.diagonal(correlation_root(x), axis1=-2, axis2=-1)).sum(axis=-1)
 
     def standard_variable(self, name: str, **shape: Any) -> Tensor:
-        """The free numbers fill a unit lower triangle. Its rows, scaled to length 1, are the Cholesky factor."""
+        """Adds the correlations to the graph, and returns their Cholesky factor."""
         import pymc as pm
         import pytensor.tensor as pt
 
@@ -37,16 +37,25 @@ class LKJ(Prior):
         # The Jacobian of this map is det(R)^((m + 1) / 2), and det(R) is 1 / prod(squares).
         if power := self.eta - 1 + (self.variables + 1) / 2:
             pm.Potential(f"{name}_lkj", -power * pt.log(squares).sum())
-        return pm.Deterministic(name, (root @ root.T)[first, second], **shape)
+        pm.Deterministic(name, (root @ root.T)[first, second], **shape)
+        return root
+
+    def root_graph(self, pairs: Tensor) -> Tensor:
+        """`correlation_root` in PyTensor."""
+        import pytensor.tensor as pt
+
+        first, second = np.triu_indices(self.variables, 1)
+        lower = pt.zeros((self.variables, self.variables))[second, first].set(pairs)
+        return pt.linalg.cholesky(lower + lower.T + (1 + 1e-14) * np.eye(self.variables))
 
     def free_graph(self, pairs: Tensor) -> Tensor:
         """The free numbers of `standard_variable` that give these correlations."""
         first, second = np.triu_indices(self.variables, 1)
-        root = correlation_root_graph(pairs, self.variables)
+        root = self.root_graph(pairs)
         return root[second, first] / root[second, second]
 
     def log_density_graph(self, pairs: Tensor) -> Tensor:
-        return 2 * (self.eta - 1) * np.log(correlation_root_graph(pairs, self.variables).diagonal()).sum()
+        return 2 * (self.eta - 1) * np.log(self.root_graph(pairs).diagonal()).sum()
 
 
 def correlation_matrix(pairs: Array) -> Array:
@@ -62,12 +71,3 @@ def correlation_root(pairs: Array) -> Array:
     """The Cholesky factor. A trace of ridge keeps a correlation that has rounded to 1 from failing a whole stack."""
     matrix = correlation_matrix(pairs)
     return np.linalg.cholesky(matrix + 1e-14 * np.eye(matrix.shape[-1]))
-
-
-def correlation_root_graph(pairs: Tensor, variables: int) -> Tensor:
-    """`correlation_root` in PyTensor."""
-    import pytensor.tensor as pt
-
-    first, second = np.triu_indices(variables, 1)
-    lower = pt.zeros((variables, variables))[second, first].set(pairs)
-    return pt.linalg.cholesky(lower + lower.T + (1 + 1e-14) * np.eye(variables))

@@ -39,6 +39,7 @@ MODELS = {
     "horseshoe": lambda: rz.horseshoe("y ~ x + u + h", DATA),
     "custom": lambda: rz.robust("y ~ x + u", DATA, prior=priors.Custom("HalfNormal", 2), weights="w"),
     "firth": lambda: rz.logistic("k ~ x + h", DATA, trials="n", weights="w", prior=priors.Jeffreys()),
+    "billions": lambda: rz.negative_binomial("k ~ x", DATA.assign(k=DATA.k * 3e9)),
     "pcr": lambda: rz.pcr("y ~ x + u + year", DATA, components=2),
     "cubic": lambda: rz.polynomial("y ~ x", DATA, degree=3, prior=priors.ElasticNet(0.5)),
     "powers of years": lambda: rz.polynomial("y ~ year", DATA, degree=8),

@@ -33,7 +33,7 @@ def test_compare_by_nuts_on_calendar_years():
     [
         lambda: rz.multivariate(*make(20, 2, targets=3), prior=priors.Laplace(priors.Gamma(4, 10), relative=True)),
         lambda: rz.logistic(*make(40, 3, kind="binary"), prior=priors.Jeffreys()),
-        lambda: rz.elastic_net(*make(15, 3), scale=0.3, prior={"x2": priors.Normal(0.2, loc=1)}),
+        lambda: rz.elastic_net(*make(15, 3), scale=0.3, prior={"x2": priors.Normal(0.2, loc=1, per="sd")}),
         lambda: rz.robust("stackloss ~ .", rz.load_dataset("stackloss")),
     ],
     ids=["multivariate laplace", "firth", "elastic net per term", "robust"],
