@@ -45,7 +45,7 @@ def test_no_rows_labels_or_observed_data(path):
 WIDE = {
     "ridge": lambda x, y: rz.closed_form(rz.ridge(x, y)),
     "lasso": lambda x, y: rz.map_estimate(rz.lasso(x, y), 2.0),
-    "logistic": lambda x, y: rz.laplace_approximation(rz.logistic(x, y > 0)),
+    "logistic": lambda x, y: rz.laplace_approximation(rz.logistic(x, y > np.median(y))),
 }
 
 

@@ -10,6 +10,7 @@ from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison
 from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.moments import triangle
 from regzoo.models.data.rows import AbsentRows, Margins
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
@@ -29,7 +30,9 @@ def without_rows(result: Any, keep_moments: bool = False) -> Any:
     if not (keep_moments or _needs_moments(result)):
         moments = Margins.of(moments)
     elif not isinstance(moments, Margins):
-        moments = replace(moments, root=_forgetting_rows(moments.root))
+        features, responses = np.hsplit(moments.root, [-len(model.targets)])
+        root = np.hstack(_forgetting_rows(features, responses))
+        moments = moments if np.array_equal(root, moments.root) else replace(moments, root=root)
     return _on(result, replace(model, rows=rows, moments=moments))
 
 
@@ -59,24 +62,29 @@ def _information(estimate: Estimate) -> LeastSquares | None:
     if not isinstance(information, Factor):
         return information
     free = np.flatnonzero(np.isfinite(mode.curvature).any(axis=0))
-    joint = np.hstack([information.root[:, free], information.response.T])
-    forgetful = _forgetting_rows(joint)
-    if forgetful is joint and len(free) == model.size:
+    root, response = _forgetting_rows(information.root[:, free], information.response.T)
+    if len(free) == model.size and np.array_equal(root, information.root):
         return information
-    root = np.zeros((len(forgetful), model.size))
-    root[:, free] = forgetful[:, : len(free)]
-    return Factor(root, forgetful[:, len(free) :].T)
+    padded = np.zeros((len(root), model.size))
+    padded[:, free] = root
+    return Factor(padded, response.T)
 
 
-def _forgetting_rows(root: Array) -> Array:
+def _forgetting_rows(x: Array, y: Array) -> tuple[Array, Array]:
     """A root with the same sums of products, which depends on nothing else.
 
     With few rows a root is the centred rows themselves, and QR leaves a row all but unmixed at each constant or
     dependent column. Only a triangle of full rank is already fixed by its sums of products.
     """
-    lengths = np.linalg.norm(root, axis=0)
-    unit = root / np.where(lengths > 0, lengths, 1.0)
-    is_triangle = len(root) <= root.shape[1] and not np.tril(root, -1).any()
-    if is_triangle and np.all(np.abs(np.diagonal(unit)[:-1]) > 1e-8):
-        return root
-    return np.linalg.svd(unit, full_matrices=False)[0].T @ root
+    lengths = np.linalg.norm(x, axis=0)
+    unit = x / np.where(lengths > 0, lengths, 1.0)
+    if not np.tril(np.hstack([x, y]), -1).any() and np.all(np.abs(np.diagonal(unit)) > 1e-8):
+        return x, y
+    rotation, values, _ = np.linalg.svd(unit, full_matrices=len(x) > x.shape[1])
+    rank = np.count_nonzero(values > np.finfo(float).eps * max(x.shape) * values.max(initial=0))
+    new_x, new_y = np.zeros(x.shape), np.zeros(y.shape)
+    new_x[:rank], new_y[:rank] = rotation[:, :rank].T @ x, rotation[:, :rank].T @ y
+    # The residuals go last, beside exact zeros, where no rounding error in x can seem to explain them.
+    residuals = triangle(rotation[:, rank:].T @ y, always=True)
+    new_y[len(y) - len(residuals) :] = residuals
+    return new_x, new_y
