@@ -1,4 +1,4 @@
-"""Every likelihood, and classes written for release 0.1.0, through everything that a user can ask. SciPy is the truth."""
+"""Every likelihood, with each parent class, through everything that a user can ask. SciPy is the truth."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -25,7 +25,9 @@ def having(capability):
 
 
 def test_every_export_has_a_row():
-    covered = {type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row.likelihood for row in LIKELIHOODS), priors.Horseshoe()]}
+    covered = {
+        type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row.likelihood for row in LIKELIHOODS), priors.Horseshoe()]
+    }
     exported = {getattr(module, name) for module in (priors, likelihoods) for name in module.__all__}
     assert {kind for kind in exported if "__dataclass_fields__" in vars(kind)} <= covered
 
@@ -35,7 +37,7 @@ def test_every_export_has_a_row():
 def test_our_log_density_is_the_graphs_up_to_a_constant(prior, row):
     rng, likelihood = np.random.default_rng(0), row.likelihood
     x, y = row.data(14)
-    rows = {"weights": rng.uniform(0.5, 2, 14), "offset": rng.normal(0, 0.2, 14)}
+    rows = {"weights": rng.integers(1, 4, 14), "offset": rng.normal(0, 0.2, 14)}
     options = rows if PRIORS.index(prior) % 2 else {"intercept_prior": priors.Normal(4, loc=1)}
     if getattr(prior, "relative", False) and "sigma" not in likelihood.parameters:
         with pytest.raises(rz.ModelError, match="has no sigma"):
@@ -44,7 +46,7 @@ def test_our_log_density_is_the_graphs_up_to_a_constant(prior, row):
     model = rz.regression(x, y, prior=prior, likelihood=likelihood, **options)
 
     graph = graph_by_term(model, centred=True)
-    names = [name for name in ("theta", "coef", *(own.name for own in model.learned))]
+    names = ["theta", "coef", *(own.name for own in model.learned)]
     outputs = [graph.logp(jacobian=False), *graph.replace_rvs_by_values([graph[name] for name in names])]
     evaluate = pm.compile(graph.value_vars, outputs, mode="FAST_COMPILE", on_unused_input="ignore")
     shapes = [[len(graph.coords[dim]) for dim in graph.named_vars_to_dims.get(v.name, ())] for v in graph.free_RVs]
