@@ -1,7 +1,10 @@
 """What `fit` writes and replaces, and priors that say their units."""
 
+import io
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import regzoo as rz
@@ -36,5 +39,10 @@ def test_a_term_prior_says_its_units_and_the_rest_stay_weak():
     assert prior == priors.PerTerm({"airflow": priors.Normal(0.1, loc=0.6, per="unit")}, priors.Weak())
 
 
-def test_sampling_weights_are_passed_on():
-    assert declaration({"model": "logistic", "sampling_weights": "w"}).keywords == {"sampling_weights": "w"}
+def test_sampling_weights_give_the_weighted_mean(run):
+    table = rz.load_dataset("stackloss")
+    output = run("fit stackloss 'stackloss ~ 1' --sampling-weights airflow --format csv --save fit.nc")
+    assert pd.read_csv(io.StringIO(output.out))["mle"][0] == pytest.approx(
+        np.average(table.stackloss, weights=table.airflow)
+    )
+    assert rz.load("fit.nc").model.has_sampling_weights

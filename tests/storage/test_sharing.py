@@ -45,6 +45,7 @@ def test_no_rows_labels_or_observed_data(path):
 WIDE = {
     "ridge": lambda x, y: rz.closed_form(rz.ridge(x, y)),
     "lasso": lambda x, y: rz.map_estimate(rz.lasso(x, y), 2.0),
+    "logistic lasso": lambda x, y: rz.map_estimate(rz.logistic(x, y > np.median(y), prior=rz.priors.Laplace(1))),
     "logistic": lambda x, y: rz.laplace_approximation(rz.logistic(x, y > np.median(y))),
 }
 
@@ -77,6 +78,26 @@ def test_a_large_logistic_fit_keeps_its_standard_errors(path):
     assert fit.mode.information is None
     rz.save(fit, path)
     assert_allclose(rz.load(path).stderr, sm.Logit(y, sm.add_constant(x)).fit(fit.coef, disp=0).bse, rtol=1e-6)
+
+
+ESTIMATES = {
+    "clusters": lambda: rz.mle(rz.linear(FORMULA, DATA), cluster="island"),
+    "sampling weights": lambda: rz.mle(rz.logistic("sex ~ body_mass_g", DATA, sampling_weights="bill_depth_mm")),
+    "heavy tails": lambda: rz.mle(rz.robust(FORMULA, DATA, nu=4)),
+}
+
+
+@pytest.mark.parametrize("name", ESTIMATES)
+def test_errors_that_come_from_the_rows_are_kept(name, path):
+    fit = ESTIMATES[name]()
+    rz.save(fit, path)
+    loaded = rz.load(path)
+    pd.testing.assert_frame_equal(loaded.interval(), fit.interval())
+    pd.testing.assert_frame_equal(loaded.coef_cov, fit.coef_cov)
+    pd.testing.assert_frame_equal(loaded.predict(DATA), fit.predict(DATA))
+    assert loaded.log_likelihood == fit.log_likelihood
+    again = rz.mle(rz.load(path, data=DATA).model, cluster="island")
+    assert_allclose(again.stderr, rz.mle(fit.model, cluster="island").stderr)
 
 
 def test_rows_come_back_even_through_csv_or_in_partitions(path):

@@ -36,7 +36,18 @@ def assert_gives(fit, expected):
             assert_allclose(np.asarray(getattr(fit, name), dtype=float), value, rtol=1e-6, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", ANSWERS)
+# Intervals are worked out on loading. For heavy tails and for a lasso, 0.1.0 made them too narrow.
+WIDER_NOW = ("custom", "path")
+
+
+@pytest.mark.parametrize("name", WIDER_NOW)
+def test_it_gives_the_estimates_that_it_gave(name):
+    fit, expected = rz.load(FOLDER / f"{name}.nc"), ANSWERS[name]
+    assert_gives(fit, {key: value for key, value in expected.items() if key not in ("predict", "stderr")})
+    assert_allclose(fit.predict(NEW)["mean"], np.array(expected["predict"])[:, 0], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", [name for name in ANSWERS if name not in WIDER_NOW])
 def test_it_gives_the_answers_that_it_gave(name):
     fit = rz.load(FOLDER / f"{name}.nc")
     assert_gives(fit, ANSWERS[name])

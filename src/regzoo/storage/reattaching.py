@@ -10,19 +10,20 @@ from regzoo.inference.results.estimate import Estimate
 from regzoo.models.assemble import measure
 from regzoo.models.data.partitioned import PartitionedRows, is_dask, joined
 from regzoo.models.data.rows import Margins, MemoryRows, Rows
+from regzoo.models.data.source import Source
 from regzoo.models.data.table import as_source
 from regzoo.models.errors import DataError, ModelError
 from regzoo.models.formula.declare import _targets
 from regzoo.models.formula.parsing import columns_of
-from regzoo.models.model import Model
+from regzoo.models.model import Model, with_source
 from regzoo.storage.fingerprint import fingerprint, matches
-from regzoo.storage.sharing import answers_in
+from regzoo.storage.sharing import on_model
 
 
 def with_rows(result: Any, data: Any, per_row: Mapping[str, Any]) -> Any:
     """`data` is a table or `(X, y)`, and `per_row` the weights and the like that were given as arrays."""
     model = result if isinstance(result, Model) else result.model
-    rows = _read(model, data, per_row)
+    rows, source = _read(model, data, per_row)
     moments = measure(model.encoder, rows, model.basis, model.likelihood).moments
     if not matches(fingerprint(model.rows, model.moments), fingerprint(rows, moments)):
         difference = "the values, or the order of the rows, differ"
@@ -33,10 +34,11 @@ def with_rows(result: Any, data: Any, per_row: Mapping[str, Any]) -> Any:
             "Pass the table that was fitted. To predict other rows, load without data= and call predict(new)."
         )
     moments = moments if isinstance(model.moments, Margins) else model.moments
-    return _on(result, replace(model, rows=rows, moments=moments))
+    whole = with_source(replace(model, rows=rows, moments=moments), source)
+    return on_model(result, whole, _with_whole_information)
 
 
-def _read(model: Model, data: Any, per_row: Mapping[str, Any]) -> Rows:
+def _read(model: Model, data: Any, per_row: Mapping[str, Any]) -> tuple[Rows, Source | None]:
     encoder, reader = model.encoder, model.encoder.reader
     arrays = {name for name, variable in reader.formula.extras.items() if variable.text == f"({name})"}
     for name in sorted(arrays - per_row.keys()):
@@ -52,16 +54,14 @@ def _read(model: Model, data: Any, per_row: Mapping[str, Any]) -> Rows:
 
     if is_dask(data):
         partitions = joined(data, beside)[columns_of(reader.variables)].to_delayed()
-        return PartitionedRows(partitions, lambda part: encoder.block(*reader.complete_rows(part, {})))
-    table, dropped = reader.complete_rows(as_source(data, "data"), beside)
+        return PartitionedRows(partitions, lambda part: encoder.block(*reader.complete_rows(part, {}))), None
+    data = as_source(data, "data")
+    table, dropped = reader.complete_rows(data, beside)
     block = encoder.block(table, dropped)
-    return MemoryRows.borrowing(block, table.index, table.loan(block.x))
+    return MemoryRows.borrowing(block, table.index, table.loan(block.x)), Source.of(data, table.index, table.kept)
 
 
-def _on(result: Any, model: Model) -> Any:
-    if isinstance(result, Model):
-        return model
-    if isinstance(result, Estimate) and not np.isfinite(result.mode.curvature).all():
-        # It was saved for the nonzero coefficients alone, and the rows can give it for all.
-        result = replace(result, mode=replace(result.mode, information=None))
-    return replace(result, model=model, **{name: _on(own, model) for name, own in answers_in(result).items()})
+def _with_whole_information(estimate: Estimate) -> Estimate:
+    """It was saved for the nonzero coefficients alone, and the rows can give it for all."""
+    mode = estimate.mode
+    return estimate if np.isfinite(mode.curvature).all() else replace(estimate, mode=replace(mode, information=None))

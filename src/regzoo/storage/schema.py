@@ -31,11 +31,15 @@ from regzoo.models.terms.bases.base import Axes, Components
 from regzoo.models.terms.coordinates import Coordinates
 from regzoo.models.terms.factor import LevelAxes
 from regzoo.models.terms.predictor import Predictor
+from regzoo.models.terms.rivals import Rivals
 from regzoo.models.terms.term import Term
 
 SAVEABLE = (Estimate, Approximation, ClosedForm, Posterior, Path, Comparison, Model)
 
-_ESTIMATE = "model kind mode penalties refined note"
+_ESTIMATE = (
+    "model kind mode penalties refined note shrunk shrinkage sandwich_root sandwich_dof interval_parameters "
+    "held_out_error log_likelihood=known_log_likelihood"
+)
 _INTERNAL = {
     # Results
     "estimate": (Estimate, _ESTIMATE),
@@ -50,7 +54,7 @@ _INTERNAL = {
     # The model and its terms
     "model": (
         Model,
-        "name encoder rows dropped moments predictor likelihood prior intercept_prior standardize selection",
+        "name encoder rows dropped moments predictor likelihood prior intercept_prior standardize selection rivals",
     ),
     "predictor": (Predictor, "coordinates terms width"),
     "term": (Term, "name prior positions=index scale_name unit"),
@@ -58,6 +62,7 @@ _INTERNAL = {
     "axes": (Axes, "names to_features to_terms to_weights meaning components"),
     "level_axes": (LevelAxes, "names mixing kept scale owners redundant blocks to_features to_terms to_weights"),
     "components": (Components, "loadings variance"),
+    "rivals": (Rivals, "basis gaps coef_variance"),
     # From a table to numbers
     "encoder": (Encoder, "reader terms states outcomes indexed"),
     "reader": (Reader, "formula binary missing kinds dates"),
@@ -71,7 +76,7 @@ _INTERNAL = {
     "dropped": (Dropped, "rows by_column"),
     "absent_rows": (AbsentRows, "fingerprint"),
     "rows": (MemoryRows, "block index"),
-    "block": (Block, "x y weights offset trials dropped indexed"),
+    "block": (Block, "x y weights offset trials dropped indexed encoded"),
     "indexed_columns": (Indexed, "positions values size"),
 }
 

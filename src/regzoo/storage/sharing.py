@@ -1,15 +1,15 @@
 """A result without its training rows: what its predictions and summaries need, and no more."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from regzoo.inference.density.row_sums import RowSums
 from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison
-from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.least_squares import Factor
 from regzoo.models.data.moments import triangle
 from regzoo.models.data.rows import AbsentRows, Margins
 from regzoo.models.likelihoods import Gaussian
@@ -18,56 +18,55 @@ from regzoo.models.types import Array
 from regzoo.storage.fingerprint import fingerprint
 
 
-def answers_in(result: Any) -> dict[str, Any]:
+def _answers_in(result: Any) -> dict[str, Any]:
     """Those that a comparison holds, by attribute. Any other result holds none."""
     names = ANSWERS if isinstance(result, Comparison) else ()
     return {name: getattr(result, name) for name in names if getattr(result, name) is not None}
 
 
+def on_model(result: Any, model: Model, change: Callable[[Estimate], Estimate]) -> Any:
+    """The result for this model, with each estimate changed. All is made anew, so nothing cached comes along."""
+    if isinstance(result, Model):
+        return model
+    answers = {name: on_model(own, model, change) for name, own in _answers_in(result).items()}
+    return replace(change(result) if isinstance(result, Estimate) else result, model=model, **answers)
+
+
 def without_rows(result: Any, keep_moments: bool = False) -> Any:
     model = result if isinstance(result, Model) else result.model
     rows, moments = AbsentRows(fingerprint(model.rows, model.moments)), model.moments
+    result = on_model(result, model, _self_contained)
     if not (keep_moments or _needs_moments(result)):
         moments = Margins.of(moments)
     elif not isinstance(moments, Margins):
         features, responses = np.hsplit(moments.root, [-len(model.targets)])
         root = np.hstack(_forgetting_rows(features, responses))
         moments = moments if np.array_equal(root, moments.root) else replace(moments, root=root)
-    return _on(result, replace(model, rows=rows, moments=moments))
+    return on_model(result, replace(model, rows=rows, moments=moments), lambda estimate: estimate)
 
 
 def _needs_moments(result: Any) -> bool:
     """Draws need no data. The other answers under Gaussian noise are worked out from the sums of products."""
     if isinstance(result, Comparison):
-        return any(map(_needs_moments, answers_in(result).values()))
+        return any(map(_needs_moments, _answers_in(result).values()))
+    if isinstance(result, Estimate) and result.held_out_error is not None:
+        return True
     return isinstance(result.model.likelihood, Gaussian) and not isinstance(result, Posterior)
 
 
-def _on(result: Any, model: Model) -> Any:
-    """Each part is made anew, so that nothing which it has cached comes along."""
-    if isinstance(result, Model):
-        return model
-    if isinstance(result, Estimate):
-        portable = result._portable()
-        return replace(portable, model=model, mode=replace(portable.mode, information=_information(result)))
-    return replace(result, model=model, **{name: _on(own, model) for name, own in answers_in(result).items()})
-
-
-def _information(estimate: Estimate) -> LeastSquares | None:
-    """Standard errors need none of it for a coefficient that the lasso has set to zero."""
-    model, mode = estimate.model, estimate.mode
-    if isinstance(model.likelihood, Gaussian):
-        return None
-    information = mode.information or RowSums(model).expand(mode.theta[0], mode.parameters)[1]
+def _self_contained(estimate: Estimate) -> Estimate:
+    """Its intervals need no information on a coefficient that the lasso has set to zero."""
+    portable = estimate._portable()
+    mode, information = portable.mode, portable.mode.information
     if not isinstance(information, Factor):
-        return information
-    free = np.flatnonzero(np.isfinite(mode.curvature).any(axis=0))
+        return portable
+    free = np.isfinite(mode.curvature).any(axis=0)
     root, response = _forgetting_rows(information.root[:, free], information.response.T)
-    if len(free) == model.size and np.array_equal(root, information.root):
-        return information
-    padded = np.zeros((len(root), model.size))
+    if np.array_equal(root, information.root):
+        return portable
+    padded = np.zeros((len(root), len(free)))
     padded[:, free] = root
-    return Factor(padded, response.T)
+    return replace(portable, mode=replace(mode, information=Factor(padded, response.T)))
 
 
 def _forgetting_rows(x: Array, y: Array) -> tuple[Array, Array]:
