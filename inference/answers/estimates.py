@@ -29,10 +29,15 @@ from ..optimize.penalty import has_solver, no_penalties, prior_penalties, tuned_
 from ..results.closed_form import ClosedForm
 from ..results.estimate import Approximation, Estimate
 from ..results.sandwich import sandwich
+from .integrated import integrated_map, integrated_mle
 from .sampling import sample
 
 NO_MLE = "The MLE does not exist"
 NO_MAP = "The MAP does not exist"
+NO_PATH = (
+    "With group effects or smooths there is no path or cross-validation, since each penalty would need variances of "
+    "its own. Use map_estimate() with no penalty or a number, or sample()."
+)
 _SHRUNK = "The penalty biases the coefficients and the mean by unknown amounts, so they have no errors or intervals."
 
 
@@ -40,7 +45,9 @@ def serial_if_small(model: Model) -> Any:
     return blas_for(min(model.n, model.coordinates.dense_size))
 
 
-def mle(model: Model, stderr: Literal["model", "robust"] | None = None, cluster: Any = None) -> Estimate:
+def mle(
+    model: Model, stderr: Literal["model", "robust"] | None = None, cluster: Any = None, *, reml: bool = False
+) -> Estimate:
     """The maximum-likelihood estimate. It ignores every prior, and keeps any parameter that is fixed.
 
     Args:
@@ -48,6 +55,8 @@ def mle(model: Model, stderr: Literal["model", "robust"] | None = None, cluster:
         stderr: "robust" gives sandwich errors, which hold even if the likelihood has the variance wrong. They are
             the default with `cluster` or sampling weights, and otherwise errors come from the "model".
         cluster: The name of a column of the data, or a label for each row. Rows with one label may be dependent.
+        reml: With group effects or smooths, which are always integrated out, integrate the other coefficients out
+            too when estimating the variances. It needs Gaussian noise.
 
     Raises:
         RankError: If the data cannot tell some coefficients apart.
@@ -58,6 +67,13 @@ def mle(model: Model, stderr: Literal["model", "robust"] | None = None, cluster:
         raise ModelError(f"stderr must be 'model' or 'robust', not {stderr!r}.")
     if stderr == "model" and (cluster is not None or model.has_sampling_weights):
         raise ModelError("With cluster= or sampling_weights= only sandwich errors are right. Drop stderr='model'.")
+    if model.predictor.effects:
+        if stderr == "robust" or cluster is not None:
+            raise ModelError("Sandwich errors are for models without group effects or smooths. Use one or the other.")
+        with serial_if_small(model):
+            return integrated_mle(model, reml, NO_MLE)
+    if reml:
+        raise ModelError("reml=True is for models with group effects or smooths, and this one has none.")
     clusters = None if cluster is None else _clusters(model, cluster)
     found = _reported(model, _mle(as_weighted(model)))
     if clusters is None and (stderr != "robust" or model.has_sampling_weights):
@@ -143,7 +159,8 @@ def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
         penalty: Minimise `loss + penalty * R` in place of the prior's own scale, where the loss is RSS / 2
             or the negative log likelihood, and R is |b|^2 / 2 or |b|_1. It is a number, `"cv"` for
             cross-validation, or `"posterior"` for the scale and sigma at their posterior medians. A learned
-            scale has no useful joint mode, so it defaults to `"cv"`.
+            scale has no useful joint mode, so it defaults to `"cv"`, or beside group effects and smooths to its
+            posterior median.
     """
     require_mode(model)
     return _reported(model, _map(as_weighted(model), penalty))
@@ -152,6 +169,8 @@ def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
 def _map(model: Model, penalty: float | str | None) -> Estimate:
     with serial_if_small(model):
         require_rank(model, model.predictor.flat, NO_MAP)
+        if model.predictor.effects:
+            return _map_with_effects(model, penalty)
         if penalty is None and _equals_mle(model):
             return replace(_mle(model), kind="MAP")
         require_overlap(model, NO_MAP)
@@ -162,6 +181,19 @@ def _map(model: Model, penalty: float | str | None) -> Estimate:
             return _penalised(model, "cv" if penalty is None and model.predictor.learned else penalty)
         except NotConverged as error:
             raise NoAnswerError(f"{NO_MAP}: {error}") from error
+
+
+def _map_with_effects(model: Model, penalty: float | str | None) -> Estimate:
+    if penalty == "cv":
+        raise ModelError(NO_PATH)
+    require_overlap(model, NO_MAP)
+    strengths = None if penalty in (None, "posterior") else _strengths(model, penalty)[0]
+    free = None if strengths is None else tuned_term(model)
+    scales = [term.scale_name for term in model.predictor.slopes if term.learned and term is not free]
+    if not (scales and has_solver(model)):
+        return integrated_map(model, model, strengths, None, NO_MAP)
+    held = with_scales(model, {name: posterior_medians(model)[name] for name in scales})
+    return integrated_map(model, held, strengths, _held_note(model, scales), NO_MAP)
 
 
 def require_mode(model: Model) -> None:

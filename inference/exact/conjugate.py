@@ -174,13 +174,18 @@ class Conjugate:
         mean, variance = self.system.marginals(linear, self.strength(u))
         return Mixture(weights, mean, self.noise(u)[:, :, None] * (variance + noise_share)[:, None, :], self.dof)
 
+    @property
+    def sigma_ratio(self) -> float:
+        """The mean of sigma given u, over the scale of the noise."""
+        dof = self.dof
+        if dof <= 1:
+            return math.inf
+        return 1.0 if math.isinf(dof) else math.sqrt(dof / 2) * math.exp(gammaln((dof - 1) / 2) - gammaln(dof / 2))
+
     def sigma_mean(self) -> Array:
         """The posterior mean of each target's sigma."""
-        (u, weights), dof = self.nodes, self.dof
-        if dof <= 1:
-            return np.full(self._targets, np.inf)
-        ratio = 1.0 if math.isinf(dof) else math.sqrt(dof / 2) * math.exp(gammaln((dof - 1) / 2) - gammaln(dof / 2))
-        return ratio * weights @ np.sqrt(self.noise(u))
+        u, weights = self.nodes
+        return self.sigma_ratio * (weights @ np.sqrt(self.noise(u)))
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """Independent draws of u, the noise's Cholesky factor, and theta."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtri, roots_hermitenorm, stdtrit
 
 from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import Likelihood
@@ -32,10 +32,20 @@ def gaussian_bands(mean: Mixture, observation: Mixture, levels: tuple[float, flo
     return values if tile.offset is None else values + tile.offset
 
 
+def averaged_mean(likelihood: Likelihood, eta: Array, variance: Array) -> Array:
+    """The expected response, over Normal noise in eta. By Gauss-Hermite quadrature."""
+    nodes, weights = roots_hermitenorm(40)
+    sd = np.sqrt(variance)
+    return sum(weight * likelihood.mean(eta + sd * node) for node, weight in zip(nodes, weights, strict=True)) / weights.sum()
+
+
 def other_bands(
     likelihood: Likelihood, parameters: Parameters, levels: tuple[float, float], noise_dof: float
-) -> Callable[[Mixture, Mixture, Block], Array]:
-    """A function of eta as the mean's interval takes it, and as a new observation's does. Neither has the offset."""
+) -> Callable[[Mixture, Mixture, Block, Array | None], Array]:
+    """A function of eta as the mean's interval takes it, and as a new observation's does. Neither has the offset.
+
+    Its last argument is the variance of new levels' effects, over which the mean is averaged.
+    """
     count = max(_COUNT_NODES, int(4 / levels[0])) if likelihood.discrete else _NODES
     nodes = ndtri((np.arange(count) + 0.5) / count)[:, None]
     # An estimated sigma widens the interval as it turns a Normal quantile into Student's.
@@ -44,12 +54,13 @@ def other_bands(
         parameters = parameters | {SIGMA: stretch * parameters[SIGMA]}
     bounds = likelihood.bounds(parameters, count, levels)
 
-    def bands(mean: Mixture, observation: Mixture, tile: Block) -> Array:
+    def bands(mean: Mixture, observation: Mixture, tile: Block, fresh: Array | None) -> Array:
         offset = 0.0 if tile.offset is None else tile.offset
         eta = mean.mean[0] + offset
         band = np.sort([likelihood.mean(mean.quantile(level)[0] + offset) for level in levels], axis=0)
         sd = np.sqrt(np.nan_to_num(observation.square[0, 0]))
-        return np.vstack([likelihood.mean(eta), band, bounds(eta + stretch * sd * nodes, tile)])
+        expected = likelihood.mean(eta) if fresh is None else averaged_mean(likelihood, eta, fresh)
+        return np.vstack([expected, band, bounds(eta + stretch * sd * nodes, tile)])
 
     return bands
 

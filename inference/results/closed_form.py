@@ -1,24 +1,27 @@
 """The exact posterior, where it has a formula."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import ModelError, suggestion
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
-from regzoo.models.types import Array
+from regzoo.models.terms.effects import Smooth
+from regzoo.models.types import Array, Parameters
 
 from ..exact.conjugate import conjugate
 from ..exact.mixture import Mixture
 from .bands import after_selection, coefficient_bounds, gaussian_bands, noise_share
 from .display import Displayed
+from .effects import fresh_variance, internal_names
 from .fit import ByTerm, Fit, by_term, stacked, tails
 
 
@@ -69,7 +72,7 @@ class ClosedForm(Fit, Displayed):
         sigma, (logs, weights) = posterior.sigma_mean(), posterior.nodes
         by_target = posterior.likelihood.covariance != "isotropic"
         means = {SIGMA: pd.Series(sigma, model.targets) if by_target else float(sigma[0])}
-        if posterior.over and not posterior.over_sigma:
+        if posterior.over and not posterior.over_sigma and posterior.over.name not in internal_names(model):
             parts = weights * np.exp(logs)
             means[posterior.over.name] = float(parts.sum()) if parts[-1] < 1e-6 * parts.sum() else np.inf
         return means
@@ -88,6 +91,20 @@ class ClosedForm(Fit, Displayed):
         logs, weights = posterior.nodes
         return np.tensordot(weights, posterior.system.mean(posterior.strength(logs)), 1)
 
+    def _at_nodes(self, sigma_ratio: float = 1.0) -> Parameters:
+        posterior = conjugate(self.model)
+        logs = posterior.nodes[0]
+        over = {posterior.over.name: np.exp(logs)[:, None]} if posterior.over else {}
+        return over | {SIGMA: sigma_ratio * np.sqrt(posterior.noise(logs))}
+
+    def _weighted_parameters(self) -> tuple[Array, Parameters]:
+        posterior = conjugate(self.model)
+        return posterior.nodes[1], self._at_nodes(posterior.sigma_ratio)
+
+    def _variance_left(self, term: Smooth) -> float:
+        own = conjugate(self.model).marginals(LinearMap(sparse.eye_array(self.model.size, format="csr")[term.index]))
+        return float(own.weights @ (own.square / term.spread(self._at_nodes()) ** 2).sum(axis=(1, 2)))
+
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         model, marginals = self.model, conjugate(self.model).marginals
 
@@ -95,6 +112,9 @@ class ClosedForm(Fit, Displayed):
             design = LinearMap(tile.columns.matrix)
             mean = after_selection(model, tile, marginals(design))
             observation = after_selection(model, tile, marginals(design, noise_share(tile)))
+            if tile.fresh:
+                fresh = np.atleast_2d(fresh_variance(model, tile, self._at_nodes()))[:, None]
+                mean, observation = (replace(own, square=own.square + fresh) for own in (mean, observation))
             return gaussian_bands(mean, observation, levels, tile)
 
         return predict
@@ -102,4 +122,4 @@ class ClosedForm(Fit, Displayed):
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)}).join(self.interval())
         evidence = "" if self.log_evidence is None else f" Log evidence {self.log_evidence:,.3f}."
-        return "Closed form", [table], [f"{self.family}. Intervals hold 89%.{evidence}"]
+        return "Closed form", [table, *self._effect_tables()], [f"{self.family}. Intervals hold 89%.{evidence}"]

@@ -19,6 +19,7 @@ from ..density.joint import sums_for
 from ..density.sampled import as_weighted
 from .bands import coefficient_bounds
 from .display import Displayed
+from .effects import internal_names
 from .fit import ByTerm, by_term, stacked, tails
 from .uncertainty import AroundMode
 
@@ -38,7 +39,7 @@ class Estimate(AroundMode, Displayed):
     # The coefficients, where they are known to more digits than theta can give them.
     refined: Array | None = None
     note: str | None = None
-    # For a fit that has lost its rows.
+    # For a fit that has lost its rows, or has effects integrated out.
     known_log_likelihood: float | None = field(default=None, kw_only=True)
 
     @property
@@ -91,7 +92,10 @@ class Estimate(AroundMode, Displayed):
     @property
     def parameters(self) -> dict[str, Any]:
         """The likelihood's parameters at the mode, such as `sigma`, `nu` or `dispersion`."""
-        return {SIGMA: self.sigma} if self.model.likelihood.multivariate else dict(self.mode.parameters)
+        if self.model.likelihood.multivariate:
+            return {SIGMA: self.sigma}
+        internal = internal_names(self.model)
+        return {name: value for name, value in self.mode.parameters.items() if name not in internal}
 
     @property
     def sigma(self) -> Any:
@@ -141,7 +145,8 @@ class Estimate(AroundMode, Displayed):
             facts["penalty"] = self.penalty
         notes = [", ".join(f"{name} = {value:.4g}" for name, value in facts.items()), self.note]
         table = pd.DataFrame({"coef": stacked(self.coef), "stderr": stacked(self.stderr)})
-        return self.kind, [table] if self.cov is None else [table, self.cov], [note for note in notes if note]
+        tables = [table, *self._effect_tables()] if self.cov is None else [table, self.cov]
+        return self.kind, tables, [note for note in notes if note]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

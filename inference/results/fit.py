@@ -1,6 +1,6 @@
 """What every result can do: predict, and rank its standardized coefficients."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -13,9 +13,12 @@ from regzoo.models.data.block import Block
 from regzoo.models.data.partitioned import as_frame, is_dask
 from regzoo.models.data.rows import AbsentRows
 from regzoo.models.errors import ModelError
+from regzoo.models.formula.encoder import which_levels
 from regzoo.models.limits import probability
 from regzoo.models.model import Model
 from regzoo.models.types import Array
+
+from .effects import EffectResults
 
 PREDICTED = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
 
@@ -41,14 +44,7 @@ def tails(prob: float) -> tuple[float, float]:
     return tail, 1 - tail
 
 
-class Fit(ABC):
-    model: Model
-
-    @property
-    @abstractmethod
-    def theta_centre(self) -> Array:
-        """The point estimate or the mean of theta, by target and coefficient."""
-
+class Fit(EffectResults):
     @abstractmethod
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         """A function for the five predicted numbers, by target and row, for a tile of designed rows."""
@@ -66,6 +62,8 @@ class Fit(ABC):
         offset: Any = None,
         weights: Any = None,
         trials: Any = None,
+        new_levels: bool = False,
+        effects: bool = True,
     ) -> Any:
         """Predict new rows, or the training rows if there are none.
 
@@ -75,6 +73,8 @@ class Fit(ABC):
             offset: For each new row, if the model's offset was given as an array.
             weights: The same. Without them or their column, each new row has weight 1.
             trials: The same. Without them or their column, each new row is one trial, or the model's one number.
+            new_levels: Allow levels of a grouping factor that the fit never saw, and average over their effects.
+            effects: False sets all group effects to zero, and then needs no grouping columns.
 
         Returns:
             A DataFrame on the index of `new`. `mean` is the expected response (for Bernoulli, the
@@ -88,14 +88,16 @@ class Fit(ABC):
             {"offset": offset, "weights": weights, "trials": trials},
         )
         columns = pd.MultiIndex.from_product([PREDICTED, model.targets]) if model.likelihood.multivariate else PREDICTED
+        known = which_levels(new_levels, effects)
         if is_dask(new):
             if any(value is not None and not np.isscalar(value) for value in per_row.values()):
                 raise ModelError("For partitioned data, the model must name its offset, weights and trials as columns.")
             frame = as_frame(new)
-            model.encoder.new_rows(frame._meta, per_row)
+            model.encoder.new_rows(frame._meta, per_row, known)
             meta = pd.DataFrame(index=frame._meta.index, columns=columns, dtype=float)
-            return frame.map_partitions(partial(self._portable().predict, prob=prob, **per_row), meta=meta)
-        block, index, complete = model.rows_or_new(new, per_row, "Predicting the training rows")
+            options = per_row | {"prob": prob, "new_levels": new_levels, "effects": effects}
+            return frame.map_partitions(partial(self._portable().predict, **options), meta=meta)
+        block, index, complete = model.rows_or_new(new, per_row, "Predicting the training rows", known)
 
         predictor = self._predictor(levels)
 

@@ -7,18 +7,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods.quantiles import tail_quantiles
 from regzoo.models.model import Model
+from regzoo.models.parameters import Parameter
 from regzoo.models.recovery import coef_keeps_digits
+from regzoo.models.terms.effects import Smooth
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
+from .bands import averaged_mean
 from .convergence import convergence_table
 from .diagnostics import Diagnostics
 from .display import Displayed
+from .effects import fresh_variance, group_parameters, internal_names
 from .fit import ByTerm, Fit, by_term, tails
 from .trees import labelled_draws, tree
 
@@ -48,7 +53,18 @@ class Posterior(Fit, Displayed):
 
     @cached_property
     def variables(self) -> dict[str, Array]:
-        return {"coef": self._target_last(self.model.coordinates.to_coef(self.theta))} | self.parameters
+        groups = {name: own.to_numpy().reshape(*self.theta.shape[:2], -1) for name, own in self._groups.items()}
+        return {"coef": self._target_last(self.model.coordinates.to_coef(self.theta))} | self.parameters | groups
+
+    @cached_property
+    def _groups(self) -> dict[str, pd.DataFrame]:
+        return group_parameters(self.model, self.flat_parameters, len(self.flat_theta))
+
+    @cached_property
+    def _reported(self) -> list[Parameter]:
+        """The learned parameters, but for those that the group sds and correlations stand for."""
+        internal = internal_names(self.model)
+        return [own for own in self.model.learned if own.name not in internal]
 
     def _target_last(self, draws: Array) -> Array:
         return np.swapaxes(draws, 2, 3) if self.model.likelihood.multivariate else draws[:, :, 0]
@@ -57,9 +73,10 @@ class Posterior(Fit, Displayed):
     def idata(self) -> "xr.DataTree":
         """The draws as an ArviZ DataTree, the same whatever the method. They fit `model.to_pymc()`."""
         variables = self.variables
-        if not coef_keeps_digits(self.model.coordinates):
+        if self.model.predictor.effects or not coef_keeps_digits(self.model.coordinates):
             variables = variables | {"theta": self._target_last(self.theta)}
-        groups = {"posterior": labelled_draws(self.model, variables, method=self.method)}
+        labels = {name: list(own) for name, own in self._groups.items()}
+        groups = {"posterior": labelled_draws(self.model, variables, labels, method=self.method)}
         if self.stats:
             groups["sample_stats"] = labelled_draws(self.model, self.stats)
         return tree(self.model, groups)
@@ -82,10 +99,15 @@ class Posterior(Fit, Displayed):
         labels = list(model.terms)
         if model.likelihood.multivariate:
             labels = [f"{term}[{target}]" for term in model.terms for target in model.targets]
-        for own in model.learned:
+        for own in self._reported:
             alone = f"{own.name} (parameter)" if own.name in model.terms else own.name
             labels += [f"{own.name}[{label}]" for label in own.labels] or [alone]
-        return labels
+        return labels + [f"{name}[{label}]" for name, own in self._learned_groups.items() for label in own]
+
+    @cached_property
+    def _learned_groups(self) -> dict[str, pd.DataFrame]:
+        """A fixed sd has nothing to diagnose."""
+        return {name: own.loc[:, (own != own.iloc[0]).any()] for name, own in self._groups.items()}
 
     def _coef_batches(self) -> Iterator[Array]:
         """Draws by coefficient, chain and draw. With many levels, a copy of them all would take too much memory."""
@@ -103,7 +125,9 @@ class Posterior(Fit, Displayed):
     def batches(self) -> Iterator[Array]:
         """The draws of each of `labels` by chain, some labels at a time."""
         yield from self._coef_batches()
-        if others := [self.parameters[own.name].reshape(*self.theta.shape[:2], -1) for own in self.model.learned]:
+        drawn = [self.parameters[own.name] for own in self._reported]
+        drawn += [own.to_numpy() for own in self._learned_groups.values() if own.size]
+        if others := [own.reshape(*self.theta.shape[:2], -1) for own in drawn]:
             yield np.ascontiguousarray(np.moveaxis(np.dstack(others), 2, 0))
 
     @cached_property
@@ -144,6 +168,18 @@ class Posterior(Fit, Displayed):
     def theta_centre(self) -> Array:
         return self.theta.mean(axis=(0, 1))
 
+    def _weighted_parameters(self) -> tuple[Array, Parameters]:
+        count = len(self.flat_theta)
+        return np.full(count, 1 / count), self.flat_parameters
+
+    def _variance_left(self, term: Smooth) -> float:
+        spread = term.spread(self.flat_parameters)
+        standard = (self.flat_theta[..., term.span] / spread)[:, 0]
+        # What varies with the scale is no part of the variance given the scale.
+        ranks = np.argsort(np.argsort(np.broadcast_to(np.ravel(spread), len(standard))))
+        trend = np.polynomial.legendre.legvander(2 * ranks / len(ranks) - 1, 5)
+        return float(np.var(standard - trend @ np.linalg.lstsq(trend, standard)[0], axis=0).sum())
+
     @property
     def _numbers_per_row(self) -> int:
         return len(self.flat_theta)
@@ -154,7 +190,14 @@ class Posterior(Fit, Displayed):
 
         def predict(tile: Block) -> Array:
             eta = model.predictor.eta(tile, self.flat_theta)
-            mean = model.likelihood.mean(eta).mean(axis=0)
+            if tile.fresh is None:
+                mean = model.likelihood.mean(eta).mean(axis=0)
+            else:
+                fresh = fresh_variance(model, tile, self.flat_parameters)
+                mean = averaged_mean(model.likelihood, eta, fresh).mean(axis=0)
+                # Shuffled quantiles of the Normal, so that a row's interval depends on that row alone.
+                order = np.random.default_rng(0).permutation(len(eta))
+                eta += np.sqrt(fresh) * ndtri((order[:, None] + 0.5) / len(eta))
             return np.array(
                 [mean, *np.sort(model.likelihood.mean(tail_quantiles(eta, levels)), axis=0), *bounds(eta, tile)]
             )
@@ -163,4 +206,5 @@ class Posterior(Fit, Displayed):
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         table = self.summary()[["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]]
-        return f"Posterior ({self.method})", [table], ["Intervals hold 89%.", str(self.diagnostics)]
+        tables = [table, self.edf.to_frame()] if len(self.edf) else [table]
+        return f"Posterior ({self.method})", tables, ["Intervals hold 89%.", str(self.diagnostics)]

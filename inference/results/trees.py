@@ -11,16 +11,21 @@ from regzoo.models.types import Array
 if TYPE_CHECKING:
     import xarray as xr
 
+# For variables that are not the model's own parameters, what their entries are called.
+type Labels = Mapping[str, list[str]] | None
 
-def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], **attrs: Any) -> "xr.Dataset":
+
+def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], labels: Labels = None, **attrs: Any) -> "xr.Dataset":
     import xarray as xr
 
     dimensions = {"coef": ("term", "target"), "theta": ("coefficient", "target"), "y": ("obs", "target")}
     dimensions |= {own.name: (own.dimension,) for own in model.learned if own.dimension}  # type: ignore[misc]
+    dimensions |= {name: (f"{name}_term",) for name in labels or ()}  # type: ignore[misc]
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
     sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
     names = {own.dimension: own.labels for own in model.learned} | {"term": model.terms, "target": model.targets}
     names["coefficient"] = model.coordinates.names
+    names |= {f"{name}_term": own for name, own in (labels or {}).items()}
     coords = {
         dim: np.array(names[dim], dtype=object) if dim in names else np.arange(size) for dim, size in sizes.items()
     }
@@ -29,8 +34,8 @@ def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, 
     return xr.Dataset(data, coords, attrs={"inference_library": "regzoo"} | attrs)
 
 
-def labelled_draws(model: Model, variables: Mapping[str, Array], **attrs: Any) -> "xr.Dataset":
-    return _labelled(model, variables, ("chain", "draw"), **attrs)
+def labelled_draws(model: Model, variables: Mapping[str, Array], labels: Labels = None, **attrs: Any) -> "xr.Dataset":
+    return _labelled(model, variables, ("chain", "draw"), labels, **attrs)
 
 
 def tree(model: Model, groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":

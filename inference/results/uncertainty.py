@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import LeastSquares
@@ -18,6 +19,7 @@ from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.model import Model
 from regzoo.models.priors.correlation import correlation_matrix
+from regzoo.models.terms.effects import Smooth
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
@@ -28,8 +30,10 @@ from ..linalg.penalised import Penalty
 from ..linalg.system import ONE, GaussianSystem, gaussian_system
 from ..optimize.cross_validation import has_rows_to_spare
 from ..optimize.mode import Mode
+from ..optimize.penalty import loss_unit
 from .bands import after_selection, gaussian_bands, noise_share, other_bands
 from .curvature import covariance_root
+from .effects import fresh_variance, grouped_terms
 from .few_rows import restricted_noise, row_information, sigma_efficiency
 from .fit import Fit
 from .held_out import held_out_squares, held_out_variance, remoteness
@@ -58,6 +62,14 @@ class AroundMode(Fit):
     def theta_centre(self) -> Array:
         return self.mode.theta
 
+    def _weighted_parameters(self) -> tuple[Array, Parameters]:
+        return np.ones(1), self.mode.parameters
+
+    def _variance_left(self, term: Smooth) -> float:
+        variance = self._variance(LinearMap(sparse.eye_array(self.model.size, format="csr")[term.index]))[0]
+        prior = np.ravel(term.spread(self.mode.parameters)) ** 2 / loss_unit(self.model, self.mode.parameters)
+        return float(np.sum(variance / prior)) if prior.all() else len(term)
+
     def _from_rows(self) -> dict[str, Callable[[], Any]]:
         """For each field that stands in for the rows, how to get it."""
         gaussian = isinstance(self.model.likelihood, Gaussian)
@@ -80,7 +92,7 @@ class AroundMode(Fit):
     @cached_property
     def _information(self) -> LeastSquares:
         model, mode = self.model, self.mode
-        if isinstance(model.likelihood, Gaussian):
+        if isinstance(model.likelihood, Gaussian) and not model.predictor.effects:
             return model.least_squares
         return mode.information or RowSums(as_weighted(model)).expand(mode.theta[0], mode.parameters)[1]
 
@@ -113,6 +125,8 @@ class AroundMode(Fit):
     @property
     def _learns_heavy_tails(self) -> bool:
         likelihood = self.model.likelihood
+        if self.model.predictor.effects:
+            return False
         return likelihood.additive and not isinstance(likelihood, Gaussian) and self.model.learned_sigma is not None
 
     @cached_property
@@ -133,6 +147,8 @@ class AroundMode(Fit):
             return np.ones(1), np.inf
         if model.learned_sigma is None:
             return np.array([self.mode.parameters[SIGMA] ** 2]), np.inf
+        if model.predictor.effects:
+            return np.array([self.mode.parameters[SIGMA] ** 2]), max(model.n - len(model.predictor.population), 1)
         spare = self._spare_rows
         if spare.min() < 1e-6:
             return np.full(len(spare), np.nan), np.nan
@@ -163,6 +179,8 @@ class AroundMode(Fit):
 
     def _by_curvature(self, linear: LinearMap) -> Mixture:
         variance, dof = self._noise
+        # A group sd rests on its levels alone, however many rows they hold.
+        dof = min([dof, *(len(term.by_level) - 1 for term in grouped_terms(self.model))])
         return self._around(linear, variance[:, None] * self._variance(linear), dof)
 
     def _around(self, linear: LinearMap, square: Any, dof: float) -> Mixture:
@@ -198,8 +216,11 @@ class AroundMode(Fit):
             eta = self._by_curvature(design) if self.shrunk else mean
             if held_out is not None:
                 eta = replace(eta, square=np.maximum(eta.square, held_out * remoteness(model, tile)))
+            fresh = fresh_variance(model, tile, parameters) if tile.fresh else None
+            if fresh is not None:
+                mean, eta = (replace(own, square=own.square + fresh) for own in (mean, eta))
             if bands:
-                return bands(mean, eta, tile)
+                return bands(mean, eta, tile, fresh)
             noise, dof = self._noise
             observation = replace(eta, square=eta.square + noise[:, None] * noise_share(tile), dof=dof)
             return gaussian_bands(mean, observation, levels, tile)

@@ -36,6 +36,12 @@ from .weights import SAMPLING, as_weights
 type Levels = Literal["seen", "new", "none"]
 
 
+def which_levels(new_levels: bool, effects: bool) -> Levels:
+    if not effects:
+        return "none"
+    return "new" if new_levels else "seen"
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """`outcomes` are the failure and the success of a binary response, and `indexed` the many-level factors."""

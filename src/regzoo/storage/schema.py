@@ -20,15 +20,19 @@ from regzoo.models.data.columns import Indexed
 from regzoo.models.data.least_squares import Factor, NormalEquations
 from regzoo.models.data.moments import IndexedMoments, Moments
 from regzoo.models.data.rows import AbsentRows, Margins, MemoryRows
+from regzoo.models.formula.additions import Grouping, Smoothing
 from regzoo.models.formula.coding import Part
 from regzoo.models.formula.encoder import Encoder
 from regzoo.models.formula.expressions import Variable
+from regzoo.models.formula.groups import Group
 from regzoo.models.formula.parsing import Formula
 from regzoo.models.formula.reader import Reader
+from regzoo.models.formula.splines import Spline
 from regzoo.models.model import Model
 from regzoo.models.terms import bases
 from regzoo.models.terms.bases.base import Axes, Components
 from regzoo.models.terms.coordinates import Coordinates
+from regzoo.models.terms.effects import Grouped, Smooth
 from regzoo.models.terms.factor import LevelAxes
 from regzoo.models.terms.predictor import Predictor
 from regzoo.models.terms.rivals import Rivals
@@ -40,6 +44,7 @@ _ESTIMATE = (
     "model kind mode penalties refined note shrunk shrinkage sandwich_root sandwich_dof interval_parameters "
     "held_out_error log_likelihood=known_log_likelihood"
 )
+_TERM = "name prior positions=index scale_name unit"
 _INTERNAL = {
     # Results
     "estimate": (Estimate, _ESTIMATE),
@@ -57,16 +62,18 @@ _INTERNAL = {
         "name encoder rows dropped moments predictor likelihood prior intercept_prior standardize selection rivals",
     ),
     "predictor": (Predictor, "coordinates terms width"),
-    "term": (Term, "name prior positions=index scale_name unit"),
-    "coordinates": (Coordinates, "basis axes intercept centre origin levels order"),
+    "term": (Term, _TERM),
+    "group_term": (Grouped, f"{_TERM} label group factor slots columns to_effects"),
+    "smooth_term": (Smooth, f"{_TERM} label straight"),
+    "coordinates": (Coordinates, "basis axes intercept centre origin levels order splines"),
     "axes": (Axes, "names to_features to_terms to_weights meaning components"),
     "level_axes": (LevelAxes, "names mixing kept scale owners redundant blocks to_features to_terms to_weights"),
     "components": (Components, "loadings variance"),
     "rivals": (Rivals, "basis gaps coef_variance"),
     # From a table to numbers
-    "encoder": (Encoder, "reader terms states outcomes indexed"),
+    "encoder": (Encoder, "reader terms states outcomes indexed groups splines"),
     "reader": (Reader, "formula binary missing kinds dates"),
-    "formula": (Formula, "responses terms intercept extras swept text"),
+    "formula": (Formula, "responses terms intercept extras swept text groups smooths"),
     "variable": (Variable, "text is_column crossed"),
     "part": (Part, "variable names levels coding"),
     # The data

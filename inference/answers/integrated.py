@@ -1,0 +1,81 @@
+"""Point estimates of models with group effects or smooths, which are integrated out."""
+
+import numpy as np
+
+from regzoo.models.errors import ModelError, NoAnswerError, listing
+from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from ..existence.collinearity import require_rank, without_priors
+from ..existence.separation import looks_separated, refuse_separation
+from ..optimize.laplace import uses_quadrature
+from ..optimize.marginal_mode import marginal_mode
+from ..optimize.newton import NotConverged
+from ..optimize.penalty import has_solver, tuned_term
+from ..results.effects import GROUP_CORR, GROUP_SD, group_parameters
+from ..results.estimate import Estimate
+
+_LAPLACE = "The effects are integrated out by Laplace's approximation. sample() makes none."
+
+
+def _approximation_note(model: Model) -> list[str]:
+    return [] if isinstance(model.likelihood, Gaussian) or uses_quadrature(model) else [_LAPLACE]
+
+
+def _boundary_note(model: Model, parameters: dict[str, Array]) -> list[str]:
+    values = {name: table.iloc[0] for name, table in group_parameters(model, parameters, 1).items()}
+    found = [f"the sd of {label} is 0" for label, sd in values.get(GROUP_SD, {}).items() if sd == 0]
+    found += [
+        f"the correlation of {label} is {corr:.0f}"
+        for label, corr in values.get(GROUP_CORR, {}).items()
+        if abs(corr) > 1 - 1e-6
+    ]
+    advice = "That is common with few levels. The MAP and the posterior stay inside it."
+    return [f"The estimate is on the boundary: {listing(found, quote=False)}. {advice}"] if found else []
+
+
+def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
+    if reml and not isinstance(model.likelihood, Gaussian):
+        raise ModelError("reml=True needs Gaussian noise. Use mle() without it, or map_estimate().")
+    plain = without_priors(model)
+    require_rank(plain, plain.predictor.population, verdict)
+    try:
+        found = marginal_mode(model, with_prior=False, reml=reml)
+    except (NotConverged, np.linalg.LinAlgError) as error:
+        refuse_separation(plain, plain.predictor.population, verdict)
+        raise NoAnswerError(f"{verdict}: {error}") from error
+    determined = np.setdiff1d(model.predictor.population, model.predictor.redundant)
+    if not model.likelihood.additive and looks_separated(model, found.mode.information, determined):
+        refuse_separation(plain, plain.predictor.population, verdict)
+    notes = ["The variances are estimated by REML."] if reml else []
+    notes += _approximation_note(model) + _boundary_note(model, found.mode.parameters)
+    return Estimate(model, "MLE", found.mode, note=" ".join(notes) or None, known_log_likelihood=found.log_likelihood)
+
+
+def integrated_map(model: Model, held: Model, strengths: Array | None, note: str | None, verdict: str) -> Estimate:
+    """`held` is the model with the slopes' learned scales fixed, but for one that `strengths` stand in for."""
+    if not has_solver(model) or model.has_firth_prior or not all(own.in_numpy for own in model.learned):
+        raise NoAnswerError(
+            "Beside group effects or smooths, the MAP needs flat, Normal, Laplace or ElasticNet priors on the slopes, "
+            "and regzoo's own priors on the scales. Use sample()."
+        )
+    try:
+        found = marginal_mode(held, with_prior=True, strengths=strengths)
+    except (NotConverged, np.linalg.LinAlgError) as error:
+        raise NoAnswerError(f"{verdict}: {error}") from error
+    penalties = None
+    if any(term.proper for term in model.predictor.slopes):
+        term = tuned_term(model)
+        penalties = np.array([[found.penalty.l1[term.index[0]], found.penalty.l2[term.index[0]]]])
+        if strengths is None and np.ptp(term.unit) > 0:
+            penalties *= np.nan
+    return Estimate(
+        model,
+        "MAP",
+        found.mode,
+        penalties,
+        note=" ".join([*([note] if note else []), *_approximation_note(model)]) or None,
+        shrunk=bool(found.penalty.l1.any()) or held is not model,
+        known_log_likelihood=found.log_likelihood,
+    )

@@ -1,0 +1,137 @@
+"""What a result says of group effects and smooths, in the user's units."""
+
+from abc import ABC, abstractmethod
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from regzoo.models.data.block import Block
+from regzoo.models.data.linear_map import LinearMap, as_sparse
+from regzoo.models.model import Model
+from regzoo.models.terms.effects import Grouped, Smooth
+from regzoo.models.types import Array, Parameters
+
+GROUP_SD, GROUP_CORR = "group_sd", "group_corr"
+
+
+def grouped_terms(model: Model) -> list[Grouped]:
+    return [term for term in model.predictor.effects if isinstance(term, Grouped)]
+
+
+def smooth_terms(model: Model) -> list[Smooth]:
+    return [term for term in model.predictor.effects if isinstance(term, Smooth)]
+
+
+def internal_names(model: Model) -> set[str]:
+    """Of the parameters that are reported as group sds and correlations instead."""
+    return {own.name for term in grouped_terms(model) for own in term.parameters}
+
+
+def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[str, pd.DataFrame]:
+    """The group sds and the correlations, if there are any, with a row for each of `count` parameter values."""
+    sds, correlations = {}, {}
+    for term in grouped_terms(model):
+        width = len(term.columns)
+        cov = np.broadcast_to(term.effect_covariance(parameters), (count, width, width))
+        sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2))
+        sds |= {f"{column}|{term.factor}": sd[:, at] for at, column in enumerate(term.columns)}
+        for (i, first), (j, second) in combinations(enumerate(term.columns), 2):
+            with np.errstate(invalid="ignore", divide="ignore"):
+                correlations[f"{first},{second}|{term.factor}"] = cov[:, i, j] / (sd[:, i] * sd[:, j])
+    return {name: pd.DataFrame(own) for name, own in {GROUP_SD: sds, GROUP_CORR: correlations}.items() if own}
+
+
+def to_effects(model: Model, term: Grouped) -> LinearMap:
+    """From theta to the term's effects, column by column and within that level by level."""
+    chosen = sparse.eye_array(model.size, format="csr")[term.index]
+    return LinearMap(sparse.csr_array(sparse.kron(as_sparse(term.to_effects), sparse.eye_array(len(term.by_level))) @ chosen))
+
+
+def _fresh_slots(model: Model, term: Grouped) -> Array:
+    """Counted from the end, since the groups' slots come last."""
+    return np.array(term.slots) - sum(len(group.columns) for group in model.encoder.groups[term.group :])
+
+
+def fresh_variance(model: Model, tile: Block, parameters: Parameters) -> Array:
+    """What the effects of new levels add to the variance of eta, by parameter value (if they are stacked) and row."""
+    total = np.zeros(len(tile))
+    for term in grouped_terms(model) if tile.fresh else ():
+        multipliers = tile.fresh.values[:, _fresh_slots(model, term)]  # type: ignore[union-attr]
+        total = total + np.einsum("ri,...ij,rj->...r", multipliers, term.effect_covariance(parameters), multipliers)
+    return total
+
+
+def fresh_draws(model: Model, tile: Block, parameters: Parameters, count: int, seed: int) -> Array:
+    """What they add to eta, by draw and row. One seed gives a level the same effects in every tile."""
+    total = np.zeros((count, len(tile)))
+    if tile.fresh is None:
+        return total
+    for number, term in enumerate(grouped_terms(model)):
+        slots = _fresh_slots(model, term)
+        multipliers, levels = tile.fresh.values[:, slots], tile.fresh.positions[:, slots[0]]
+        variances, directions = np.linalg.eigh(term.effect_covariance(parameters))
+        root = directions * np.sqrt(variances.clip(0))[..., None, :]
+        is_new = multipliers.any(axis=1)
+        for level in np.unique(levels[is_new]):
+            noise = np.random.default_rng([seed, number, level]).standard_normal((count, len(slots), 1))
+            rows = is_new & (levels == level)
+            total[:, rows] += (root @ noise)[..., 0] @ multipliers[rows].T
+    return total
+
+
+class EffectResults(ABC):
+    """For a posterior, each of these is a posterior mean."""
+
+    model: Model
+
+    @property
+    @abstractmethod
+    def theta_centre(self) -> Array:
+        """The point estimate or the mean of theta, by target and coefficient."""
+
+    @abstractmethod
+    def _weighted_parameters(self) -> tuple[Array, Parameters]:
+        """Weights that add up to 1, and the parameters' values for each."""
+
+    @abstractmethod
+    def _variance_left(self, term: Smooth) -> float:
+        """Summed over its coefficients, the share of the prior's variance that the data leave, given the scales."""
+
+    def _group_mean(self, name: str) -> pd.Series:
+        weights, parameters = self._weighted_parameters()
+        values = group_parameters(self.model, parameters, len(weights)).get(name, pd.DataFrame(index=range(len(weights))))
+        return pd.Series(weights @ values.to_numpy(float), values.columns, name=name)
+
+    @property
+    def group_sd(self) -> pd.Series:
+        """The sd of each kind of group effect, labelled as in `Days|Subject`."""
+        return self._group_mean(GROUP_SD)
+
+    @property
+    def group_corr(self) -> pd.Series:
+        """The correlations between one level's effects, labelled as in `Intercept,Days|Subject`."""
+        return self._group_mean(GROUP_CORR)
+
+    @property
+    def effects(self) -> dict[str, pd.DataFrame]:
+        """For each grouping factor, a table of level by term: how far each level lies from `coef`."""
+        model, theta = self.model, self.theta_centre[0]
+        tables: dict[str, list[pd.DataFrame]] = {}
+        for term in grouped_terms(model):
+            levels = pd.Index(model.encoder.groups[term.group].levels, name=term.factor)
+            table = pd.DataFrame(theta[term.by_level] @ term.to_effects.T, levels, list(term.columns))
+            tables.setdefault(term.factor, []).append(table)
+        return {factor: pd.concat(own, axis=1) for factor, own in tables.items()}
+
+    @property
+    def edf(self) -> pd.Series:
+        """Each smooth's effective degrees of freedom. A straight line has 1."""
+        terms = smooth_terms(self.model)
+        values = [term.straight + max(len(term) - self._variance_left(term), 0.0) for term in terms]
+        return pd.Series(values, [term.label for term in terms], name="edf", dtype=float)
+
+    def _effect_tables(self) -> list[pd.DataFrame]:
+        """For display."""
+        return [own.to_frame() for own in (self.group_sd, self.group_corr, self.edf) if len(own)]
