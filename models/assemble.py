@@ -17,6 +17,7 @@ from .model import Model
 from .priors import CoefficientPrior, Flat, HalfCauchy, PerTerm, PositivePrior, Weak
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
+from .formula.weights import SAMPLING
 from .terms.adding_effects import EffectPriors, is_effect_name, with_groups, with_smooths
 from .terms.assignment import Assignment
 from .terms.axes import choose_coordinates
@@ -139,6 +140,8 @@ def _with_effects(predictor: Predictor, data: Measured, choices: Choices, priors
     priors.require_known(encoder)
     if predictor.width > 1:
         raise ModelError("Group effects and smooths take one response. Model each response alone.")
+    if SAMPLING in data.encoder.reader.formula.extras:
+        raise ModelError("sampling_weights= need sandwich errors, which group effects and smooths do not have.")
     if likelihood.information_varies and any(term.prior.invariant for term in predictor.terms):
         raise ModelError(
             "Firth's prior, Jeffreys(), has no version with group effects or smooths. Use Weak() or Flat()."

@@ -24,6 +24,7 @@ from .likelihoods.base import SIGMA
 from .parameters import Parameter
 from .priors import LKJ, PositivePrior
 from .recovery import coef_keeps_digits, theta_from_coef
+from .terms.effects import Grouped
 from .terms.term import INTERCEPT, Term
 from .types import Parameters, Tensor
 
@@ -79,7 +80,7 @@ def _add_dimensions(model: Declaration) -> None:
     for own in model.learned:
         if own.dimension:
             _add_dimension(own.dimension, own.labels)
-    for term in model.predictor.slopes:
+    for term in (*model.predictor.slopes, *model.predictor.effects):
         _add_dimension(_term_dims(model, term)[0], [model.coordinates.names[at] for at in term.index])
 
 
@@ -111,9 +112,9 @@ def _reported_parameter(parameter: Parameter) -> Tensor:
 
 
 def _reported_theta(model: Declaration, parameters: Parameters) -> Tensor:
-    """Theta, from one free variable: `coef`, or theta itself where `coef` would lose its digits."""
+    """Theta, from one free variable: `coef`, or theta itself where `coef` lacks effects or loses digits."""
     to_coef, targets = model.coordinates.to_coef, target_dims(model)
-    through_coef = coef_keeps_digits(model.coordinates)
+    through_coef = not model.predictor.effects and coef_keeps_digits(model.coordinates)
     identity = LinearMap(np.ones(model.size))
     to_reported, to_theta = (to_coef, theta_from_coef(model.coordinates)) if through_coef else (identity, identity)
 
@@ -169,11 +170,13 @@ def _centred_terms(model: Declaration, every: bool) -> list[str]:
 
 
 def _mixes_centred(model: Declaration, term: Term) -> bool:
+    if term.correlated:
+        return False
     return len(term) == 1 or not (term.learned or term.relative) or well_informed(model, term)
 
 
 def _term_dims(model: Declaration, term: Term) -> tuple[str, ...]:
-    columns = () if term.name == INTERCEPT else (term.name.replace("beta", "column"),)
+    columns = () if term.name == INTERCEPT else (f"{term.name}_level" if term.integrated else term.name.replace("beta", "column"),)
     return *columns, *target_dims(model)
 
 
@@ -185,11 +188,28 @@ def _shared_root(model: Declaration, term: Term, parameters: Parameters) -> Tens
     return _scale(term, parameters) * MvNormal.noise_root_graph(parameters, model.predictor.width)
 
 
+def _effects_root(term: Grouped, parameters: Parameters) -> Tensor:
+    """The Cholesky factor of the covariance of one level's coefficients."""
+    sd = _scale(term, parameters) * term.unit * (parameters[SIGMA] if term.relative else 1.0)
+    return (sd * pt.ones(len(term.columns)))[:, None] * parameters[term.corr.name]
+
+
+def _correlated_effects(term: Grouped, parameters: Parameters, centred: bool) -> Tensor:
+    """By level and column."""
+    root, shape = _effects_root(term, parameters), term.by_level.shape
+    if centred:
+        return pm.MvNormal(f"{term.name}_by_level", mu=np.zeros(shape[1]), chol=root, shape=shape)
+    return pm.Normal(f"{term.name}_standard", shape=shape) @ root.T
+
+
 def _coefficients(model: Declaration, term: Term, parameters: Parameters, centred: bool) -> Tensor:
     """Adds one term's variables."""
     prior, dims, scale = term.prior, _term_dims(model, term), _scale(term, parameters)
+    if isinstance(term, Grouped) and term.correlated:
+        return pm.Deterministic(term.name, _correlated_effects(term, parameters, centred).T.ravel(), dims=dims)
     if not model.predictor.shares_covariance(term):
-        scale = scale * np.reshape(term.unit, (-1, *(1 for _ in dims[1:]))) if np.ndim(term.unit) else scale
+        if np.any(term.unit != 1):
+            scale = scale * (np.reshape(term.unit, (-1, *(1 for _ in dims[1:]))) if np.ndim(term.unit) else term.unit)
         sigma = parameters[SIGMA] if term.relative else 1.0
         return prior.variable(term.name, scale, sigma, centred=centred, dims=dims or None)
     root = _shared_root(model, term, parameters)
@@ -202,6 +222,11 @@ def _coefficients(model: Declaration, term: Term, parameters: Parameters, centre
 def _free_values(model: Declaration, term: Term, graph: pm.Model, values: Tensor, parameters: Parameters) -> Parameters:
     """The inverse of `_coefficients`: the free variable, by name, that gives a term these values."""
     values, standard = values[0] if term.name == INTERCEPT else values, f"{term.name}_standard"
+    if isinstance(term, Grouped) and term.correlated:
+        by_column = values.reshape(term.by_level.T.shape)
+        if standard not in graph.named_vars:
+            return {f"{term.name}_by_level": by_column.T}
+        return {standard: pt.linalg.solve_triangular(_effects_root(term, parameters), by_column, lower=True).T}
     if standard not in graph.named_vars:
         return {term.name: values}
     deviation = values - term.prior.loc

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from regzoo.models.errors import ModelError, NoAnswerError, listing
+from regzoo.models.errors import ModelError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.types import Array
@@ -32,7 +32,7 @@ def _boundary_note(model: Model, parameters: dict[str, Array]) -> list[str]:
         if abs(corr) > 1 - 1e-6
     ]
     advice = "That is common with few levels. The MAP and the posterior stay inside it."
-    return [f"The estimate is on the boundary: {listing(found, quote=False)}. {advice}"] if found else []
+    return [f"The estimate is on the boundary: {', '.join(found)}. {advice}"] if found else []
 
 
 def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
@@ -55,7 +55,7 @@ def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
 
 def integrated_map(model: Model, held: Model, strengths: Array | None, note: str | None, verdict: str) -> Estimate:
     """`held` is the model with the slopes' learned scales fixed, but for one that `strengths` stand in for."""
-    if not has_solver(model) or model.has_firth_prior or not all(own.in_numpy for own in model.learned):
+    if not has_solver(model) or not all(own.in_numpy for own in model.learned):
         raise NoAnswerError(
             "Beside group effects or smooths, the MAP needs flat, Normal, Laplace or ElasticNet priors on the slopes, "
             "and regzoo's own priors on the scales. Use sample()."

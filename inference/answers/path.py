@@ -22,7 +22,7 @@ from ..optimize.paths import Penalties, penalty_grid, solve_path
 from ..optimize.penalty import l1_l2, tuned_term
 from ..results.display import Displayed
 from ..results.estimate import Estimate
-from .estimates import NO_MAP, map_estimate, require_mode, serial_if_small, with_one_free_scale
+from .estimates import NO_MAP, NO_PATH, map_estimate, require_mode, serial_if_small, with_one_free_scale
 
 
 def path(model: Model, penalties: int | Any = 100) -> "Path":
@@ -34,6 +34,8 @@ def path(model: Model, penalties: int | Any = 100) -> "Path":
             or the penalties themselves.
     """
     require_mode(model)
+    if model.predictor.effects:
+        raise ModelError(NO_PATH)
     tuned_term(model)
     count = whole_number("penalties", penalties) if np.isscalar(penalties) else len(penalties)
     check_values(f"A path of {count:,} penalties", count * len(model.terms) * len(model.targets), "Use fewer.")

@@ -55,8 +55,3 @@ def held_out_variance(model: Model, mode: Mode, penalty: Penalty) -> float:
 def _information(model: Model, mode: Mode, tile: Block) -> Array:
     eta = model.predictor.eta(tile, mode.theta)
     return as_weighted(model).likelihood.information(eta, tile, mode.parameters).sum()
-
-
-def remoteness(model: Model, tile: Block) -> Array:
-    """Each designed row's squared length, over that of an average training row. Errors in theta grow with it."""
-    return (tile.columns.matrix**2).sum(axis=1) / (model.least_squares.diagonal.sum() / model.moments.weight)

@@ -75,7 +75,7 @@ class Posterior(Fit, Displayed):
         variables = self.variables
         if self.model.predictor.effects or not coef_keeps_digits(self.model.coordinates):
             variables = variables | {"theta": self._target_last(self.theta)}
-        labels = {name: list(own) for name, own in self._groups.items()}
+        labels = {f"{name}_term": list(own) for name, own in self._groups.items()}
         groups = {"posterior": labelled_draws(self.model, variables, labels, method=self.method)}
         if self.stats:
             groups["sample_stats"] = labelled_draws(self.model, self.stats)

@@ -8,11 +8,13 @@ import numpy as np
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
+from .effects import GROUP_CORR, GROUP_SD
+
 if TYPE_CHECKING:
     import xarray as xr
 
-# For variables that are not the model's own parameters, what their entries are called.
-type Labels = Mapping[str, list[str]] | None
+# Coordinates for dimensions that are not the model's own.
+type Labels = Mapping[str, Any] | None
 
 
 def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], labels: Labels = None, **attrs: Any) -> "xr.Dataset":
@@ -20,12 +22,14 @@ def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, 
 
     dimensions = {"coef": ("term", "target"), "theta": ("coefficient", "target"), "y": ("obs", "target")}
     dimensions |= {own.name: (own.dimension,) for own in model.learned if own.dimension}  # type: ignore[misc]
-    dimensions |= {name: (f"{name}_term",) for name in labels or ()}  # type: ignore[misc]
+    dimensions |= {name: (f"{name}_term",) for name in (GROUP_SD, GROUP_CORR)}  # type: ignore[misc]
+    if labels and "row" in labels:
+        dimensions["y"] = ("row", "target")
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
     sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
     names = {own.dimension: own.labels for own in model.learned} | {"term": model.terms, "target": model.targets}
     names["coefficient"] = model.coordinates.names
-    names |= {f"{name}_term": own for name, own in (labels or {}).items()}
+    names |= labels or {}
     coords = {
         dim: np.array(names[dim], dtype=object) if dim in names else np.arange(size) for dim, size in sizes.items()
     }

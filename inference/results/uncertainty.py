@@ -12,7 +12,7 @@ from scipy import sparse
 from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import LeastSquares
 from regzoo.models.data.linear_map import LinearMap
-from regzoo.models.data.rows import AbsentRows
+from regzoo.models.data.rows import AbsentRows, Margins
 from regzoo.models.errors import ModelError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.likelihoods.base import SIGMA
@@ -36,7 +36,7 @@ from .curvature import covariance_root
 from .effects import fresh_variance, grouped_terms
 from .few_rows import restricted_noise, row_information, sigma_efficiency
 from .fit import Fit
-from .held_out import held_out_squares, held_out_variance, remoteness
+from .held_out import held_out_squares, held_out_variance
 from .sandwich import sandwich
 
 
@@ -57,6 +57,7 @@ class AroundMode(Fit):
     sandwich_dof: float | None = None
     interval_parameters: Parameters | None = None
     held_out_error: Array | None = None
+    mean_squared_length: float | None = None
 
     @property
     def theta_centre(self) -> Array:
@@ -79,6 +80,7 @@ class AroundMode(Fit):
             "sandwich_dof": lambda: self._sandwich[1],
             "interval_parameters": lambda: self._parameters,
             "held_out_error": lambda: self._held_out,
+            "mean_squared_length": lambda: None if self._held_out is None else self._mean_squared_length,
         }
 
     def _portable(self) -> Any:
@@ -92,7 +94,7 @@ class AroundMode(Fit):
     @cached_property
     def _information(self) -> LeastSquares:
         model, mode = self.model, self.mode
-        if isinstance(model.likelihood, Gaussian) and not model.predictor.effects:
+        if isinstance(model.likelihood, Gaussian) and not (model.predictor.effects or isinstance(model.moments, Margins)):
             return model.least_squares
         return mode.information or RowSums(as_weighted(model)).expand(mode.theta[0], mode.parameters)[1]
 
@@ -153,7 +155,7 @@ class AroundMode(Fit):
         if spare.min() < 1e-6:
             return np.full(len(spare), np.nan), np.nan
         pooled = len(spare) if likelihood.covariance == "isotropic" else 1
-        squares = np.diagonal(likelihood.restrict(model.least_squares.scatter(self.mode.theta)))
+        squares = np.diagonal(likelihood.restrict(self._information.scatter(self.mode.theta)))
         return squares / spare, spare.min() * pooled
 
     @cached_property
@@ -166,6 +168,15 @@ class AroundMode(Fit):
         if isinstance(model.likelihood, Gaussian):
             return held_out_squares(model, self.mode, penalties)
         return np.array([held_out_variance(model, self.mode, penalties[0])]) if model.rows.in_memory else None
+
+    @cached_property
+    def _mean_squared_length(self) -> float:
+        """Of the designed training rows."""
+        return self.mean_squared_length or float(self.model.least_squares.diagonal.sum() / self.model.moments.weight)
+
+    def _remoteness(self, tile: Block) -> Array:
+        """Each designed row's squared length, over that of an average training row. Errors in theta grow with it."""
+        return (tile.columns.matrix**2).sum(axis=1) / self._mean_squared_length
 
     def marginals(self, linear: LinearMap) -> Mixture:
         """Of a linear map of theta, by target and output."""
@@ -215,7 +226,7 @@ class AroundMode(Fit):
                 return gaussian_bands(mean, self._by_held_out(tile, held_out), levels, tile)
             eta = self._by_curvature(design) if self.shrunk else mean
             if held_out is not None:
-                eta = replace(eta, square=np.maximum(eta.square, held_out * remoteness(model, tile)))
+                eta = replace(eta, square=np.maximum(eta.square, held_out * self._remoteness(tile)))
             fresh = fresh_variance(model, tile, parameters) if tile.fresh else None
             if fresh is not None:
                 mean, eta = (replace(own, square=own.square + fresh) for own in (mean, eta))
@@ -232,7 +243,7 @@ class AroundMode(Fit):
         model = self.model
         noise = np.fmin(self._noise[0], squares)[:, None]
         excess = (squares[:, None] - noise) * model.n / model.moments.weight
-        square = noise * noise_share(tile) + excess * remoteness(model, tile)
+        square = noise * noise_share(tile) + excess * self._remoteness(tile)
         # The folds share their rows, and chose the penalty, so they are worth fewer degrees of freedom than rows.
         dof = max((model.n - len(model.predictor.flat)) / 2, 1.0)
         return self._around(LinearMap(tile.columns.matrix), square, dof)

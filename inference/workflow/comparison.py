@@ -159,7 +159,11 @@ class Comparison(Displayed):
             return flat
 
         fits = {"mle": self.mle, "map": self.map, "closed_form": self.closed_form}
-        columns = {name: pd.Series(spread_out(fit.parameters), dtype=float) for name, fit in fits.items() if fit}
+        columns = {
+            name: pd.Series(spread_out(fit.parameters) | _group_rows(fit), dtype=float)
+            for name, fit in fits.items()
+            if fit
+        }
         if self.posterior:
             drawn = self.posterior.summary().iloc[len(self.model.terms) * len(self.model.targets) :]
             drawn = drawn.rename(index=lambda label: label.removesuffix(" (parameter)"))
@@ -176,6 +180,8 @@ class Comparison(Displayed):
             # The draws are in the table already.
             reason = re.sub(r" Use sample\(\).*", "", reason)
             notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
+        if self.mle and self.mle.note and self.model.predictor.effects:
+            notes.append(f"MLE: {self.mle.note}")
         if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())
         elif mode and mode.note:
@@ -212,3 +218,7 @@ class Comparison(Displayed):
         table = pd.concat([table, self.parameters.reindex(columns=table.columns).astype(object).fillna("")])
         shown = [name for name in table.columns if name in ("mle", "map") or self.table[name].notna().any()]
         return "Answers", [table[shown].rename(columns=_HEADINGS)], self.notes
+
+
+def _group_rows(fit: Fit) -> dict[str, float]:
+    return {f"{own.name}[{label}]": value for own in (fit.group_sd, fit.group_corr) for label, value in own.items()}

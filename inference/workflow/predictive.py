@@ -8,6 +8,7 @@ import pandas as pd
 
 from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError, NoAnswerError, listing, require
+from regzoo.models.formula.encoder import which_levels
 from regzoo.models.likelihoods import Gaussian, MvNormal
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
@@ -20,6 +21,7 @@ from regzoo.models.types import Array, Parameters
 
 from ..answers.sampling import Seed, generator
 from ..optimize.initial import intercept_alone
+from ..results.effects import fresh_draws
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws, tree
 
@@ -30,53 +32,77 @@ if TYPE_CHECKING:
 _DEFAULT_VALUES = 40_000_000
 
 
-def _replicate(model: Model, theta: Array, parameters: Parameters, rng: np.random.Generator) -> Array:
-    """A response for each draw and training row."""
-    block, likelihood = model.rows.loaded("Simulating the response").block, model.likelihood
+def _replicate(
+    model: Model, theta: Array, parameters: Parameters, rng: np.random.Generator, rows: Block | None = None
+) -> Array:
+    """A response for each draw and row: by default, each training row."""
+    block, likelihood = model.rows.loaded("Simulating the response").block if rows is None else rows, model.likelihood
+    fresh_seed = int(rng.integers(2**62)) if block.fresh else 0
     out = np.empty(
-        (len(theta), *(block.y if likelihood.multivariate else block.response).shape),
+        (len(theta), len(block), *([len(model.targets)] if likelihood.multivariate else [])),
         dtype=int if likelihood.discrete else float,
     )
-    spans = slices(model.n, 2**18 // len(theta))
+    spans = slices(len(block), 2**18 // len(theta))
 
     def fill(job: tuple[slice, np.random.Generator]) -> None:
         tile = model.coordinates.designed(block[job[0]])
+        eta = model.predictor.eta(tile, theta)
+        if tile.fresh:
+            eta += fresh_draws(model, tile, parameters, len(theta), fresh_seed)
         with np.errstate(over="ignore"):
-            drawn = likelihood.draw(model.predictor.eta(tile, theta), tile, parameters, job[1])
+            drawn = likelihood.draw(eta, tile, parameters, job[1])
         out[:, job[0]] = np.moveaxis(drawn, -1, 1)
 
     thread_map(fill, list(zip(spans, rng.spawn(len(spans)), strict=True)))
     return out
 
 
-def _draw_count(model: Model, asked: int | None, default: int, chains: int = 1) -> int:
-    values = chains * model.n * len(model.targets)
+def _draw_count(model: Model, asked: int | None, default: int, chains: int = 1, rows: int = 0) -> int:
+    rows = rows or model.n
+    values = chains * rows * len(model.targets)
     count = min(default, max(_DEFAULT_VALUES // values, 1)) if asked is None else whole_number("draws", asked)
-    check_values(f"{chains * count:,} draws of {model.n:,} rows", count * values, "Ask for fewer draws.")
+    check_values(f"{chains * count:,} draws of {rows:,} rows", count * values, "Ask for fewer draws.")
     return count
 
 
-def posterior_predictive(posterior: Posterior, draws: int | None = None, seed: Seed = None) -> "xr.DataTree":
+def posterior_predictive(
+    posterior: Posterior,
+    draws: int | None = None,
+    seed: Seed = None,
+    *,
+    new: Any = None,
+    new_levels: bool = False,
+    effects: bool = True,
+) -> "xr.DataTree":
     """Replicate the response, for ArviZ's predictive plots.
 
     Args:
         posterior: The result of `sample`.
         draws: How many of each chain's draws to use, evenly spaced. By default all, or as many as fit in 300 MB.
         seed: For the noise.
+        new: Rows to draw for in place of the training rows. Those with a missing value are left out.
+        new_levels: Give each level that the fit never saw a fresh effect in each draw, which its rows share.
+        effects: False sets all group effects to zero.
 
     Returns:
-        The groups of `posterior.idata`, at the draws used, and `posterior_predictive`.
+        The groups of `posterior.idata`, at the draws used, and `posterior_predictive`. For `new` rows that
+            group is `predictions`, and its `row` is their position.
     """
     require(posterior, Posterior)
     model, (chains, length) = posterior.model, posterior.theta.shape[:2]
-    count = min(_draw_count(model, draws, length, chains), length)
+    rows, _, complete = model.rows_or_new(new, {}, "Simulating the response", which_levels(new_levels, effects))
+    count = min(_draw_count(model, draws, length, chains, len(rows)), length)
     kept = np.arange(count) * length // count
     parameters, stats = (
         {name: values[:, kept] for name, values in part.items()} for part in (posterior.parameters, posterior.stats)
     )
     thinned = Posterior(model, posterior.method, posterior.theta[:, kept], parameters, stats)
-    y = _replicate(model, thinned.flat_theta, thinned.flat_parameters, generator(seed))
-    thinned.idata["posterior_predictive"] = labelled_draws(model, {"y": y.reshape(chains, count, *y.shape[1:])})
+    y = _replicate(model, thinned.flat_theta, thinned.flat_parameters, generator(seed), rows)
+    drawn = {"y": y.reshape(chains, count, *y.shape[1:])}
+    if new is None:
+        thinned.idata["posterior_predictive"] = labelled_draws(model, drawn)
+    else:
+        thinned.idata["predictions"] = labelled_draws(model, drawn, {"row": np.flatnonzero(complete)})
     return thinned.idata
 
 
@@ -170,6 +196,8 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
         A Series on the rows' index, or a DataFrame for several targets. Successes are 1 and failures 0.
     """
     require(model, Model)
+    if model.predictor.effects:
+        raise ModelError("coef leaves group effects and smooths open. Use prior_predictive() or posterior_predictive().")
     likelihood = model.likelihood
     if isinstance(coef, Mapping | pd.Series | pd.DataFrame):
         coef = coef if isinstance(coef, pd.DataFrame) else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))

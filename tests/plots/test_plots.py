@@ -243,7 +243,7 @@ def test_trace_has_a_line_for_each_chain(linear):
 
 
 def test_a_loaded_result_draws_the_same(linear, tmp_path):
-    rz.save(linear.posterior, tmp_path / "fit.nc")
+    rz.save(linear.posterior, tmp_path / "fit.nc", data=True)
     before, after = (drawn(plots.fit(p), "Posterior") for p in (linear.posterior, rz.load(tmp_path / "fit.nc")))
     np.testing.assert_array_equal(before.get_xydata(), after.get_xydata())
 

@@ -65,6 +65,15 @@ def test_the_summaries_do_not_depend_on_which_row_is_which(name, shape, path):
     assert_allclose(*saved, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["lasso", "logistic lasso"])
+def test_a_lasso_keeps_no_products_of_the_columns_that_it_left_out(name, path):
+    fit = WIDE[name](*make(12, 30))
+    rz.save(fit, path)
+    rz.save(rz.load(path), path)
+    wide = [array for array in arrays_in(path) if array.ndim == 2 and len(array) > 2]
+    assert [np.count_nonzero(array.any(axis=0)) for array in wide] == [np.count_nonzero(fit.coef)]
+
+
 def test_draws_come_with_no_sums_of_products(path):
     rz.save(rz.sample(rz.ridge(*make(12, 30)), 20, seed=0, diagnose=False), path)
     assert [array.shape for array in arrays_in(path) if array.ndim > 1 and array.shape[:2] != (4, 20)] == []

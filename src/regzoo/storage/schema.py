@@ -42,7 +42,7 @@ SAVEABLE = (Estimate, Approximation, ClosedForm, Posterior, Path, Comparison, Mo
 
 _ESTIMATE = (
     "model kind mode penalties refined note shrunk shrinkage sandwich_root sandwich_dof interval_parameters "
-    "held_out_error log_likelihood=known_log_likelihood"
+    "held_out_error mean_squared_length log_likelihood=known_log_likelihood"
 )
 _TERM = "name prior positions=index scale_name unit"
 _INTERNAL = {
@@ -76,6 +76,10 @@ _INTERNAL = {
     "formula": (Formula, "responses terms intercept extras swept text groups smooths"),
     "variable": (Variable, "text is_column crossed"),
     "part": (Part, "variable names levels coding"),
+    "grouping": (Grouping, "text by terms intercept correlated"),
+    "smoothing": (Smoothing, "text x knots by period"),
+    "group": (Group, "grouping multipliers labels cells"),
+    "spline": (Spline, "smoothing knots heights by"),
     # The data
     "moments": (Moments, "count weight log_weight mean root indexed"),
     "indexed_moments": (IndexedMoments, "totals gram cross"),
@@ -83,7 +87,7 @@ _INTERNAL = {
     "dropped": (Dropped, "rows by_column"),
     "absent_rows": (AbsentRows, "fingerprint"),
     "rows": (MemoryRows, "block index"),
-    "block": (Block, "x y weights offset trials dropped indexed encoded"),
+    "block": (Block, "x y weights offset trials dropped indexed fresh encoded"),
     "indexed_columns": (Indexed, "positions values size"),
 }
 

@@ -49,8 +49,8 @@ def _needs_moments(result: Any) -> bool:
     """Draws need no data. The other answers under Gaussian noise are worked out from the sums of products."""
     if isinstance(result, Comparison):
         return any(map(_needs_moments, _answers_in(result).values()))
-    if isinstance(result, Estimate) and result.held_out_error is not None:
-        return True
+    if isinstance(result, Estimate) and result.mode.information is not None:
+        return False
     return isinstance(result.model.likelihood, Gaussian) and not isinstance(result, Posterior)
 
 
@@ -58,9 +58,12 @@ def _self_contained(estimate: Estimate) -> Estimate:
     """Its intervals need no information on a coefficient that the lasso has set to zero."""
     portable = estimate._portable()
     mode, information = portable.mode, portable.mode.information
+    free = np.isfinite(mode.curvature).any(axis=0)
+    if isinstance(estimate.model.likelihood, Gaussian):
+        information = None if free.all() else estimate._information
+    portable = replace(portable, mode=replace(mode, information=information))
     if not isinstance(information, Factor):
         return portable
-    free = np.isfinite(mode.curvature).any(axis=0)
     root, response = _forgetting_rows(information.root[:, free], information.response.T)
     if np.array_equal(root, information.root):
         return portable
