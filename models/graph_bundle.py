@@ -76,8 +76,8 @@ class Bundle(Transform):
 
     def free(self, value: Tensor | None, parameters: Parameters) -> Tensor:
         """The free numbers of a reported value, or else of the starting point."""
-        graph, free = self.graph, {}
-        stand_in = self.reported.type()
+        graph, stand_in = self.graph, self.reported.type()
+        free: dict[Tensor, Tensor] = {}
         located = {} if value is None else self.locate(graph, stand_in, self.stand_ins)
         for variable in graph.free_RVs:
             own = located[variable.name] if variable.name in located else support_point(variable)
