@@ -11,13 +11,13 @@ from .data.rows import Rows
 from .errors import DataError, ModelError
 from .formula.declare import require_rows
 from .formula.encoder import Encoder
+from .formula.weights import SAMPLING
 from .likelihoods import Likelihood
 from .likelihoods.base import SIGMA
 from .model import Model
 from .priors import CoefficientPrior, Flat, HalfCauchy, PerTerm, PositivePrior, Weak
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
-from .formula.weights import SAMPLING
 from .terms.adding_effects import EffectPriors, is_effect_name, with_groups, with_smooths
 from .terms.assignment import Assignment
 from .terms.axes import choose_coordinates

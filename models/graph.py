@@ -176,7 +176,11 @@ def _mixes_centred(model: Declaration, term: Term) -> bool:
 
 
 def _term_dims(model: Declaration, term: Term) -> tuple[str, ...]:
-    columns = () if term.name == INTERCEPT else (f"{term.name}_level" if term.integrated else term.name.replace("beta", "column"),)
+    columns = (
+        ()
+        if term.name == INTERCEPT
+        else (f"{term.name}_level" if term.integrated else term.name.replace("beta", "column"),)
+    )
     return *columns, *target_dims(model)
 
 

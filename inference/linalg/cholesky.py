@@ -139,7 +139,9 @@ class BlockedCholesky:
 
     def _block_matrix(self, at: int) -> sparse.csr_array:
         levels = np.arange(len(self.parts.blocks) + 1)
-        return sparse.bsr_array((self.block_inverse[at], levels[:-1], levels), shape=(self.parts.used.size,) * 2).tocsr()
+        return sparse.bsr_array(
+            (self.block_inverse[at], levels[:-1], levels), shape=(self.parts.used.size,) * 2
+        ).tocsr()
 
     def _by_block(self, vectors: Array, transposed: bool = False) -> Array:
         if vectors.shape[-1] == 1:

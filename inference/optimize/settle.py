@@ -83,7 +83,9 @@ def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True, he
     """A few rounds of the search for a mode, with a Normal standing in for each prior. `held` are scales that stay."""
     model, sums, (theta, parameters) = posterior.model, posterior.sums, point
     unconstrained, gaussian = posterior.unconstrained, isinstance(sums, GaussianSums)
-    parameters = parameters | {own.name: np.zeros(own.size) for term in model.predictor.terms for own in term.parameters}
+    parameters = parameters | {
+        own.name: np.zeros(own.size) for term in model.predictor.terms for own in term.parameters
+    }
     parameters |= {term.scale_name: _each(term, 1.0 if term.integrated else 10.0) for term in model.predictor.learned}
     parameters |= (held := held or {})
     # The joint mode of the effects' scales is no guide to their posterior, so those stay where they are.
@@ -144,7 +146,9 @@ def _higher(posterior: LogPosterior, theta: Array, parameters: Parameters, held:
 
 def typical_scale(term: Term, theta: Array, parameters: Parameters) -> float:
     """The root mean square of the term's coefficients, in the units of its scale."""
-    return float(np.sqrt(np.mean((term.deviation(theta) / term.spread(parameters | {term.scale_name: _each(term, 1.0)})) ** 2)))
+    return float(
+        np.sqrt(np.mean((term.deviation(theta) / term.spread(parameters | {term.scale_name: _each(term, 1.0)})) ** 2))
+    )
 
 
 def _scale(term: Term, theta: Array, parameters: Parameters) -> float:

@@ -36,7 +36,10 @@ def averaged_mean(likelihood: Likelihood, eta: Array, variance: Array) -> Array:
     """The expected response, over Normal noise in eta. By Gauss-Hermite quadrature."""
     nodes, weights = roots_hermitenorm(40)
     sd = np.sqrt(variance)
-    return sum(weight * likelihood.mean(eta + sd * node) for node, weight in zip(nodes, weights, strict=True)) / weights.sum()
+    return (
+        sum(weight * likelihood.mean(eta + sd * node) for node, weight in zip(nodes, weights, strict=True))
+        / weights.sum()
+    )
 
 
 def other_bands(

@@ -29,12 +29,20 @@ def internal_names(model: Model) -> set[str]:
     return {own.name for term in grouped_terms(model) for own in term.parameters}
 
 
+def _zero_on_the_boundary(term: Grouped, parameters: Parameters) -> Parameters:
+    """A search keeps a scale of zero just above it, so that the prior's precision is finite."""
+    if not term.learned:
+        return parameters
+    scale = parameters[term.scale_name]
+    return parameters | {term.scale_name: np.where(scale < 1e-20, 0.0, scale)}
+
+
 def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[str, pd.DataFrame]:
     """The group sds and the correlations, if there are any, with a row for each of `count` parameter values."""
     sds, correlations = {}, {}
     for term in grouped_terms(model):
         width = len(term.columns)
-        cov = np.broadcast_to(term.effect_covariance(parameters), (count, width, width))
+        cov = np.broadcast_to(term.effect_covariance(_zero_on_the_boundary(term, parameters)), (count, width, width))
         sd = np.sqrt(np.diagonal(cov, axis1=1, axis2=2))
         sds |= {f"{column}|{term.factor}": sd[:, at] for at, column in enumerate(term.columns)}
         for (i, first), (j, second) in combinations(enumerate(term.columns), 2):
@@ -46,7 +54,9 @@ def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[s
 def to_effects(model: Model, term: Grouped) -> LinearMap:
     """From theta to the term's effects, column by column and within that level by level."""
     chosen = sparse.eye_array(model.size, format="csr")[term.index]
-    return LinearMap(sparse.csr_array(sparse.kron(as_sparse(term.to_effects), sparse.eye_array(len(term.by_level))) @ chosen))
+    return LinearMap(
+        sparse.csr_array(sparse.kron(as_sparse(term.to_effects), sparse.eye_array(len(term.by_level))) @ chosen)
+    )
 
 
 def _fresh_slots(model: Model, term: Grouped) -> Array:
@@ -101,7 +111,9 @@ class EffectResults(ABC):
 
     def _group_mean(self, name: str) -> pd.Series:
         weights, parameters = self._weighted_parameters()
-        values = group_parameters(self.model, parameters, len(weights)).get(name, pd.DataFrame(index=range(len(weights))))
+        values = group_parameters(self.model, parameters, len(weights)).get(
+            name, pd.DataFrame(index=range(len(weights)))
+        )
         return pd.Series(weights @ values.to_numpy(float), values.columns, name=name)
 
     @property

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 type Labels = Mapping[str, Any] | None
 
 
-def _labelled(model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], labels: Labels = None, **attrs: Any) -> "xr.Dataset":
+def _labelled(
+    model: Model, variables: Mapping[str, Array], leading: tuple[str, ...], labels: Labels = None, **attrs: Any
+) -> "xr.Dataset":
     import xarray as xr
 
     dimensions = {"coef": ("term", "target"), "theta": ("coefficient", "target"), "y": ("obs", "target")}

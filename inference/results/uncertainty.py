@@ -94,7 +94,9 @@ class AroundMode(Fit):
     @cached_property
     def _information(self) -> LeastSquares:
         model, mode = self.model, self.mode
-        if isinstance(model.likelihood, Gaussian) and not (model.predictor.effects or isinstance(model.moments, Margins)):
+        if isinstance(model.likelihood, Gaussian) and not (
+            model.predictor.effects or isinstance(model.moments, Margins)
+        ):
             return model.least_squares
         return mode.information or RowSums(as_weighted(model)).expand(mode.theta[0], mode.parameters)[1]
 

@@ -197,7 +197,9 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
     """
     require(model, Model)
     if model.predictor.effects:
-        raise ModelError("coef leaves group effects and smooths open. Use prior_predictive() or posterior_predictive().")
+        raise ModelError(
+            "coef leaves group effects and smooths open. Use prior_predictive() or posterior_predictive()."
+        )
     likelihood = model.likelihood
     if isinstance(coef, Mapping | pd.Series | pd.DataFrame):
         coef = coef if isinstance(coef, pd.DataFrame) else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))

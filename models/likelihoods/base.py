@@ -223,3 +223,7 @@ class Augmented(Likelihood):
     @abstractmethod
     def fit_kernel(eta: Array, kappa: Array, shape: Array) -> float:
         """The log likelihood up to a constant, with the precisions integrated out. Numba compiles this."""
+
+
+class Smooth(Likelihood):
+    """A parent for a likelihood that writes out its own `score` and `information`."""

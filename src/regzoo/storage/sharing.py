@@ -59,7 +59,7 @@ def _self_contained(estimate: Estimate) -> Estimate:
     portable = estimate._portable()
     mode, information = portable.mode, portable.mode.information
     free = np.isfinite(mode.curvature).any(axis=0)
-    if isinstance(estimate.model.likelihood, Gaussian):
+    if isinstance(estimate.model.likelihood, Gaussian) and not estimate.model.predictor.effects:
         information = None if free.all() else estimate._information
     portable = replace(portable, mode=replace(mode, information=information))
     if not isinstance(information, Factor):
