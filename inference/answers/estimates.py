@@ -4,9 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from regzoo.models.data.source import Source
 from regzoo.models.errors import ModelError, NoAnswerError, require
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.limits import finite_number
@@ -28,12 +26,11 @@ from ..optimize.newton import NotConverged, is_costly
 from ..optimize.penalty import has_solver, no_penalties, prior_penalties, tuned_term
 from ..results.closed_form import ClosedForm
 from ..results.estimate import Approximation, Estimate
-from ..results.sandwich import sandwich
 from .sampling import sample
+from .standard_errors import SHRUNK, reported, requested_clusters, with_sandwich
 
 NO_MLE = "The MLE does not exist"
 NO_MAP = "The MAP does not exist"
-_SHRUNK = "The penalty biases the coefficients and the mean by unknown amounts, so they have no errors or intervals."
 
 
 def serial_if_small(model: Model) -> Any:
@@ -54,42 +51,12 @@ def mle(model: Model, stderr: Literal["model", "robust"] | None = None, cluster:
         SeparationError: If the likelihood keeps rising as coefficients run to infinity.
     """
     require(model, Model)
-    if not (stderr is None or (isinstance(stderr, str) and stderr in ("model", "robust"))):
-        raise ModelError(f"stderr must be 'model' or 'robust', not {stderr!r}.")
-    if stderr == "model" and (cluster is not None or model.has_sampling_weights):
-        raise ModelError("With cluster= or sampling_weights= only sandwich errors are right. Drop stderr='model'.")
-    clusters = None if cluster is None else _clusters(model, cluster)
-    found = _reported(model, _mle(as_weighted(model)))
+    clusters = requested_clusters(model, stderr, cluster)
+    found = reported(model, _mle(as_weighted(model)))
     if clusters is None and (stderr != "robust" or model.has_sampling_weights):
         return found
     with serial_if_small(model):
-        root, dof = sandwich(model, found.mode, False, clusters)
-    note = "Errors are robust sandwich errors." if clusters is None else f"Errors allow for {dof + 1:,.0f} clusters."
-    return replace(found, sandwich_root=root, sandwich_dof=dof, note=_joined(found.note, note))
-
-
-def _clusters(model: Model, cluster: Any) -> Array:
-    model.rows.loaded("cluster=")
-    source = model._source or Source(pd.DataFrame(index=model.rows.loaded("cluster=").index))
-    if not (clusters := source.groups("cluster", cluster)).any():
-        raise ModelError("cluster= has one label, and errors need at least two clusters: 20 or more to be reliable.")
-    return clusters
-
-
-def _reported(model: Model, found: Estimate) -> Estimate:
-    """The estimate of `as_weighted(model)`, as one of the model itself, with a note on its errors."""
-    if found.shrunk:
-        fuller = "" if model.has_sampling_weights else " For those, use the posterior: sample()."
-        return replace(found, model=model, note=_joined(found.note, _SHRUNK + fuller))
-    if model.has_sampling_weights:
-        return replace(
-            found, model=model, note=_joined(found.note, "Errors are sandwich errors, for sampling weights.")
-        )
-    return found
-
-
-def _joined(*notes: str | None) -> str:
-    return " ".join(note for note in notes if note)
+        return with_sandwich(found, clusters)
 
 
 def _mle(model: Model) -> Estimate:
@@ -146,7 +113,7 @@ def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:
             scale has no useful joint mode, so it defaults to `"cv"`.
     """
     require_mode(model)
-    return _reported(model, _map(as_weighted(model), penalty))
+    return reported(model, _map(as_weighted(model), penalty))
 
 
 def _map(model: Model, penalty: float | str | None) -> Estimate:
@@ -271,7 +238,7 @@ def laplace_approximation(model: Model | Estimate) -> Approximation:
     if any(isinstance(term.prior, Penalty) and not term.gaussian for term in found.model.predictor.terms):
         raise NoAnswerError("The prior has a kink at zero, which no Normal can follow. Use sample().")
     refuse_sampling_weights(found.model, "posterior to approximate")
-    note = found.note and found.note.partition(_SHRUNK)[0].strip()
+    note = found.note and found.note.partition(SHRUNK)[0].strip()
     return Approximation(
         found.model, "Laplace approximation", found.mode, found.penalties, note=note, shrinkage=found.shrinkage
     )

@@ -105,7 +105,8 @@ def _by_rotated_folds(model: Model, factor: Factor) -> float:
     penalties = penalty_grid(model, 2, factor)[0] * np.geomspace(1, 1e-9 if Penalties(model).is_ridge else 1e-4, 100)
 
     def losses(train: Factor, test: Factor, share: float) -> Iterable[float]:
-        return (float(test.rss(theta[None])) for theta in gaussian_path(Penalties(model), train, penalties * share))
+        path = gaussian_path(Penalties(model), train, penalties * share)
+        return (float(((test.response[0] - test.root @ theta) ** 2).sum()) for theta in path)
 
     return _first_minimum(penalties, map(sum, zip(*starmap(losses, rotated_folds(model, factor)), strict=True)))
 

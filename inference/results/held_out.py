@@ -45,7 +45,8 @@ def held_out_variance(model: Model, mode: Mode, penalty: Penalty) -> float:
         eta = model.predictor.eta(test, theta[None])
         copies: Array = np.ones(len(test))
         if test.weights is not None and (model.counts_observations or model.has_sampling_weights):
-            test, copies = replace(test, weights=None), test.weights
+            copies = test.weights
+            test = replace(test, weights=None)
         with np.errstate(over="ignore", invalid="ignore"):
             densities = (likelihood.log_density(eta + sd * _NODES, test, parameters) for sd in sds)
             heights += [logsumexp(density, axis=0) @ copies for density in densities]

@@ -10,6 +10,8 @@ from ..errors import DataError, suggestion
 from ..types import Array
 from .table import attached
 
+_NO_NAMES = "A model that was saved, pickled or built from a matrix has none by name: pass the labels themselves."
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -19,21 +21,18 @@ class Source:
     kept: Array | None = None
 
     @classmethod
-    def of(cls, data: pd.DataFrame | Array, index: pd.Index, kept: Array | None) -> "Source":
-        """A matrix has no columns to ask for by name."""
+    def of(cls, data: pd.DataFrame | Array, kept: Array | None) -> "Source | None":
+        """A matrix has no columns to ask for by name, so only which of its rows were used can matter."""
         if isinstance(data, pd.DataFrame):
             return cls(data.copy(deep=False), kept)
-        return cls(pd.DataFrame(index=index if len(index) == len(data) else pd.RangeIndex(len(data))), kept)
+        return None if kept is None else cls(pd.DataFrame(index=pd.RangeIndex(len(data))), kept)
 
     def groups(self, name: str, labels: Any) -> Array:
         """Codes from 0 up for the model's rows, from the name of a column or a label for each row of the table."""
         if isinstance(labels, str):
             if labels not in self.frame:
-                advice = suggestion(labels, list(self.frame)) if self.frame.shape[1] else ""
-                raise DataError(
-                    f"{name}={labels!r} names no column of the data. A saved or pickled model keeps none by name: "
-                    f"pass the labels themselves. {advice}".strip()
-                )
+                advice = suggestion(labels, list(self.frame)) if self.frame.shape[1] else _NO_NAMES
+                raise DataError(f"{name}={labels!r} names no column of the data. {advice}")
             labels = self.frame[labels]
         if self.kept is None or np.shape(labels)[:1] != self.kept.shape:
             column = attached(name, labels, self.frame)

@@ -144,7 +144,7 @@ def _read_in_memory(reader: Reader, source: Any, beside: Mapping[str, Any], requ
         block = _encode(encoder, table, dropped, request.faults)
         return MemoryRows.borrowing(block, table.index, table.loan(block.x))
 
-    return Survey.of(reader, table, dropped, request.with_spans), make_rows, Source.of(source, table.index, table.kept)
+    return Survey.of(reader, table, dropped, request.with_spans), make_rows, Source.of(source, table.kept)
 
 
 def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], request: Request) -> _Reading:
