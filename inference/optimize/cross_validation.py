@@ -1,6 +1,7 @@
 """Choosing a penalty by cross-validation, in a way that the order of the rows cannot affect."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import starmap
 
 import numpy as np
@@ -11,7 +12,7 @@ from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model, remembered
-from regzoo.models.types import Array
+from regzoo.models.types import Array, Parameters
 
 from ..density.conditioning import dense_factor
 from ..density.row_sums import RowSums
@@ -19,6 +20,7 @@ from ..linalg.system import ONE, gaussian_system
 from .folds import rotated_folds, row_folds
 from .initial import initial_point
 from .joint_mode import joint_mode
+from .newton import NotConverged
 from .paths import Penalties, gaussian_path, newton_path, penalty_grid
 
 # With fewer rows for each coefficient, generalised cross-validation can collapse onto an exact fit.
@@ -115,7 +117,7 @@ def _by_row_folds(model: Model) -> float:
     model.rows.loaded("Cross-validating this likelihood (pass penalty= to skip it)")
     penalties, parameters = penalty_grid(model, 60), initial_point(model)[1]
     if len(model.fixed) < len(model.noise):
-        parameters = joint_mode(model, penalties[[20]]).mode.parameters
+        parameters = _noise_for_folds(model, penalties)
 
     def losses(train: Block, test: Block, share: float) -> Iterable[float]:
         path = newton_path(RowSums(model, train), penalties * share, parameters, 1e-3, trace_of_ridge(model))
@@ -125,6 +127,14 @@ def _by_row_folds(model: Model) -> float:
     if not (folds := list(row_folds(model))):
         raise NoAnswerError("The response varies too little to cross-validate a penalty. Pass penalty=.")
     return _first_minimum(penalties, map(sum, zip(*starmap(losses, folds), strict=True)))
+
+
+def _noise_for_folds(model: Model, penalties: Array) -> Parameters:
+    """At a moderate penalty, or a stronger one if that lets heavy-tailed noise collapse onto a few rows."""
+    for at in (20, 10):
+        with suppress(NotConverged):
+            return joint_mode(model, penalties[[at]]).mode.parameters
+    return joint_mode(model, penalties[[0]]).mode.parameters
 
 
 def trace_of_ridge(model: Model) -> float:
