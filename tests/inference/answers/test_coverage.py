@@ -47,3 +47,6 @@ def test_a_chosen_degree_keeps_its_fit_and_widens_its_bands_wherever_x_has_its_z
     assert_allclose(chosen["mean"], given["mean"])
     assert (chosen["mean_upper"] > given["mean_upper"]).all()
     assert_allclose(rz.mle(rz.polynomial(x + 2000, y, degree="auto")).predict(), chosen, atol=1e-7)
+    drawn = rz.sample(model, draws=5000, seed=0)
+    assert_allclose(drawn.predict(), chosen, atol=0.05)
+    assert_allclose(drawn.summary()[["lower", "upper"]][:-1], rz.closed_form(model).interval(), atol=0.05)
