@@ -13,6 +13,7 @@ from ..mcmc import compiled, engines, independent, nuts
 from ..mcmc.gibbs import engine as gibbs
 from ..mcmc.metropolis import FEW_DIMENSIONS
 from ..mcmc.run import GOOD_EFFICIENCY
+from ..optimize.flips import heavy_terms
 from ..optimize.sampler_starts import may_have_several_modes, sampler_starts
 
 
@@ -38,6 +39,13 @@ def has_several_modes(model: Model) -> bool:
     return may_have_several_modes(model) and len(sampler_starts(model)) > 1
 
 
+def _shallow_modes(model: Model) -> bool:
+    """A prior's modes among many coefficients cost Metropolis dearly. Gibbs gives way if it does not visit them all."""
+    if not (heavy_terms(model) and has_several_modes(model)):
+        return False
+    return len(sampler_starts(model)) > 8 or model.size > 2 * FEW_DIMENSIONS
+
+
 def _gaussian(model: Model) -> bool:
     return isinstance(model.likelihood, Gaussian)
 
@@ -54,8 +62,7 @@ def _conjugate(model: Model) -> bool:
 # Exact draws come first wherever they exist. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
-    # Many modes are most often shallow ones, between which Gibbs moves at less cost. It gives way if it does not.
-    (lambda model: has_several_modes(model) and len(sampler_starts(model)) > 8, [COMPILED, GIBBS, METROPOLIS, NUTS]),
+    (_shallow_modes, [COMPILED, GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (engines.has_funnel, [COMPILED, GIBBS, NUTS, METROPOLIS]),
     # As a check on the closed form, Metropolis shares no algebra with it, and needs no compiling.

@@ -43,6 +43,9 @@ def newton(
         # The second part counts steps of theta that leave the linear predictor where it is, as on wide data.
         return float(first @ (design.gram_times(second) + 1e-4 * design.diagonal * second)) / unit
 
+    # Where the response is large beside the noise, steps cannot shrink below the rounding of the linear predictor.
+    rounding = 1e-15 * np.sqrt(inner(theta, theta))
+    tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
     value, local = sums.expand(theta, parameters)
     height, previous, multiple = value - penalty(theta), None, 1.0
     for count in range(_MOST_STEPS):
@@ -68,7 +71,7 @@ def newton(
             else:
                 value, at_trial = sums.expand(trial, parameters)  # type: ignore[assignment]
             uphill = value - penalty(trial) >= height - 1e-11 * (1 + abs(height))
-            if uphill or (multiple * length < _SURELY_UPHILL and np.isfinite(value)):
+            if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
                 break
             multiple = min(multiple / 2, 1.0)
         theta, local, height, previous = trial, at_trial, value - penalty(trial), step

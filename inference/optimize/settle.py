@@ -120,13 +120,17 @@ def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True, he
 
 def _higher(posterior: LogPosterior, theta: Array, parameters: Parameters, held: Parameters) -> Parameters:
     """One step uphill in the learned parameters that are not held."""
-    point, unconstrained = posterior.join(theta, parameters), posterior.unconstrained
+    model, unconstrained = posterior.model, posterior.unconstrained
+    point = posterior.join(theta, parameters)
     moving = posterior.size + np.arange(unconstrained.size)
     moving = moving[~np.isin(moving - posterior.size, [unconstrained.span(name).start for name in held])]
 
     def height(values: Array) -> Array:
         points = np.tile(point, (len(values), 1))
         points[:, moving] = values
+        if model.learned_sigma and has_heavy_noise(model) and model.n > 2 * model.size:
+            # With theta's volume, sigma goes to where the mass is, and not to a plane through a few of the rows.
+            return posterior(points) + model.size * np.log(posterior.split(points)[1][SIGMA][:, 0])
         return posterior(points)
 
     if len(moving):

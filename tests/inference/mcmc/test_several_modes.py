@@ -66,6 +66,11 @@ def test_the_search_ignores_units_and_row_order_and_works_on_partitions():
     assert model.coordinates.to_coef(resistant_fits(model)[0].theta)[0, -1] == pytest.approx(2, abs=0.05)
 
 
+def test_a_large_constant_in_the_response_hides_no_mode():
+    data = with_bad_rows(60, 6, 6).assign(y=lambda d: d.y + 1.7e9)
+    assert rz.map_estimate(rz.robust("y ~ x", data)).coef["x"] == pytest.approx(2, abs=0.1)
+
+
 def test_two_lines_share_the_mass():
     data = with_bad_rows(14, 3, 5.0)
     x, y = data.x.to_numpy(), data.y.to_numpy()
