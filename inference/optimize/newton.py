@@ -1,10 +1,13 @@
 """Newton's method with Fisher information, for theta under any likelihood and any penalty."""
 
+from copy import copy
+
 import numpy as np
 
 from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.student_t import DiscountingStudentT, StudentT
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
@@ -37,6 +40,10 @@ def newton(
 ) -> tuple[Array, LeastSquares]:
     """The mode, and the information there. Under separation, a point so far out that nothing more can be gained."""
     model, costly = sums.model, is_costly(sums.model)
+    if type(sums.likelihood) is StudentT:
+        # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
+        sums = copy(sums)
+        sums.likelihood = DiscountingStudentT()
     design, unit = model.least_squares, model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
 
     def inner(first: Array, second: Array) -> float:

@@ -49,9 +49,7 @@ class StudentT(Location):
         return (nu + 1) * residual / (nu * self.spread(block, parameters) ** 2 + residual**2)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        """Fisher's, times a weight that averages 1. Without it, an outlier that the fit ignores would count in full."""
-        nu, variance = parameters["nu"], self.spread(block, parameters) ** 2
-        return (nu + 1) ** 2 / (nu + 3) / (nu * variance + (block.response - eta) ** 2)
+        return np.ones_like(eta) * (parameters["nu"] + 1) / (parameters["nu"] + 3) / self.spread(block, parameters) ** 2
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return eta + self.spread(block, parameters) * rng.standard_t(parameters["nu"], eta.shape)
@@ -66,3 +64,12 @@ class StudentT(Location):
         if upward:
             return "The residuals have tails no heavier than a Normal's. Use linear, or fix nu=."
         return "A plane runs exactly through many of the rows. Fix nu= at a larger value, or fix sigma=."
+
+
+class DiscountingStudentT(StudentT):
+    """The same likelihood, with the curvature that searches use: an outlier that the fit ignores adds none."""
+
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """Fisher's, times the weight of EM, which averages 1."""
+        nu, variance = parameters["nu"], self.spread(block, parameters) ** 2
+        return (nu + 1) ** 2 / (nu + 3) / (nu * variance + (block.response - eta) ** 2)
