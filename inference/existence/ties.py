@@ -43,9 +43,9 @@ def _planes(model: Model, nu: float) -> Iterator[Array]:
     """Those that run through enough of a sample of the rows to be worth a pass over all."""
     dense = model.coordinates.dense_size
     if model.intercept:
-        values, counts = model.rows.reduce(_commonest, lambda *both: max(both, key=lambda own: own[1]))
-        if counts > 1 and (not model.rows.in_memory or counts >= nu / (nu + 1) * model.n):
-            yield values * np.eye(1, model.size)[0]
+        value, count = model.rows.reduce(_commonest, lambda *both: max(both, key=lambda own: own[1]))
+        if count > 1 and (not model.rows.in_memory or count >= nu / (nu + 1) * model.n):
+            yield value * np.eye(1, model.size)[0]
     if model.coordinates.levels is None and 0 < dense < model.n:
         sample = sample_of(model)
         fits = trimmed_fits(model)[:3]
@@ -58,7 +58,7 @@ def _planes(model: Model, nu: float) -> Iterator[Array]:
 
 def _commonest(block: Block) -> tuple[float, int]:
     values, counts = np.unique(block.response - (0 if block.offset is None else block.offset), return_counts=True)
-    return (values[counts.argmax()], counts.max()) if len(block) else (0.0, 0)
+    return (values[counts.argmax()], int(counts.max())) if len(block) else (0.0, 0)
 
 
 def _concentrated(sample: Sample, fits: Array, nu: float) -> Array:

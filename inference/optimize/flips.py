@@ -75,7 +75,7 @@ def flips(start: Start, by_mass: bool) -> Iterator[tuple[float, Array]]:
     gains = np.full(shape, -np.inf)
     for term in heavy_terms(model):
         own = (part.reshape(shape)[:, term.span] for part in (mean, variance, present, pattern))
-        gains[:, term.span] = _gains(term, term.spread(start.parameters), *own, by_mass=by_mass)
+        gains[:, term.span] = _gains(term, by_mass, term.spread(start.parameters), *own)
     for at in np.flatnonzero(gains.ravel() > -np.inf):
         yield float(gains.flat[at]), _flipped(pattern, [at])
 
@@ -88,14 +88,14 @@ def flips(start: Start, by_mass: bool) -> Iterator[tuple[float, Array]]:
             yield 0.0, _flipped(pattern, [at, other])
 
 
-def _flipped(pattern: Array, positions: list[int]) -> Array:
+def _flipped(pattern: Array, positions: list[np.intp]) -> Array:
     flipped = pattern.copy()
     flipped[positions] = ~pattern[positions]
     return flipped
 
 
 def _gains(
-    term: Term, spread: Array, mean: Array, variance: Array, present: Array, free: Array, by_mass: bool
+    term: Term, by_mass: bool, spread: Array, mean: Array, variance: Array, present: Array, free: Array
 ) -> Array:
     """From the present mode of Normal(mean, variance) times the prior to its other one, or -inf if there is none."""
     prior = term.prior

@@ -54,9 +54,9 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
     if not found:
         raise failures[0]
     highest = max(found, key=lambda own: own.height)
-    for failure in failures:
-        if isinstance(failure, _Runaway) and failure.height > highest.height:
-            raise failure
+    for runaway in failures:
+        if isinstance(runaway, _Runaway) and runaway.height > highest.height:
+            raise runaway
     return highest
 
 
