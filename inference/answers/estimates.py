@@ -115,7 +115,8 @@ def _maximum_likelihood(model: Model) -> Mode:
 
 def _at_the_mode(model: Model, mode: Mode) -> Mode:
     """Without the information of a nearby point, which would give standard errors too few digits."""
-    return replace(mode, information=None) if is_costly(model) else mode
+    # Under heavy-tailed noise the search's own information is the one that discounts outliers.
+    return replace(mode, information=None) if is_costly(model) and not model.likelihood.additive else mode
 
 
 def map_estimate(model: Model, penalty: float | str | None = None) -> Estimate:

@@ -95,10 +95,7 @@ def run_engines(
 
 def contradicted(posterior: Posterior, contradictions: list[str]) -> Posterior:
     """A copy whose checks fail for these reasons too."""
-    copy, checks = replace(posterior), posterior.diagnostics
-    reasons = tuple(dict.fromkeys([*checks.contradictions, *contradictions]))
-    vars(copy)["diagnostics"] = replace(checks, contradictions=reasons)
-    return copy
+    return replace(posterior, contradictions=tuple(dict.fromkeys([*posterior.contradictions, *contradictions])))
 
 
 def _missed_modes(posterior: Posterior, engine: Engine, method: str) -> str | None:

@@ -17,7 +17,7 @@ from .system import ONE, gaussian_system
 _TOLERANCE = 1e-12
 _UNSOLVED = (
     "The lasso solver could not meet its optimality conditions: the columns are too nearly collinear "
-    "for so small a penalty. Use a larger penalty, or elastic_net()."
+    "for so small a penalty. Use a larger penalty."
 )
 
 

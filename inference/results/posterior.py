@@ -50,6 +50,8 @@ class Posterior(Fit, Displayed):
     theta: Array
     parameters: dict[str, Array]
     stats: dict[str, Array] = field(default_factory=dict)
+    # Reasons to doubt the draws that no statistic of the draws can show.
+    contradictions: tuple[str, ...] = ()
 
     @cached_property
     def variables(self) -> dict[str, Array]:
@@ -139,6 +141,7 @@ class Posterior(Fit, Displayed):
             chains=self.theta.shape[0],
             draws=self.theta.shape[1],
             independent=self.method == "exact",
+            contradictions=self.contradictions,
         )
 
     def summary(self, prob: float = 0.89) -> pd.DataFrame:

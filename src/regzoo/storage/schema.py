@@ -50,7 +50,7 @@ _INTERNAL = {
     "estimate": (Estimate, _ESTIMATE),
     "approximation": (Approximation, _ESTIMATE),
     "closed_form": (ClosedForm, "model"),
-    "posterior": (Posterior, "model method theta parameters stats"),
+    "posterior": (Posterior, "model method theta parameters stats contradictions"),
     "path": (Path, "model penalties theta"),
     "comparison": (Comparison, "model mle map closed_form laplace posterior reasons"),
     "mode": (Mode, "theta parameters curvature information"),
