@@ -44,3 +44,4 @@ nav:
   - Developing:
       - extending.md
       - architecture.md
+      - algorithms.md

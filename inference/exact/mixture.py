@@ -57,11 +57,11 @@ class Mixture:
         scale = np.sqrt(square)
         each = centre + unit * scale
         # To second order in how far the components' quantiles lie apart, which with many rows is all it takes.
-        pull = weights @ (1 / scale)
-        x, low, high = weights @ (each / scale) / pull, each.min(axis=0), each.max(axis=0)
+        precision = weights @ (1 / scale)
+        x, low, high = weights @ (each / scale) / precision, each.min(axis=0), each.max(axis=0)
         apart = np.abs(x - each) / scale
-        bend = unit if np.isinf(self.dof) else (self.dof + 1) * unit / (self.dof + unit**2)
-        x = np.clip(x + bend / 2 * (weights @ (apart * apart)) / pull, low, high)
+        score = unit if np.isinf(self.dof) else (self.dof + 1) * unit / (self.dof + unit**2)
+        x = np.clip(x + score / 2 * (weights @ (apart * apart)) / precision, low, high)
         rows = np.flatnonzero(weights @ (apart * apart * apart) > 1e-7)
         for _ in range(100):
             if not len(rows):

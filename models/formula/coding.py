@@ -99,7 +99,7 @@ def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
     related = [term for term in formula.terms if all(factor in stand_ins for factor in term)]
     toy = {name: ["a", "b"] if survey.like_a_factor(factor.text) else [1.0, 2.0] for factor, name in stand_ins.items()}
     terms = [Term([Factor(stand_ins[factor], eval_method="lookup") for factor in term]) for term in related]
-    constant = [Term([Factor("1", eval_method="literal")])] * formula.intercept
+    constant = [Term([Factor("1", eval_method="literal")])] if formula.intercept else []
     matrix = formulaic.Formula(constant + terms, _ordering="none").get_model_matrix(pd.DataFrame(toy), output="numpy")
     variables = {name: factor for factor, name in stand_ins.items()}
     answers = {

@@ -22,8 +22,8 @@ def _contrast(kind: str, **options: Any) -> Any:
 
 def _treatment(base: Any = None, *, reference: Any = None, ref: Any = None) -> Any:
     """The three names are formulaic's, patsy's and R's."""
-    given = [level_name(level) for level in (base, reference, ref) if level is not None]
-    if len(given) > 1:
+    named = [level_name(level) for level in (base, reference, ref) if level is not None]
+    if len(named) > 1:
         raise FormulaError("A treatment contrast has one reference level.")
     return _contrast("Treatment", base=given[0]) if given else _contrast("Treatment")
 

@@ -24,11 +24,11 @@ def counted(formula: Formula, table: Table, frequencies: bool) -> Table:
     """The table, knowing how many observations each row holds. `frequencies` says whether weights count them."""
     counts = None
     if frequencies and "weights" in formula.extras:
-        given = _numbers(formula, "weights", table)
+        raw = _numbers(formula, "weights", table)
         # A count that was computed, as a share times a total, is whole only to rounding.
-        counts = np.round(given)
+        counts = np.round(raw)
         table.refuse(
-            np.abs(given - counts) > 1e-9 * given,
+            np.abs(raw - counts) > 1e-9 * raw,
             "The weight is not a whole number",
             "Under this likelihood weights= are frequencies: a row of weight 3 counts as three rows. For survey or "
             "inverse-probability weights, use sampling_weights=. For successes out of so many attempts, use trials=.",
