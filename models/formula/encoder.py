@@ -221,9 +221,9 @@ class Encoder:
         ):
             data = data.to_frame().T.infer_objects() if set(columns_of(formula.factors)) <= set(data.index) else data
         source = as_source(data, "new")
-        beside = {f"({name})": values for name, values in given.items() if values is not None}
+        beside = {f"({name})": values for name, values in supplied.items() if values is not None}
         present = set(column_names(source)) if isinstance(source, pd.DataFrame) else set()
-        extras = {name: Variable(f"({name})") for name in given if f"({name})" in beside}
+        extras = {name: Variable(f"({name})") for name in supplied if f"({name})" in beside}
         for name, variable in formula.extras.items():
             if name == "offset" and name not in extras and variable.text == "(offset)":
                 raise DataError("The model has an offset, so new rows need one too. Pass offset=.")

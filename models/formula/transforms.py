@@ -25,7 +25,7 @@ def _treatment(base: Any = None, *, reference: Any = None, ref: Any = None) -> A
     named = [level_name(level) for level in (base, reference, ref) if level is not None]
     if len(named) > 1:
         raise FormulaError("A treatment contrast has one reference level.")
-    return _contrast("Treatment", base=given[0]) if given else _contrast("Treatment")
+    return _contrast("Treatment", base=named[0]) if named else _contrast("Treatment")
 
 
 def _helmert(reverse: bool = True, scale: bool = False) -> Any:
