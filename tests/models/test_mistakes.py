@@ -23,7 +23,7 @@ from tests.support import D4
         (lambda: rz.linear("y ~ (x", D4), "Cannot read"),
         (lambda: rz.linear("y ~ x + y", D4), "also a predictor"),
         (lambda: rz.linear(D4, D4.y), "also a column of X"),
-        (lambda: rz.linear("y ~ (1 | x)", D4), "group-level"),
+        (lambda: rz.linear("y ~ (1 | x)", D4), "4 effects for 4 rows"),
         (lambda: rz.linear("y ~ x"), "formula and then a table"),
         (lambda: rz.linear(np.ones((3, 2)), [1, 2]), "2 rows and the predictors have 3"),
         (lambda: rz.linear("y ~ x", D4[:0]), "no rows"),

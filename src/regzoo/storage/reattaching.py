@@ -58,7 +58,7 @@ def _read(model: Model, data: Any, per_row: Mapping[str, Any]) -> tuple[Rows, So
     data = as_source(data, "data")
     table, dropped = reader.complete_rows(data, beside)
     block = encoder.block(table, dropped)
-    return MemoryRows.borrowing(block, table.index, table.loan(block.x)), Source.of(data, table.index, table.kept)
+    return MemoryRows.borrowing(block, table.index, table.loan(block.x)), Source.of(data, table.kept)
 
 
 def _with_whole_information(estimate: Estimate) -> Estimate:

@@ -68,5 +68,5 @@ def test_it_gives_up_on_separated_classes_only_if_it_may():
         return compiled.draw(model, Run(200, 2, np.random.default_rng(0), Progress(False), may_give_up))
 
     assert draw(model, may_give_up=True) is None
-    assert draw(model, may_give_up=False).theta.shape == (2, 200, 2)
+    assert draw(model, may_give_up=False).theta.shape == (2, 200, 1, 2)
     assert draw(rz.logistic(*BINARY), may_give_up=True) is not None

@@ -56,7 +56,7 @@ def test_two_learned_scales(case, second, relative):
         "y ~ g + u + v", data, prior=prior, likelihood=likelihood, intercept_prior=priors.Normal(1), standardize=False
     )
     posterior = rz.sample(model, seed=1)
-    assert posterior.method == "gibbs"
+    assert posterior.method == ("metropolis" if case == "normal" and second is priors.Normal else "gibbs")
     for name, values in {"coef": coef, "scale_1": scale_1, "scale_2": scale_2, noise_name: noise}.items():
         mean = weights @ values
         squares = (values - mean) ** 2

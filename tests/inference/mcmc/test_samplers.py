@@ -92,7 +92,7 @@ def test_firth_with_a_narrow_gap_has_a_tail_far_beyond_its_mode(seed):
 def test_a_rare_level_among_many_columns_keeps_its_long_tail():
     x, y = make(1500, 15, kind="binary")
     rare = np.isin(np.arange(1500), np.flatnonzero(y)[:3])
-    model = rz.logistic(np.column_stack([rare, x]), y)
+    model = rz.logistic(np.column_stack([rare, x]), y, prior=priors.Normal(2.5))
     posterior = rz.sample(model, seed=1)
     assert posterior.method == "metropolis"
     # The data only say that its effect is positive, so the upper part of the posterior is the prior's.

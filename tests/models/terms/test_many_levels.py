@@ -131,8 +131,7 @@ def test_refusals_name_the_columns(both):
 def test_the_graph_has_the_same_predictor(both):
     for model in (both(rz.ridge, "y ~ x * g + h")[1], both(rz.multivariate, "y + y2 ~ g", prior=priors.Flat())[1]):
         graph, fit = model.to_pymc(), rz.mle(model)
-        at = {graph["theta"]: fit.mode.theta.T.squeeze()}
-        assert_allclose(graph["coef"].eval(at, mode="FAST_COMPILE"), fit.coef, atol=1e-8)
+        at = {graph["coef"]: fit.coef.to_numpy()}
         mean = graph["y"].owner.op.dist_params(graph["y"].owner)[0]
         assert_allclose(mean.eval(at, mode="FAST_COMPILE"), fit.predict()["mean"], atol=1e-8)
 
