@@ -24,7 +24,7 @@ def plain_model(z: Any, y: Any, prior: str, likelihood: str, scale: float | None
             sd = sigma * spread / pt.sqrt(1 + spread**2 / pm.InverseGamma("slab", 2, 8))
             beta = pm.Deterministic("beta", sd * pm.Normal("standard", shape=columns))
         else:
-            spread = sigma * (scale or pm.HalfCauchy("scale", columns**-0.5))
+            spread = sigma * (pm.HalfCauchy("scale", columns**-0.5) if scale is None else scale)
             family = {"normal": pm.Normal, "laplace": pm.Laplace}.get(prior)
             beta = family("beta", 0, spread, shape=columns) if family else _other_prior(prior, spread, columns)
         eta = intercept + z @ beta

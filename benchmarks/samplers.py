@@ -119,7 +119,11 @@ def peer(case: Case, model: rz.Model, y: Any) -> tuple[float, Any]:
     from .plain_pymc import plain_model
 
     assert case.plain is not None
-    compiled = nutpie.compile_pymc_model(plain_model(model.design().to_numpy()[:, 1:], y, *case.plain))
+    z, (prior, likelihood, *scale) = model.design().to_numpy()[:, 1:], case.plain
+    if isinstance(model.prior, priors.Weak):
+        scale = [scale[0] * model.predictor.slopes[0].unit]
+    positives = [own.name for own in model.learned if own.name != "corr"]
+    compiled = nutpie.compile_pymc_model(plain_model(z, y, prior, likelihood, *scale))
     runs = []
     # On wide data the low-rank adaptation is tens of times slower.
     for adaptation in ("diag", "low_rank") if case.rows > case.columns else ("diag",):
@@ -132,7 +136,7 @@ def peer(case: Case, model: rz.Model, y: Any) -> tuple[float, Any]:
             "save_warmup": False,
         }
         seconds, trace = clock(partial(nutpie.sample, compiled, adaptation=adaptation, **options))
-        runs.append((least_ess(trace.posterior.dataset[["intercept", "beta", *model.positives]]) / seconds, trace))
+        runs.append((least_ess(trace.posterior.dataset[["intercept", "beta", *positives]]) / seconds, trace))
     return max(runs, key=lambda run: run[0])
 
 

@@ -33,6 +33,10 @@ def coef_keeps_digits(coordinates: Coordinates) -> bool:
     axes = coordinates.axes
     if not axes.names:
         return True
+    if axes.to_terms.ndim == axes.to_weights.ndim == 1:
+        # Each term is one column rescaled, so only the intercept can lose digits.
+        sd = np.where(axes.to_weights != 0, np.abs(axes.to_weights), 1.0)
+        return bool(np.abs(coordinates.slopes(coordinates.origin - coordinates.centre)) @ (1 / sd) < _MOST_GROWTH)
     # Each slope is measured in sds of its column.
     sd = np.sqrt((as_sparse(axes.to_weights) ** 2).sum(axis=0))
     sd = np.where(sd > 0, sd, 1.0)

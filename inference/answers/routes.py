@@ -106,5 +106,8 @@ def least_efficiency(model: Model, waiting: list[Engine]) -> float:
     if COMPILED in waiting and _gaussian(model) and not _conjugate(model):
         # Gibbs is at home with these priors, so only a close fit beats it.
         return 0.6
+    if _gaussian(model) and model.predictor.width > 1:
+        # A proposal needs no pass over the rows, and the other engines are slow with a covariance.
+        return GOOD_EFFICIENCY / 3
     dimension = math.prod(model.predictor.shape) + sum(parameter.size for parameter in model.learned)
     return GOOD_EFFICIENCY / 6 if dimension <= FEW_DIMENSIONS else GOOD_EFFICIENCY

@@ -26,6 +26,7 @@ _YEAR_LAST = {
     MONTH_FIRST: re.compile(rf"(?P<month>\d\d?)[-/.](?P<day>\d\d?)[-/.](?P<year>\d{{4}}){_TIME}"),
 }
 _CELLS_PROBED = 50
+_SHORTEST = len("1/1/2024")
 
 
 def date_spelling(name: str, values: pd.Series) -> str | None:
@@ -37,8 +38,10 @@ def date_spelling(name: str, values: pd.Series) -> str | None:
     if values.dtype.kind != "O" or isinstance(values.dtype, pd.CategoricalDtype):
         return None
     forms = (*_PLAIN_FORMS, _YEAR_LAST[DAY_FIRST])
-    probe = [cell for cell in _cells(values.dropna().iloc[:_CELLS_PROBED]) if cell not in MISSING_NUMBER]
-    if 2 * sum(any(form.fullmatch(cell) for form in forms) for cell in probe) <= len(probe):
+    head = values.iloc[:_CELLS_PROBED]
+    head = values.dropna().iloc[:_CELLS_PROBED] if head.hasnans else head
+    probe = [cell for cell in _cells(head.tolist()) if cell not in MISSING_NUMBER]
+    if 2 * sum(any(form.fullmatch(cell) for form in forms) for cell in probe if len(cell) >= _SHORTEST) <= len(probe):
         return None
     year_last = [found for cell in _cells(values.unique()) if (found := _YEAR_LAST[DAY_FIRST].fullmatch(cell))]
     if not year_last:

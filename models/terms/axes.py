@@ -60,7 +60,10 @@ class _DenseColumns:
         self.first = int(scatter.centred)
         self.prior_sd = self.sd
         self.centred = None
-        if encoder.is_additive and not any(len(part.levels or ()) > 2 - self.first for (part,) in encoder.dense_terms):
+        # Under a flat prior no level is special to begin with.
+        if encoder.is_additive and (
+            scatter.flat or not any(len(part.levels or ()) > 2 - self.first for (part,) in encoder.dense_terms)
+        ):
             return
         self.root = scatter.root[:, self.places] * unit
         ones = np.eye(len(self.root) + 1, self.first)
@@ -118,6 +121,8 @@ class _DenseColumns:
     def _among_features(self, matrix: Matrix) -> Matrix:
         """A matrix on the encoded columns, which leaves their higher powers alone."""
         count = len(self.scatter.sd)
+        if count == len(self.places):
+            return matrix
         placed = sparse.eye_array(count, format="csr")[self.places]
         return sparse.eye_array(count) + placed.T @ (matrix - sparse.eye_array(len(self.places))) @ placed
 

@@ -18,21 +18,32 @@ _FIRST_BIN, _BINS_PER_SIDE = 4 * (127 - 8), 4 * 16
 _NORMAL_MIDDLE = 0.3777
 
 
+def _bin_of_leading_bits() -> Array:
+    """The first 11 bits of a float32 are its sign and its logarithm, in quarters of a doubling."""
+    size = (np.arange(1024) - _FIRST_BIN).clip(0, _BINS_PER_SIDE - 1)
+    return _BINS_PER_SIDE + np.concatenate([size, -size])
+
+
+_BIN = _bin_of_leading_bits()
+
+
 def robust_spreads(rows: Rows, columns: Array, mean: Array, sd: Array) -> Array:
     """In one pass. `mean` and `sd` are those of these columns."""
     bins = 2 * _BINS_PER_SIDE
     starts = bins * np.arange(len(columns))
 
     def sums_by_bin(tile: Block) -> Array:
-        z = (tile.x[:, columns] - mean) / sd
-        # The leading bits of a float are its logarithm.
-        size = np.abs(z * _OFFSET).astype(np.float32).view(np.int32) >> 21
-        size = size.clip(_FIRST_BIN, _FIRST_BIN + _BINS_PER_SIDE - 1) - _FIRST_BIN
-        place = (np.where(z < 0, -size, size) + (starts + _BINS_PER_SIDE)).ravel()
-        weights = np.broadcast_to(1.0 if tile.observations is None else tile.observations[:, None], z.shape)
-        return np.array([np.bincount(place, (weights * z**power).ravel(), bins * len(columns)) for power in range(3)])
+        z = (tile.x if len(columns) == tile.x.shape[1] else tile.x[:, columns]) - mean
+        z *= _OFFSET / sd
+        place = _BIN.take(z.astype(np.float32).view(np.uint32) >> 21)
+        place += starts
+        weights = None if tile.observations is None else np.repeat(tile.observations, len(columns))
+        place, z = place.ravel(), z.ravel()
+        weighted = z if weights is None else weights * z
+        return np.array([np.bincount(place, own, bins * len(columns)) for own in (weights, weighted, weighted * z)])
 
     weight, total, squares = rows.sum(sums_by_bin, tile_rows(len(columns))).reshape(3, len(columns), bins)
+    total, squares = total / _OFFSET, squares / _OFFSET**2
     share = weight / weight.sum(axis=1, keepdims=True)
     below = np.cumsum(share, axis=1) - share
     # Each bin counts for the part of it that lies in the middle half of the data.
