@@ -35,6 +35,7 @@ class GaussianMarginal:
         self.terms = [term for term in predictor.terms if with_prior and term.proper and not term.integrated]
         self.pinned = np.zeros(0, int) if with_prior else predictor.redundant
         self.parts = Partition.of(equations, last=self.population)
+        self._population_is_last = np.isin(self.population, self.parts.rest).all()
         # Sums are taken about the priors' centres, and for flat coefficients about a rough fit.
         self.origin = equations.origin[0].copy()
         for term in [*self.terms, *predictor.effects]:
@@ -58,18 +59,31 @@ class GaussianMarginal:
         return slices(count, _BATCH_VALUES // self.parts.values_per_factor)
 
     def log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        constant, misfit = self._parts_of(parameters, count, integrate_all)
+        return constant - misfit / 2
+
+    def profile(self, parameters: Parameters, count: int, integrate_all: bool) -> tuple[Array, Array]:
+        """With flat priors, the greatest log likelihood over a multiple of sigma and all sds, and that multiple."""
+        constant, misfit = self._parts_of(parameters, count, integrate_all)
+        freedom = self.model.n - (len(self.population) - len(self.pinned) if integrate_all else 0)
+        return constant - freedom / 2 * (1 + np.log(misfit / freedom)), np.sqrt(misfit / freedom)
+
+    def _parts_of(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        """The log of the density's constant, and the penalised sum of squares in units of sigma."""
+
         def of_batch(at: slice) -> Array:
-            return self._log_likelihood(at_draws(parameters, at), at.stop - at.start, integrate_all)
+            return self._parts_of_batch(at_draws(parameters, at), at.stop - at.start, integrate_all)
 
-        return np.concatenate(thread_map(of_batch, self.batches(count)))
+        return np.concatenate(thread_map(of_batch, self.batches(count)), axis=1)
 
-    def _log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
-        model, (factor, log_constant) = self.model, self.factor(parameters, count)
+    def _parts_of_batch(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        model, (factor, constant) = self.model, self.factor(parameters, count)
         weight, explained = factor.weight.ravel(), factor.forward(factor.weight * self.slope)[:, 0]
-        total = 0.5 * (model.n * np.log(weight / (2 * math.pi)) + model.moments.log_weight) + log_constant
-        total -= 0.5 * (weight * self.rss - np.einsum("ij,ij->i", explained, explained))
-        if not integrate_all and not np.isin(self.population, self.parts.rest).all():
+        constant += 0.5 * (model.n * np.log(weight / (2 * math.pi)) + model.moments.log_weight)
+        misfit = weight * self.rss - np.einsum("ij,ij->i", explained, explained)
+        if not (integrate_all or self._population_is_last):
             # A many-level factor of the population was eliminated first, so the effects need a factor of their own.
             factor = self.factor(parameters, count, self.population)[0]
-        left_out = self.pinned if integrate_all else self.population
-        return total - np.log(np.delete(factor.pivots, left_out, axis=1)).sum(axis=1)
+        log_pivots = np.log(factor.pivots)
+        log_pivots[:, self.pinned if integrate_all else self.population] = 0
+        return np.array([constant - log_pivots.sum(axis=1), misfit])

@@ -24,6 +24,8 @@ PINNED = 1e100
 _SMALL = 40
 # Up to so many columns, slicing a dense copy is faster than slicing the sparse matrix.
 _SMALL_GRAM = 400
+# From so many of the rest, triangular solves one factor at a time beat inverting a stack of factors.
+_LARGE_REST = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +92,7 @@ class Partition:
             cross = as_dense(cross) * used.reshape(-1, 1)
         else:
             cross = sparse.diags_array(used.ravel().astype(float)) @ cross
+            cross.sort_indices()
         return cls(positions, used, rest, blocks, cross, as_dense(gram[rest][:, rest]))
 
     @cached_property
@@ -112,9 +115,9 @@ class BlockedCholesky:
         self.parts, self.weight = parts, np.reshape(weight, (-1, 1, 1))
         self.prior = precision if isinstance(precision, PriorPrecision) else PriorPrecision(precision)
         precision = np.minimum(self.prior.diagonal, PINNED)
-        schur = _plus_diagonal(self.weight * parts.corner, precision[:, parts.rest])
+        schur = _plus_diagonal(self.weight, parts.corner, precision[:, parts.rest])
         blocks = _plus_diagonal(
-            self.weight[..., None] * parts.blocks, np.where(parts.used, precision[:, parts.eliminated], 1)
+            self.weight[..., None], parts.blocks, np.where(parts.used, precision[:, parts.eliminated], 1)
         )
         for positions, block in self.prior.coupled:
             places = parts.places[positions]
@@ -124,18 +127,43 @@ class BlockedCholesky:
                 schur[:, places[:, :, None], places[:, None, :]] += block[:, None]
         self.block_inverse = _inverse_root(blocks)
         if len(parts.blocks):
-            schur -= self.weight**2 * self._eliminated_part()
-        self.rest_inverse = _inverse_root(schur)
+            self._eliminate(schur)
+        self._root = _root_in_place(schur) if len(parts.rest) >= _LARGE_REST else None
+        if self._root is None:
+            self.rest_inverse = _inverse_root(np.swapaxes(schur, 1, 2))
 
-    def _eliminated_part(self) -> Array:
-        """C' D^-1 C."""
+    def _eliminate(self, schur: Array) -> None:
+        """Subtract C' D^-1 C. Only the upper triangle is sure to be right."""
         cross, (count, levels, width, _) = self.parts.cross, self.block_inverse.shape
+        scaled = self.weight[..., None] * self.block_inverse
         if isinstance(cross, np.ndarray):
             by_level = cross.reshape(levels, width, cross.shape[1])
-            solved = self.block_inverse * by_level if width == 1 else self.block_inverse @ by_level
-            solved = solved.reshape(count, levels * width, cross.shape[1])
-            return np.swapaxes(solved, 1, 2) @ solved
-        return np.array([(part.T @ part).toarray() for part in (self._block_matrix(at) @ cross for at in range(count))])
+            solved = (scaled * by_level if width == 1 else scaled @ by_level).reshape(count, *cross.shape)
+            schur -= np.swapaxes(solved, 1, 2) @ solved
+            return
+        from .schur import subtract_levels
+
+        starts, columns = cross.indptr.astype(np.int64), cross.indices.astype(np.uint32)
+        for own, inverses in zip(schur, np.einsum("slki,slkj->slij", scaled, scaled, order="C"), strict=True):
+            subtract_levels(own, inverses, starts, columns, cross.data)
+
+    @cached_property
+    def rest_inverse(self) -> Array:
+        """The inverse of the Schur complement's factor."""
+        assert self._root is not None
+        return np.array([lapack.dtrtri(root, lower=True)[0] for root in self._root])
+
+    def _by_rest(self, vectors: Array, transposed: bool = False) -> Array:
+        if self._root is None:
+            return vectors @ (self.rest_inverse if transposed else np.swapaxes(self.rest_inverse, 1, 2))
+        count = max(len(self._root), len(vectors))
+        roots, vectors = (np.broadcast_to(own, (count, *own.shape[-2:])) for own in (self._root, vectors))
+        return np.array(
+            [
+                lapack.dtrtrs(root, own.T, lower=True, trans=transposed)[0].T
+                for root, own in zip(roots, vectors, strict=True)
+            ]
+        )
 
     def _block_matrix(self, at: int) -> sparse.csr_array:
         levels = np.arange(len(self.parts.blocks) + 1)
@@ -161,21 +189,19 @@ class BlockedCholesky:
     def forward(self, vectors: Array) -> Array:
         """L^-1 v."""
         if not len(self.parts.blocks):
-            return self._joined(
-                vectors[..., :0, None], vectors[..., self.parts.rest] @ np.swapaxes(self.rest_inverse, 1, 2)
-            )
+            return self._joined(vectors[..., :0, None], self._by_rest(vectors[..., self.parts.rest]))
         by_level, rest = self._split(vectors)
         by_level = self._by_block(by_level)
         solved = self._by_block(by_level, transposed=True)
         rest = rest - self.weight * LinearMap(self.parts.cross.T)(solved.reshape(*solved.shape[:2], -1))
-        return self._joined(by_level, rest @ np.swapaxes(self.rest_inverse, 1, 2))
+        return self._joined(by_level, self._by_rest(rest))
 
     def backward(self, vectors: Array) -> Array:
         """L'^-1 v, which turns standard Normal draws into draws with this precision."""
         if not len(self.parts.blocks):
-            return self._joined(vectors[..., :0, None], vectors[..., self.parts.rest] @ self.rest_inverse)
+            return self._joined(vectors[..., :0, None], self._by_rest(vectors[..., self.parts.rest], transposed=True))
         by_level, rest = self._split(vectors)
-        rest = rest @ self.rest_inverse
+        rest = self._by_rest(rest, transposed=True)
         coupled = (self.weight * LinearMap(self.parts.cross)(rest)).reshape(*rest.shape[:2], *self.parts.used.shape)
         return self._joined(self._by_block(by_level - self._by_block(coupled), transposed=True), rest)
 
@@ -185,8 +211,8 @@ class BlockedCholesky:
     @property
     def pivots(self) -> Array:
         """The diagonal of L."""
-        by_level, rest = (np.diagonal(part, axis1=-2, axis2=-1) for part in (self.block_inverse, self.rest_inverse))
-        return 1 / self._joined(by_level, rest)
+        rest = 1 / np.diagonal(self.rest_inverse, 0, 1, 2) if self._root is None else np.diagonal(self._root, 0, 1, 2)
+        return self._joined(1 / np.diagonal(self.block_inverse, 0, 2, 3), rest)
 
     def variance(self, outputs: sparse.csr_array) -> Array:
         """Of each row of `outputs` times theta, for each factor."""
@@ -205,17 +231,26 @@ class BlockedCholesky:
         return variance
 
 
-def _plus_diagonal(matrices: Array, diagonal: Array) -> Array:
+def _plus_diagonal(weight: Array, matrices: Array, diagonal: Array) -> Array:
     size = matrices.shape[-1]
-    total = np.array(np.broadcast_to(matrices, (*diagonal.shape, size)), order="C")
+    total = np.multiply(weight, matrices, out=np.empty((*diagonal.shape, size)))
     on_diagonal = total.reshape(*diagonal.shape[:-1], size * size)[..., :: size + 1]
     on_diagonal *= 1 + DAMPING
     on_diagonal += diagonal + 1 / PINNED
     return total
 
 
+def _root_in_place(matrices: Array) -> Array:
+    """The lower Cholesky factors, from the upper triangles, which are the lower ones in LAPACK's order."""
+    roots = np.swapaxes(matrices, 1, 2)
+    for root in roots:
+        if lapack.dpotrf(root, lower=True, overwrite_a=True)[1]:
+            raise np.linalg.LinAlgError("Matrix is not positive definite")
+    return roots
+
+
 def _inverse_root(matrices: Array) -> Array:
-    """The inverse of each lower Cholesky factor."""
+    """The inverse of each lower Cholesky factor, from the lower triangles."""
     if matrices.shape[-1] == 1:
         return 1 / np.sqrt(matrices)
     if matrices.shape[-1] <= 4 and matrices.size:
@@ -231,8 +266,8 @@ def _small_inverse_root(matrices: Array) -> Array:
     size, entries = matrices.shape[-1], np.moveaxis(matrices, (-2, -1), (0, 1))
     inverse = np.zeros(entries.shape)
     for i in range(size):
-        # Row i of the factor is the inverse so far times the matrix's column i.
-        row = [sum(inverse[j, k] * entries[k, i] for k in range(j + 1)) for j in range(i)]
+        # Row i of the factor is the inverse so far times the matrix's row i.
+        row = [sum(inverse[j, k] * entries[i, k] for k in range(j + 1)) for j in range(i)]
         inverse[i, i] = 1 / np.sqrt(entries[i, i] - sum(value**2 for value in row))
         for k in range(i):
             inverse[i, k] = -inverse[i, i] * sum(row[j] * inverse[j, k] for j in range(k, i))

@@ -5,14 +5,16 @@ and anything more by Laplace's approximation with the Fisher information.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy import sparse
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import NormalEquations
 from regzoo.models.data.linear_map import as_sparse
 from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.terms.effects import Grouped
 from regzoo.models.types import Array, Matrix, Parameters
@@ -20,11 +22,17 @@ from regzoo.models.types import Array, Matrix, Parameters
 from ..density.effects import effects_precision
 from ..density.joint import Sums, sums_for
 from ..density.row_sums import design_block
-from ..linalg.cholesky import PINNED, BlockedCholesky, Partition
+from ..linalg.cholesky import PINNED, BlockedCholesky, Partition, PriorPrecision
 from ..linalg.penalised import Penalty
+from ..linalg.reweighted import ReweightedGram
 from .newton import newton
 
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(25)
+_LOG_NODE_WEIGHTS = (_NODES**2 / 2 + np.log(_NODE_WEIGHTS / _NODE_WEIGHTS.sum()))[:, None]
+# The error left in the effects' mode, on the scale of eta. Differences of the integral magnify it.
+_TOLERANCE = 1e-10
+# An effect with so great a prior precision is zero.
+_HELD = 1e20
 
 
 def uses_quadrature(model: Model) -> bool:
@@ -51,36 +59,91 @@ class _WithEffects:
 
 @dataclass(frozen=True, eq=False)
 class Integrated:
-    """The effects at their conditional mode in `theta`, the information there with their prior's, and the integral."""
+    """The effects at their conditional mode in `theta`, and the integral."""
 
     theta: Array
-    information: NormalEquations
     log_likelihood: float
-    # Of the effects' information alone.
+    # Of the effects' information alone, with their prior's.
     factor: BlockedCholesky
+    # For quadrature: eta by node and row, and each node's share of the integral by node and level.
+    nodes: tuple[Array, Array] | None = None
 
 
 class EffectsIntegral:
     def __init__(self, model: Model) -> None:
         self.model, self.sums, self.population = model, sums_for(model, with_prior=False), model.predictor.population
         self.gaussian = isinstance(model.likelihood, Gaussian)
+        self.pinned = np.zeros(model.size)
+        self.pinned[self.population] = PINNED
+        # The information at the last mode, and the multiple of it that counts.
+        self._last: tuple[Partition, float] | None = None
 
     def at(self, theta: Array, parameters: Parameters, penalty: Penalty, tilt: Array) -> Integrated:
         """At the theta that maximises the joint density, less the penalty and plus `tilt @ theta`."""
         model = self.model
         prior, log_root = effects_precision(model, parameters, 1)
-        sums = _WithEffects(model, self.sums, prior.as_sparse(), tilt)
-        theta = newton(sums, penalty, theta, parameters, 1e-6)[0]  # type: ignore[arg-type]
-        value, information = sums.expand(theta, parameters)
-        pinned = np.zeros((1, model.size))
-        pinned[0, self.population] = PINNED
-        factor = BlockedCholesky(Partition.of(information), pinned)
-        value += log_root[0] - np.log(np.delete(factor.pivots[0], self.population)).sum() - tilt @ theta
+        mode = None if penalty.l1.any() else self._nearby_mode(theta, parameters, prior, penalty, tilt)
+        if mode is None:
+            sums = _WithEffects(model, self.sums, prior.as_sparse(), tilt)
+            mode = newton(sums, penalty, theta, parameters, 1e-6)[0]  # type: ignore[arg-type]
+        self._last = self._information(mode, parameters)
+        factor, nodes = _factor(self._last, prior, self.pinned), None
+        value = self.sums.value(mode[None], parameters).item() - prior.times(mode[None])[0] @ mode / 2
+        value += log_root[0] - np.log(factor.pivots[0, self.pinned == 0]).sum()
         if self.gaussian:
             value += 0.5 * (model.moments.log_weight - model.n * np.log(2 * np.pi))
         elif uses_quadrature(model):
-            value += logsumexp(self._at_nodes(theta, parameters, factor)[1], axis=0).sum()
-        return Integrated(theta, information, float(value), factor)
+            etas, log_parts = self._at_nodes(mode, parameters, factor)
+            parts = np.exp(log_parts - log_parts.max(axis=0))
+            value += (log_parts.max(axis=0) + np.log(parts.sum(axis=0))).sum()
+            nodes = etas, parts / parts.sum(axis=0)
+        return Integrated(mode, float(value), factor, nodes)
+
+    def information(self, found: Integrated, parameters: Parameters) -> NormalEquations:
+        """Of the joint density."""
+        prior = effects_precision(self.model, parameters, 1)[0].as_sparse()
+        return _WithEffects(self.model, self.sums, prior, 0 * found.theta).expand(found.theta, parameters)[1]
+
+    def _nearby_mode(
+        self, theta: Array, parameters: Parameters, prior: PriorPrecision, penalty: Penalty, tilt: Array
+    ) -> Array | None:
+        """By steps that keep an earlier information for as long as they shrink fast. None if they do not shrink."""
+        theta = np.where(penalty.l2 >= PINNED, penalty.loc, np.where(prior.diagonal[0] > _HELD, 0.0, theta))
+        factor = _factor(self._last or self._information(theta, parameters), prior, penalty.l2)
+        metric = self.model.least_squares.diagonal / (self.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2)
+        previous = np.inf
+        for count in range(40):
+            slope = self.sums.gradient(theta[None], parameters) - prior.times(theta[None])
+            step = factor.solve(slope[None] + tilt - penalty.l2 * (theta - penalty.loc))[0, 0]
+            theta, length = theta + step, np.sqrt(metric @ step**2)
+            if not length < min(0.8 * previous, 3.0):
+                return None
+            # The next step would be shorter than this one as this is than the last.
+            if length * (length / previous if count else 1.0) < _TOLERANCE:
+                return theta
+            if length > 0.03 or (length > 0.01 * previous and count < 4):
+                factor = _factor(self._information(theta, parameters), prior, penalty.l2)
+            previous = length
+        return None
+
+    def _information(self, theta: Array, parameters: Parameters) -> tuple[Partition, float]:
+        if self.gaussian:
+            return self._last[0] if self._last else Partition.of(self.model.least_squares.equations), parameters[
+                SIGMA
+            ] ** -2.0
+        design = design_block(self.model)
+        eta = self.model.predictor.eta(design, theta[None])
+        return self._gram.at(
+            np.broadcast_to(self.model.likelihood.information(eta, design, parameters), eta.shape)
+        ), 1.0
+
+    @cached_property
+    def _gram(self) -> ReweightedGram:
+        return ReweightedGram(design_block(self.model).columns, self.model.least_squares.equations)
+
+    @cached_property
+    def _rows(self) -> sparse.csr_array:
+        return as_sparse(design_block(self.model).columns.matrix)
 
     def tilt(self, found: Integrated, parameters: Parameters) -> Array:
         """What the slope of the integral in the other coefficients has beyond that of the joint density."""
@@ -89,37 +152,44 @@ class EffectsIntegral:
             return tilt
         design, likelihood = design_block(model), model.likelihood
         eta, columns = model.predictor.eta(design, found.theta[None]), design.columns
-        if uses_quadrature(model):
-            etas, log_weights = self._at_nodes(found.theta, parameters, found.factor)
-            weights = softmax(log_weights, axis=0)[:, self._levels(design)[0]]
-            by_row = (weights * likelihood.score(etas, design, parameters)).sum(axis=0)
+        if found.nodes:
+            etas, shares = found.nodes
+            by_row = np.einsum(
+                "ij,ij->j", shares.take(self._levels[0], axis=1), likelihood.score(etas, design, parameters)
+            )
             by_row -= likelihood.score(eta, design, parameters)
         else:
             # The log determinant changes with eta, which the coefficients move directly and through the effects' mode.
             up, here, down = (likelihood.information(eta + step, design, parameters) for step in (1e-4, 0, -1e-4))
-            direct = -0.5 * (up - down) / 2e-4 * found.factor.variance(as_sparse(columns.matrix))[0]
+            direct = -0.5 * (up - down) / 2e-4 * found.factor.variance(self._rows)[0]
             by_row = direct - here * columns.times(
                 found.factor.solve(columns.transposed_times(direct)[None, None])[0, 0]
             )
         tilt[self.population] = columns.transposed_times(by_row)[self.population]
         return tilt
 
-    def _levels(self, design: Block) -> tuple[Array, Array]:
+    @cached_property
+    def _levels(self) -> tuple[Array, Array]:
         """For one scalar effect, each row's level and multiplier."""
+        design = design_block(self.model)
         assert design.indexed is not None
         first = self.model.predictor.effects[0].index[0] - design.x.shape[1]
-        return design.indexed.positions[:, -1] - first, design.indexed.values[:, -1]
+        return design.indexed.positions[:, -1] - first, design.indexed.values[:, -1].copy()
 
     def _at_nodes(self, theta: Array, parameters: Parameters, factor: BlockedCholesky) -> tuple[Array, Array]:
         """Eta by node and row; and by node and level, the log of each node's part in the ratio to Laplace's value."""
         model, term, design = self.model, self.model.predictor.effects[0], design_block(self.model)
-        (level, multiplier), mode = self._levels(design), theta[term.span]
+        (level, multiplier), mode = self._levels, theta[term.span]
         shifts = _NODES[:, None] / factor.pivots[0, term.span]
         eta = model.predictor.eta(design, theta[None])
-        etas = eta + shifts[:, level] * multiplier
-        gain = model.likelihood.log_density(etas, design, parameters) - model.likelihood.log_density(
-            eta, design, parameters
-        )
-        by_level = np.array([np.bincount(level, own, len(mode)) for own in gain])
-        by_level -= shifts * (mode + shifts / 2) / term.spread(parameters) ** 2
-        return etas, by_level + (_NODES**2 / 2 + np.log(_NODE_WEIGHTS / _NODE_WEIGHTS.sum()))[:, None]
+        etas = eta + shifts.take(level, axis=1) * multiplier
+        by_row = model.likelihood.log_density(etas, design, parameters)
+        by_level = np.array([np.bincount(level, own, len(mode)) for own in by_row])
+        # The middle node is the mode.
+        by_level -= by_level[len(_NODES) // 2] + shifts * (mode + shifts / 2) / term.spread(parameters) ** 2
+        return etas, by_level + _LOG_NODE_WEIGHTS
+
+
+def _factor(information: tuple[Partition, float], prior: PriorPrecision, diagonal: Array) -> BlockedCholesky:
+    parts, weight = information
+    return BlockedCholesky(parts, PriorPrecision(prior.diagonal + diagonal, prior.coupled), weight)

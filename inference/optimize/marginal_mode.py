@@ -17,19 +17,21 @@ from ..density.effects import effects_precision
 from ..density.marginal import GaussianMarginal, is_gaussian
 from ..linalg.cholesky import PINNED, BlockedCholesky, Partition
 from ..linalg.penalised import Penalty
-from .ascend import ascend, derivatives
+from .ascend import ascend, ascend_sparingly, rough_derivatives
 from .initial import initial_point
 from .laplace import EffectsIntegral, Integrated
 from .mode import Mode
 from .newton import NotConverged
 from .penalty import loss_unit, no_penalties, prior_penalties, tuned_term
-from .variances import CholeskyCoordinates
+from .variances import CholeskyCoordinates, moment_sds
 
 _MOST_ROUNDS = 200
 # Up to so many coefficients, their errors allow for the uncertainty of the variances.
 _MOST_FOR_FULL_HESSIAN = 40
 # A parameter of the likelihood that has moved so many e-folds is on its way to zero or infinity.
 _RUNAWAY = 13.0
+# With so many numbers in a factor, a height costs more than the call that asks for it.
+_COSTLY_FACTOR = 5000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,12 @@ class _Search:
     def __init__(self, model: Model, with_prior: bool, strengths: Array | None) -> None:
         self.model, self.with_prior, self.strengths = model, with_prior, strengths
         theta, noise = initial_point(model)
-        self.theta, self.coordinates = theta[0], CholeskyCoordinates(model, noise)
+        self.theta, sds = theta[0], None
+        if model.likelihood.additive:
+            problem, dense = model.least_squares.equations, model.predictor.population[:_MOST_FOR_FULL_HESSIAN]
+            slope, rows = problem.slope(problem.origin)[0], as_dense(problem.gram[dense])
+            sds = moment_sds(model, slope - np.linalg.lstsq(rows[:, dense], slope[dense])[0] @ rows, noise[SIGMA])
+        self.coordinates = CholeskyCoordinates(model, noise, sds)
         self.learned = [
             *(own for own in model.noise if own.learned),
             *(own for term in model.predictor.effects for own in term.parameters),
@@ -80,20 +87,40 @@ class _Search:
             prior_penalties(self.model, parameters, self.strengths) if self.with_prior else no_penalties(self.model)
         )[0]
 
-    def _climb(self, height: Callable[[Array], Array], settle: Callable[[Array], float] = lambda free: 0.0) -> Array:
-        """`settle` updates whatever else the height depends on, and returns how far that moved."""
+    def _climb(
+        self,
+        height: Callable[[Array], Array],
+        costly: bool,
+        settle: Callable[[Array], float] = lambda free: 0.0,
+        held: int = 0,
+    ) -> Array:
+        """`settle` updates whatever else the height depends on, and returns how far that moved.
+
+        The first `held` coordinates stay where they start.
+        """
         free = self.start
-        for _ in range(_MOST_ROUNDS):
-            unsettled = settle(free)
-            free, previous = ascend(height, free) if len(free) else free, free
+
+        def of_moving(points: Array) -> Array:
+            return height(np.hstack([np.tile(self.start[:held], (len(points), 1)), points]))
+
+        for count in range(_MOST_ROUNDS):
+            unsettled, previous = settle(free), free
+            if len(free) > held:
+                # A slow search is on a ridge, which needs the better derivatives.
+                step = ascend_sparingly if costly and count < 12 else ascend
+                free = np.concatenate([free[:held], step(of_moving, free[held:])])
             for parameter, span in self.coordinates.noise.spans:
                 if abs(moved := (free - self.start)[span][0]) > _RUNAWAY:
                     advice = self.model.likelihood.unbounded(parameter.name, moved > 0)
                     raise NotConverged(f"{parameter.name} runs to {'infinity' if moved > 0 else 'zero'}. {advice}")
             # A step this short is Newton's own, which leaves an error of its square. A ridge has only its height.
             move = np.abs(free - previous).max(initial=0)
+            on_ridge = count >= 6 and move < 0.05
             if unsettled < 1e-5 and (
-                move < 1e-4 or (move < 0.05 and np.ptp(height(np.array([free, previous]))) < 1e-9)
+                move < 2e-3
+                and count < 6
+                or move < 1e-4
+                or (on_ridge and np.ptp(height(np.array([free, previous]))) < 1e-9)
             ):
                 return free if self.with_prior else self.coordinates.snapped(free)
         raise NotConverged("the search over the variances did not settle. Use fewer group terms, or sample().")
@@ -101,18 +128,34 @@ class _Search:
     def gaussian(self, reml: bool) -> MarginalMode:
         model, marginal = self.model, GaussianMarginal(self.model, self.with_prior)
 
+        costly = marginal.parts.values_per_factor > _COSTLY_FACTOR
+        scalable = all(term.learned or term.relative for term in model.predictor.effects)
+
         def height(free: Array) -> Array:
             return marginal.log_likelihood(self._stack(free), len(free), reml) + self._log_hyperprior(free)
 
-        free = self._climb(height)
-        parameters = self._point(free)
+        def profile(free: Array) -> tuple[Array, Array]:
+            return marginal.profile(self._stack(free), len(free), reml)
+
+        if not self.with_prior and scalable and SIGMA not in model.fixed:
+            # Given the ratios of the sds to sigma, sigma has a closed form.
+            free = self._climb(lambda points: profile(points)[0], costly, held=1)
+            top, multiple = (own.item() for own in profile(free[None]))
+            if not multiple > np.exp(-_RUNAWAY):
+                raise NotConverged(f"{SIGMA} runs to zero. {model.likelihood.unbounded(SIGMA, False)}")
+            parameters = self._point(free)
+            for name in [SIGMA, *(term.scale_name for term in self.coordinates.terms if not term.relative)]:
+                parameters[name] = parameters[name] * multiple
+        else:
+            free = self._climb(height, costly)
+            top, parameters = height(free[None]).item(), self._point(free)
         theta = marginal.theta(marginal.factor(parameters, 1)[0])[0, 0]
         equations, penalty = model.least_squares.equations, self._penalty(parameters)
         if self.with_prior:
             held = Penalty(0 * theta, np.isin(np.arange(model.size), model.predictor.population) * PINNED, theta)
             log_likelihood = EffectsIntegral(model).at(theta, parameters, held, 0 * theta).log_likelihood
         else:
-            log_likelihood = float(height(free[None])[0]) + (_reml_constant(model) if reml else 0.0)
+            log_likelihood = top + (_reml_constant(model) if reml else 0.0)
         prior = effects_precision(model, parameters, 1)[0].as_sparse() * parameters[SIGMA] ** 2
         mode = Mode(theta[None], parameters, penalty.l2[None], replace(equations, gram=equations.gram + prior))
         return MarginalMode(mode, log_likelihood, penalty)
@@ -143,16 +186,20 @@ class _Search:
                 / 10
             )
 
-        free = self._climb(lambda points: np.array(list(map(height_at, points))) + self._log_hyperprior(points), settle)
+        free = self._climb(
+            lambda points: np.array(list(map(height_at, points))) + self._log_hyperprior(points), True, settle
+        )
         found, parameters, penalty = solved(free)
-        information, unit = found.information, loss_unit(model, parameters)[0]
+        information, unit = integral.information(found, parameters), loss_unit(model, parameters)[0]
         if not (self.with_prior or integral.gaussian) and 0 < len(model.predictor.population) <= _MOST_FOR_FULL_HESSIAN:
-            information = self._with_full_hessian(integral, found, free)
+            information = self._with_full_hessian(integral, found, information, free)
         penalty = penalty.times(unit)
         mode = Mode(found.theta[None], parameters, penalty.curvature(found.theta)[None], information.over(unit**-0.5))
         return MarginalMode(mode, found.log_likelihood, penalty)
 
-    def _with_full_hessian(self, integral: EffectsIntegral, found: Integrated, free: Array) -> NormalEquations:
+    def _with_full_hessian(
+        self, integral: EffectsIntegral, found: Integrated, information: NormalEquations, free: Array
+    ) -> NormalEquations:
         """The information, with the population's part changed to that of the integral over all its parameters."""
         model, population = self.model, self.model.predictor.population
         pinned, no_tilt = np.isin(np.arange(model.size), population) * PINNED, np.zeros(model.size)
@@ -161,30 +208,32 @@ class _Search:
             if model.size < 1000
             else as_dense(sparse.eye_array(model.size, format="csr")[population])
         )
-        factor = BlockedCholesky(Partition.of(found.information), no_tilt[None])
+        factor = BlockedCholesky(Partition.of(information), no_tilt[None])
         fisher = np.linalg.inv(factor.solve(units[None])[0][:, population])
-        steps = 1e-2 * np.linalg.inv(np.linalg.cholesky(fisher))
+        steps = 1e-3 * np.linalg.inv(np.linalg.cholesky(fisher))
 
         def held(step: Array, point: Array) -> Integrated:
             theta = found.theta + step @ units
             return integral.at(theta, self._point(point), Penalty(no_tilt, pinned, theta), no_tilt)
 
         def slope(step: Array, point: Array) -> Array:
-            there = held(step, point)
-            return (there.information.moment[0] + integral.tilt(there, self._point(point)))[population]
+            there, parameters = held(step, point), self._point(point)
+            joint = integral.sums.gradient(there.theta[None], parameters)[0]
+            return (joint + integral.tilt(there, parameters))[population]
 
-        still, nudges = np.zeros(len(population)), 1e-3 * np.eye(len(free))
-        own = np.linalg.solve(steps, [slope(-step, free) - slope(step, free) for step in steps]) / 2
+        still, nudges = np.zeros(len(population)), 1e-4 * np.eye(len(free))
+        here = slope(still, free)
+        own = np.linalg.solve(steps, [here - slope(step, free) for step in steps])
         if len(free):
-            mixed = np.array([slope(still, free + nudge) - slope(still, free - nudge) for nudge in nudges]) / 2e-3
-            hessian = derivatives(
+            mixed = np.array([slope(still, free + nudge) - here for nudge in nudges]) / 1e-4
+            hessian = rough_derivatives(
                 lambda points: np.array([held(still, point).log_likelihood for point in points]), free
-            )[1]
+            )[2]
             own -= mixed.T @ np.linalg.pinv(-hessian, 1e-6, hermitian=True) @ mixed
         if np.linalg.eigvalsh((own + own.T) / 2)[0] <= 0:
-            return found.information
+            return information
         change = as_sparse(units).T @ as_sparse((own + own.T) / 2 - fisher) @ as_sparse(units)
-        return replace(found.information, gram=found.information.gram + change)
+        return replace(information, gram=information.gram + change)
 
 
 def _reml_constant(model: Model) -> float:
