@@ -7,7 +7,7 @@ import warnings
 
 from regzoo.models.threads import CORES
 
-SECTIONS = ["samplers", "estimates", "interfaces", "scaling", "workflow", "partitioned"]
+SECTIONS = ["samplers", "estimates", "groups", "interfaces", "scaling", "workflow", "partitioned"]
 
 
 def main() -> int:

@@ -36,20 +36,22 @@ class GaussianMarginal:
         self.pinned = np.zeros(0, int) if with_prior else predictor.redundant
         self.parts = Partition.of(equations, last=self.population)
         self._population_is_last = np.isin(self.population, self.parts.rest).all()
+        # Memory of factors that have served, for the next.
+        self._spare: list[Array] = []
         # Sums are taken about the priors' centres, and for flat coefficients about a rough fit.
         self.origin = equations.origin[0].copy()
         for term in [*self.terms, *predictor.effects]:
             self.origin[term.span] = term.prior.loc
         self.slope, self.rss = equations.slope(self.origin[None]), float(equations.rss(self.origin[None]))
 
-    def factor(self, parameters: Parameters, count: int, pinned: Array | None = None) -> tuple[BlockedCholesky, Array]:
+    def factor(self, parameters: Parameters, count: int, pinned: Array | None = None, room: Array | None = None) -> tuple[BlockedCholesky, Array]:
         """Of the posterior precision of theta, and the log of the Normal priors' constants."""
         prior, log_constant = effects_precision(self.model, parameters, count)
         for term in self.terms:
             prior.diagonal[:, term.span] = np.atleast_2d(term.spread(parameters))[..., 0, :] ** -2.0
             log_constant += 0.5 * np.log(prior.diagonal[:, term.span]).sum(axis=1)
         prior.diagonal[:, self.pinned if pinned is None else pinned] = PINNED
-        return BlockedCholesky(self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count)), log_constant
+        return BlockedCholesky(self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count), room), log_constant
 
     def theta(self, factor: BlockedCholesky, noise: Array | float = 0.0) -> Array:
         """The mean for each factor, or with standard Normal `noise`, a draw."""
@@ -77,13 +79,19 @@ class GaussianMarginal:
         return np.concatenate(thread_map(of_batch, self.batches(count)), axis=1)
 
     def _parts_of_batch(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
-        model, (factor, constant) = self.model, self.factor(parameters, count)
+        try:
+            room = self._spare.pop()
+        except IndexError:
+            room = np.empty(0)
+        room = room if len(room) == count else np.empty((count, *self.parts.corner.shape))
+        model, (factor, constant) = self.model, self.factor(parameters, count, room=room)
         weight, explained = factor.weight.ravel(), factor.forward(factor.weight * self.slope)[:, 0]
         constant += 0.5 * (model.n * np.log(weight / (2 * math.pi)) + model.moments.log_weight)
         misfit = weight * self.rss - np.einsum("ij,ij->i", explained, explained)
         if not (integrate_all or self._population_is_last):
             # A many-level factor of the population was eliminated first, so the effects need a factor of their own.
-            factor = self.factor(parameters, count, self.population)[0]
+            factor = self.factor(parameters, count, self.population, room)[0]
         log_pivots = np.log(factor.pivots)
+        self._spare.append(room)
         log_pivots[:, self.pinned if integrate_all else self.population] = 0
         return np.array([constant - log_pivots.sum(axis=1), misfit])

@@ -111,11 +111,14 @@ class Partition:
 class BlockedCholesky:
     """A stack of lower factors L, one for each row of `precision`. Vectors are by factor, target and coefficient."""
 
-    def __init__(self, parts: Partition, precision: Array | PriorPrecision, weight: Array | float = 1.0) -> None:
+    def __init__(
+        self, parts: Partition, precision: Array | PriorPrecision, weight: Array | float = 1.0, room: Array | None = None
+    ) -> None:
+        """The factors of the rest are made in `room` if it is given, since fresh memory costs as much as they do."""
         self.parts, self.weight = parts, np.reshape(weight, (-1, 1, 1))
         self.prior = precision if isinstance(precision, PriorPrecision) else PriorPrecision(precision)
         precision = np.minimum(self.prior.diagonal, PINNED)
-        schur = _plus_diagonal(self.weight, parts.corner, precision[:, parts.rest])
+        schur = _plus_diagonal(self.weight, parts.corner, precision[:, parts.rest], room)
         blocks = _plus_diagonal(
             self.weight[..., None], parts.blocks, np.where(parts.used, precision[:, parts.eliminated], 1)
         )
@@ -151,7 +154,7 @@ class BlockedCholesky:
     def rest_inverse(self) -> Array:
         """The inverse of the Schur complement's factor."""
         assert self._root is not None
-        return np.array([lapack.dtrtri(root, lower=True)[0] for root in self._root])
+        return np.array([np.tril(lapack.dtrtri(root, lower=True)[0]) for root in self._root])
 
     def _by_rest(self, vectors: Array, transposed: bool = False) -> Array:
         if self._root is None:
@@ -231,9 +234,9 @@ class BlockedCholesky:
         return variance
 
 
-def _plus_diagonal(weight: Array, matrices: Array, diagonal: Array) -> Array:
+def _plus_diagonal(weight: Array, matrices: Array, diagonal: Array, room: Array | None = None) -> Array:
     size = matrices.shape[-1]
-    total = np.multiply(weight, matrices, out=np.empty((*diagonal.shape, size)))
+    total = np.multiply(weight, matrices, out=np.empty((*diagonal.shape, size)) if room is None else room)
     on_diagonal = total.reshape(*diagonal.shape[:-1], size * size)[..., :: size + 1]
     on_diagonal *= 1 + DAMPING
     on_diagonal += diagonal + 1 / PINNED
@@ -241,10 +244,10 @@ def _plus_diagonal(weight: Array, matrices: Array, diagonal: Array) -> Array:
 
 
 def _root_in_place(matrices: Array) -> Array:
-    """The lower Cholesky factors, from the upper triangles, which are the lower ones in LAPACK's order."""
+    """The lower Cholesky factors, in the lower triangles of the transposes, which is LAPACK's order."""
     roots = np.swapaxes(matrices, 1, 2)
     for root in roots:
-        if lapack.dpotrf(root, lower=True, overwrite_a=True)[1]:
+        if lapack.dpotrf(root, lower=True, clean=False, overwrite_a=True)[1]:
             raise np.linalg.LinAlgError("Matrix is not positive definite")
     return roots
 

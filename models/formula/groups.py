@@ -46,7 +46,7 @@ class Group:
         slopes = code_terms(Formula((), grouping.terms, grouping.intercept), survey)
         return cls(grouping, ((), *slopes) if grouping.intercept else slopes, labels, cells)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return self.grouping.name
 
@@ -57,6 +57,8 @@ class Group:
 
     @cached_property
     def levels(self) -> list[str]:
+        if len(self.labels) == 1:
+            return list(self.labels[0])
         parts = [np.array(own, dtype=object)[codes] for own, codes in zip(self.labels, self.cells.T, strict=True)]
         return [":".join(cell) for cell in zip(*parts, strict=True)]
 
