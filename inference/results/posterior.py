@@ -50,6 +50,8 @@ class Posterior(Fit, Displayed):
     theta: Array
     parameters: dict[str, Array]
     stats: dict[str, Array] = field(default_factory=dict)
+    # Reasons to doubt the draws that no statistic of the draws can show.
+    contradictions: tuple[str, ...] = ()
 
     @cached_property
     def variables(self) -> dict[str, Array]:
@@ -139,6 +141,7 @@ class Posterior(Fit, Displayed):
             chains=self.theta.shape[0],
             draws=self.theta.shape[1],
             independent=self.method == "exact",
+            contradictions=self.contradictions,
         )
 
     def summary(self, prob: float = 0.89) -> pd.DataFrame:
@@ -151,6 +154,9 @@ class Posterior(Fit, Displayed):
             )
 
         values = np.hstack([np.vstack(list(map(summarise, self.batches()))), self.diagnostics.table])
+        if (rivals := self.model.rivals) is not None:
+            coef = values[: rivals.coef_variance.size]
+            coef[:, 2:4] = _widened(coef[:, 2:4], coef[:, [0]], coef[:, [1]], rivals.coef_variance.T.reshape(-1, 1))
         return pd.DataFrame(values, self.labels, ["mean", "sd", "lower", "upper", *self.diagnostics.table])
 
     @property
@@ -198,6 +204,8 @@ class Posterior(Fit, Displayed):
                 # Shuffled quantiles of the Normal, so that a row's interval depends on that row alone.
                 order = np.random.default_rng(0).permutation(len(eta))
                 eta += np.sqrt(fresh) * ndtri((order[:, None] + 0.5) / len(eta))
+            if model.rivals is not None:
+                eta = _widened(eta, eta.mean(axis=0), eta.std(axis=0), model.rivals.variance(tile))
             return np.array(
                 [mean, *np.sort(model.likelihood.mean(tail_quantiles(eta, levels)), axis=0), *bounds(eta, tile)]
             )
@@ -208,3 +216,8 @@ class Posterior(Fit, Displayed):
         table = self.summary()[["mean", "sd", "lower", "upper", "ess_bulk", "ess_tail", "r_hat"]]
         tables = [table, self.edf.to_frame()] if len(self.edf) else [table]
         return f"Posterior ({self.method})", tables, ["Intervals hold 89%.", str(self.diagnostics)]
+
+
+def _widened(values: Array, mean: Array, sd: Array, variance: Array) -> Array:
+    """Stretched about their mean by the error of having chosen the degree or the components."""
+    return mean + (values - mean) * np.sqrt(1 + variance / np.where(sd > 0, sd**2, np.inf))
