@@ -109,11 +109,13 @@ def _r_has(package: str) -> bool:
 
 def _in_r(package: str, case: Case, frame: pd.DataFrame) -> tuple[float, float]:
     """The time from the frame to the fit, and lme4's log likelihood or mgcv's sigma."""
+    # Our basis. mgcv's default, thin plate splines, takes seconds to set up.
+    formula = case.formula.replace(")", ", bs = 'cr', k = 20)") if package == "mgcv" else case.formula
     with tempfile.TemporaryDirectory() as folder:
         script, table = Path(folder, "peer.R"), Path(folder, "table.csv")
         script.write_text(_R)
         frame.to_csv(table, index=False)
-        command = ["Rscript", str(script), package, str(table), case.formula, case.family]
+        command = ["Rscript", str(script), package, str(table), formula, case.family]
         seconds, answer = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     return float(seconds), float(answer)
 

@@ -44,14 +44,18 @@ class GaussianMarginal:
             self.origin[term.span] = term.prior.loc
         self.slope, self.rss = equations.slope(self.origin[None]), float(equations.rss(self.origin[None]))
 
-    def factor(self, parameters: Parameters, count: int, pinned: Array | None = None, room: Array | None = None) -> tuple[BlockedCholesky, Array]:
+    def factor(
+        self, parameters: Parameters, count: int, pinned: Array | None = None, room: Array | None = None
+    ) -> tuple[BlockedCholesky, Array]:
         """Of the posterior precision of theta, and the log of the Normal priors' constants."""
         prior, log_constant = effects_precision(self.model, parameters, count)
         for term in self.terms:
             prior.diagonal[:, term.span] = np.atleast_2d(term.spread(parameters))[..., 0, :] ** -2.0
             log_constant += 0.5 * np.log(prior.diagonal[:, term.span]).sum(axis=1)
         prior.diagonal[:, self.pinned if pinned is None else pinned] = PINNED
-        return BlockedCholesky(self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count), room), log_constant
+        return BlockedCholesky(
+            self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count), room
+        ), log_constant
 
     def theta(self, factor: BlockedCholesky, noise: Array | float = 0.0) -> Array:
         """The mean for each factor, or with standard Normal `noise`, a draw."""

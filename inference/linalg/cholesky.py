@@ -25,7 +25,7 @@ _SMALL = 40
 # Up to so many columns, slicing a dense copy is faster than slicing the sparse matrix.
 _SMALL_GRAM = 400
 # From so many of the rest, triangular solves one factor at a time beat inverting a stack of factors.
-_LARGE_REST = 100
+_LARGE_REST = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +112,11 @@ class BlockedCholesky:
     """A stack of lower factors L, one for each row of `precision`. Vectors are by factor, target and coefficient."""
 
     def __init__(
-        self, parts: Partition, precision: Array | PriorPrecision, weight: Array | float = 1.0, room: Array | None = None
+        self,
+        parts: Partition,
+        precision: Array | PriorPrecision,
+        weight: Array | float = 1.0,
+        room: Array | None = None,
     ) -> None:
         """The factors of the rest are made in `room` if it is given, since fresh memory costs as much as they do."""
         self.parts, self.weight = parts, np.reshape(weight, (-1, 1, 1))
@@ -244,12 +248,12 @@ def _plus_diagonal(weight: Array, matrices: Array, diagonal: Array, room: Array 
 
 
 def _root_in_place(matrices: Array) -> Array:
-    """The lower Cholesky factors, in the lower triangles of the transposes, which is LAPACK's order."""
-    roots = np.swapaxes(matrices, 1, 2)
-    for root in roots:
-        if lapack.dpotrf(root, lower=True, clean=False, overwrite_a=True)[1]:
-            raise np.linalg.LinAlgError("Matrix is not positive definite")
-    return roots
+    """The lower Cholesky factors, from the upper triangles. What lies above their diagonals means nothing."""
+    from .schur import factor_in_place
+
+    for matrix in matrices:
+        factor_in_place(matrix)
+    return np.swapaxes(matrices, 1, 2)
 
 
 def _inverse_root(matrices: Array) -> Array:

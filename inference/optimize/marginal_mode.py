@@ -15,7 +15,7 @@ from regzoo.models.types import Array, Parameters
 
 from ..density.effects import effects_precision
 from ..density.marginal import GaussianMarginal, is_gaussian
-from ..linalg.cholesky import PINNED, BlockedCholesky, Partition
+from ..linalg.cholesky import DAMPING, PINNED, BlockedCholesky, Partition
 from ..linalg.penalised import Penalty
 from .ascend import ascend, ascend_sparingly, rough_derivatives
 from .initial import initial_point
@@ -23,7 +23,7 @@ from .laplace import EffectsIntegral, Integrated
 from .mode import Mode
 from .newton import NotConverged
 from .penalty import loss_unit, no_penalties, prior_penalties, tuned_term
-from .variances import CholeskyCoordinates, moment_sds
+from .variances import CholeskyCoordinates
 
 _MOST_ROUNDS = 200
 # Up to so many coefficients, their errors allow for the uncertainty of the variances.
@@ -32,6 +32,8 @@ _MOST_FOR_FULL_HESSIAN = 40
 _RUNAWAY = 13.0
 # With so many numbers in a factor, a height costs more than the call that asks for it.
 _COSTLY_FACTOR = 5000
+# A search that takes more rounds than this is on a ridge, where it needs better derivatives and more patience.
+_USUAL_ROUNDS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +56,7 @@ class _Search:
     def __init__(self, model: Model, with_prior: bool, strengths: Array | None) -> None:
         self.model, self.with_prior, self.strengths = model, with_prior, strengths
         theta, noise = initial_point(model)
-        self.theta, sds = theta[0], None
-        if model.likelihood.additive:
-            problem, dense = model.least_squares.equations, model.predictor.population[:_MOST_FOR_FULL_HESSIAN]
-            slope, rows = problem.slope(problem.origin)[0], as_dense(problem.gram[dense])
-            sds = moment_sds(model, slope - np.linalg.lstsq(rows[:, dense], slope[dense])[0] @ rows, noise[SIGMA])
-        self.coordinates = CholeskyCoordinates(model, noise, sds)
+        self.theta, self.coordinates = theta[0], CholeskyCoordinates(model, noise)
         self.learned = [
             *(own for own in model.noise if own.learned),
             *(own for term in model.predictor.effects for own in term.parameters),
@@ -106,8 +103,7 @@ class _Search:
         for count in range(_MOST_ROUNDS):
             unsettled, previous = settle(free), free
             if len(free) > held:
-                # A slow search is on a ridge, which needs the better derivatives.
-                step = ascend_sparingly if costly and count < 12 else ascend
+                step = ascend_sparingly if costly and count < _USUAL_ROUNDS else ascend
                 free = np.concatenate([free[:held], step(of_moving, free[held:])])
             for parameter, span in self.coordinates.noise.spans:
                 if abs(moved := (free - self.start)[span][0]) > _RUNAWAY:
@@ -115,19 +111,15 @@ class _Search:
                     raise NotConverged(f"{parameter.name} runs to {'infinity' if moved > 0 else 'zero'}. {advice}")
             # A step this short is Newton's own, which leaves an error of its square. A ridge has only its height.
             move = np.abs(free - previous).max(initial=0)
-            on_ridge = count >= 6 and move < 0.05
-            if unsettled < 1e-5 and (
-                move < 2e-3
-                and count < 6
-                or move < 1e-4
-                or (on_ridge and np.ptp(height(np.array([free, previous]))) < 1e-9)
-            ):
+            arrived = move < (2e-3 if count < _USUAL_ROUNDS else 1e-4)
+            if not arrived and count >= _USUAL_ROUNDS and move < 0.05:
+                arrived = np.ptp(height(np.array([free, previous]))) < 1e-9
+            if arrived and unsettled < 1e-5:
                 return free if self.with_prior else self.coordinates.snapped(free)
         raise NotConverged("the search over the variances did not settle. Use fewer group terms, or sample().")
 
     def gaussian(self, reml: bool) -> MarginalMode:
         model, marginal = self.model, GaussianMarginal(self.model, self.with_prior)
-
         costly = marginal.parts.values_per_factor > _COSTLY_FACTOR
         scalable = all(term.learned or term.relative for term in model.predictor.effects)
 
@@ -139,13 +131,17 @@ class _Search:
 
         if not self.with_prior and scalable and SIGMA not in model.fixed:
             # Given the ratios of the sds to sigma, sigma has a closed form.
+            vanishes = NotConverged(f"{SIGMA} runs to zero. {model.likelihood.unbounded(SIGMA, False)}")
+            if not marginal.rss > 0:
+                raise vanishes
             free = self._climb(lambda points: profile(points)[0], costly, held=1)
             top, multiple = (own.item() for own in profile(free[None]))
-            if not multiple > np.exp(-_RUNAWAY):
-                raise NotConverged(f"{SIGMA} runs to zero. {model.likelihood.unbounded(SIGMA, False)}")
             parameters = self._point(free)
             for name in [SIGMA, *(term.scale_name for term in self.coordinates.terms if not term.relative)]:
                 parameters[name] = parameters[name] * multiple
+            # Of an exact fit, only what the factor's damping adds is left.
+            if not model.n * parameters[SIGMA] ** 2 > 4 * DAMPING * marginal.rss:
+                raise vanishes
         else:
             free = self._climb(height, costly)
             top, parameters = height(free[None]).item(), self._point(free)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regzoo.models.data.linear_map import as_dense
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.parameters import Unconstrained
@@ -12,25 +13,32 @@ from regzoo.models.types import Array, Parameters
 _KNEE = 0.1
 # A scale below this is zero. It is held at `ZERO`, where its precision is still finite.
 _BOUNDARY, ZERO = 1e-5, 1e-30
+# Where a scale starts when the moments say nothing of it.
+_USUAL = 0.7
+# The moments allow for so many of the other coefficients.
+_MOST_ADJUSTED_FOR = 40
 
 
-def moment_sds(model: Model, slope: Array, sigma: float) -> list[Array]:
-    """Rough sds in units of sigma, each column's as in a one-way analysis of variance.
-
-    `slope` is Z' times the residuals of a fit without the effects.
-    """
-    sizes, sds = model.least_squares.diagonal, []
-    for term in model.predictor.effects:
-        if not term.parameters:
-            continue
+def _moment_roots(model: Model, sigma: float) -> list[Array]:
+    """For each term with parameters, a rough Cholesky factor in units of sigma, by one-way analysis of variance."""
+    equations, leading = model.least_squares.equations, model.predictor.population[:_MOST_ADJUSTED_FOR]
+    slope, rows = equations.slope(equations.origin)[0], as_dense(equations.gram[leading])
+    # Z' times the residuals of a fit without the effects.
+    totals = (slope - np.linalg.lstsq(rows[:, leading], slope[leading])[0] @ rows) / sigma
+    roots = []
+    for term in (term for term in model.predictor.effects if term.parameters):
         if not isinstance(term, Grouped):
-            sds.append(np.array([0.7]))
+            roots.append(np.array([[_USUAL]]))
             continue
-        size, total = sizes[term.by_level], slope[term.by_level] / sigma
-        excess = (total**2 / np.maximum(size, 1e-300) - (size > 0)).sum(axis=0)
-        # Zero is a stationary point, so the search must start clear of it.
-        sds.append(np.sqrt(np.nan_to_num(excess / size.sum(axis=0)).clip(_KNEE**2, 100)) / np.mean(term.unit))
-    return sds
+        sizes = equations.diagonal[term.by_level].clip(1e-300)
+        scores = totals[term.by_level] / np.sqrt(sizes)
+        scatter = scores.T @ scores + np.eye(len(term.columns))
+        # Zero is a stationary point, so the search must start clear of it, and of a correlation of 1.
+        variance = ((np.diagonal(scatter) - len(sizes)) / sizes.sum(axis=0)).clip(_KNEE**2, 100)
+        corr = 0.8 * scatter / np.sqrt(np.outer(np.diagonal(scatter), np.diagonal(scatter)))
+        np.fill_diagonal(corr, 1)
+        roots.append(np.sqrt(variance)[:, None] * np.linalg.cholesky(corr) / np.mean(term.unit))
+    return roots
 
 
 class CholeskyCoordinates:
@@ -39,8 +47,7 @@ class CholeskyCoordinates:
     The likelihood is smooth and even in a factor's diagonal, so a variance of zero is an ordinary maximum.
     """
 
-    def __init__(self, model: Model, start: Parameters, rough_sds: list[Array] | None = None) -> None:
-        """`rough_sds` are in units of sigma, for each term that has parameters."""
+    def __init__(self, model: Model, start: Parameters) -> None:
         self.noise = Unconstrained(own for own in model.noise if own.learned)
         self.terms = [term for term in model.predictor.effects if term.parameters]
         # Scales are measured against the noise, or on the scale of eta if that has none.
@@ -48,8 +55,10 @@ class CholeskyCoordinates:
         self.widths = [len(term.columns) if isinstance(term, Grouped) else 1 for term in self.terms]
         self._triangles = [np.tril_indices(width) for width in self.widths]
         self._pairs = [np.triu_indices(width, 1) for width in self.widths]
-        sds = rough_sds or [np.full(width, 0.7) for width in self.widths]
-        entries = [np.diag(sd)[triangle] for sd, triangle in zip(sds, self._triangles, strict=True)]
+        roots = [_USUAL * np.eye(width) for width in self.widths]
+        if model.likelihood.additive:
+            roots = _moment_roots(model, start[SIGMA])
+        entries = [root[triangle] for root, triangle in zip(roots, self._triangles, strict=True)]
         self.start = np.concatenate([self.noise.free(start), *(np.arcsinh(own / _KNEE) for own in entries)])
 
     def values(self, free: Array) -> Parameters:
