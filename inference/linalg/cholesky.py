@@ -56,7 +56,7 @@ class PriorPrecision:
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """A Gram matrix in the parts D, C and A. Levels with fewer columns than others are padded, where `used` is false."""
+    """A Gram matrix in the parts D, C and A. Levels with too few columns are padded, where `used` is false."""
 
     eliminated: Array
     used: Array
@@ -224,7 +224,8 @@ class BlockedCholesky:
     def variance(self, outputs: sparse.csr_array) -> Array:
         """Of each row of `outputs` times theta, for each factor."""
         parts = self.parts
-        on_levels = outputs[:, parts.eliminated.ravel()] @ sparse.diags_array(parts.used.ravel().astype(float))
+        on_levels = outputs[:, parts.eliminated.ravel()]
+        on_levels.data *= parts.used.ravel()[on_levels.indices]
         on_rest, weights = outputs[:, parts.rest], np.broadcast_to(self.weight.ravel(), len(self.rest_inverse))
         variance = np.empty((len(weights), outputs.shape[0]))
         for at, weight in enumerate(weights):

@@ -4,13 +4,13 @@ It is exact under Gaussian noise. Otherwise one scalar effect is integrated by a
 and anything more by Laplace's approximation with the Fisher information.
 """
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import NormalEquations
 from regzoo.models.data.linear_map import as_sparse
 from regzoo.models.likelihoods import Gaussian
@@ -21,7 +21,7 @@ from regzoo.models.types import Array, Matrix, Parameters
 
 from ..density.effects import effects_precision
 from ..density.joint import Sums, sums_for
-from ..density.row_sums import design_block
+from ..density.row_sums import RowSums, design_block
 from ..linalg.cholesky import PINNED, BlockedCholesky, Partition, PriorPrecision
 from ..linalg.penalised import Penalty
 from ..linalg.reweighted import ReweightedGram
@@ -40,7 +40,7 @@ def uses_quadrature(model: Model) -> bool:
     return not (others or gaussian) and isinstance(first, Grouped) and not first.correlated
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class _WithEffects:
     """Sums for Newton's method, with the effects' prior and a linear `tilt` added to the log likelihood."""
 
@@ -49,8 +49,15 @@ class _WithEffects:
     precision: Matrix
     tilt: Array
 
+    def __post_init__(self) -> None:
+        # Newton's method may put another in its place, whose information makes better steps.
+        self.likelihood = self.model.likelihood
+
     def expand(self, theta: Array, parameters: Parameters) -> tuple[float, NormalEquations]:
-        value, local = self.sums.expand(theta, parameters)
+        sums = copy(self.sums)
+        if isinstance(sums, RowSums):
+            sums.likelihood = self.likelihood
+        value, local = sums.expand(theta, parameters)
         equations, prior_slope = local.equations, self.precision @ theta
         slope = equations.slope(theta[None]) + self.tilt - prior_slope
         expansion = replace(equations, gram=equations.gram + self.precision, origin=theta[None], moment=slope)
@@ -127,15 +134,14 @@ class EffectsIntegral:
         return None
 
     def _information(self, theta: Array, parameters: Parameters) -> tuple[Partition, float]:
+        model = self.model
         if self.gaussian:
-            return self._last[0] if self._last else Partition.of(self.model.least_squares.equations), parameters[
-                SIGMA
-            ] ** -2.0
-        design = design_block(self.model)
-        eta = self.model.predictor.eta(design, theta[None])
-        return self._gram.at(
-            np.broadcast_to(self.model.likelihood.information(eta, design, parameters), eta.shape)
-        ), 1.0
+            parts = self._last[0] if self._last else Partition.of(model.least_squares.equations)
+            return parts, parameters[SIGMA] ** -2.0
+        design = design_block(model)
+        eta = model.predictor.eta(design, theta[None])
+        weights = model.likelihood.information(eta, design, parameters)
+        return self._gram.at(np.broadcast_to(weights, eta.shape)), 1.0
 
     @cached_property
     def _gram(self) -> ReweightedGram:
