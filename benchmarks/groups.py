@@ -5,6 +5,7 @@ it runs there only if asked for by name, as in "groups:posterior, InstEval".
 """
 
 import logging
+import os
 import shutil
 import statistics
 import subprocess
@@ -116,7 +117,9 @@ def _in_r(package: str, case: Case, frame: pd.DataFrame) -> tuple[float, float]:
         script.write_text(_R)
         frame.to_csv(table, index=False)
         command = ["Rscript", str(script), package, str(table), formula, case.family]
-        seconds, answer = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+        # At these sizes both packages are faster with BLAS on one thread.
+        serial = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        seconds, answer = subprocess.run(command, capture_output=True, text=True, check=True, env=serial).stdout.split()
     return float(seconds), float(answer)
 
 
