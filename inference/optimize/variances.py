@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from regzoo.models.data.linear_map import as_dense
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.parameters import Unconstrained
@@ -12,6 +13,32 @@ from regzoo.models.types import Array, Parameters
 _KNEE = 0.1
 # A scale below this is zero. It is held at `ZERO`, where its precision is still finite.
 _BOUNDARY, ZERO = 1e-5, 1e-30
+# Where a scale starts when the moments say nothing of it.
+_USUAL = 0.7
+# The moments allow for so many of the other coefficients.
+_MOST_ADJUSTED_FOR = 40
+
+
+def _moment_roots(model: Model, sigma: float) -> list[Array]:
+    """For each term with parameters, a rough Cholesky factor in units of sigma, by one-way analysis of variance."""
+    equations, leading = model.least_squares.equations, model.predictor.population[:_MOST_ADJUSTED_FOR]
+    slope, rows = equations.slope(equations.origin)[0], as_dense(equations.gram[leading])
+    # Z' times the residuals of a fit without the effects.
+    totals = (slope - np.linalg.lstsq(rows[:, leading], slope[leading])[0] @ rows) / sigma
+    roots = []
+    for term in (term for term in model.predictor.effects if term.parameters):
+        if not isinstance(term, Grouped):
+            roots.append(np.array([[_USUAL]]))
+            continue
+        sizes = equations.diagonal[term.by_level].clip(1e-300)
+        scores = totals[term.by_level] / np.sqrt(sizes)
+        scatter = scores.T @ scores + np.eye(len(term.columns))
+        # Zero is a stationary point, so the search must start clear of it, and of a correlation of 1.
+        variance = ((np.diagonal(scatter) - len(sizes)) / sizes.sum(axis=0)).clip(_KNEE**2, 100)
+        corr = 0.8 * scatter / np.sqrt(np.outer(np.diagonal(scatter), np.diagonal(scatter)))
+        np.fill_diagonal(corr, 1)
+        roots.append(np.sqrt(variance)[:, None] * np.linalg.cholesky(corr) / np.mean(term.unit))
+    return roots
 
 
 class CholeskyCoordinates:
@@ -26,19 +53,24 @@ class CholeskyCoordinates:
         # Scales are measured against the noise, or on the scale of eta if that has none.
         self.units = [1.0 if term.relative else start.get(SIGMA, 1.0) for term in self.terms]
         self.widths = [len(term.columns) if isinstance(term, Grouped) else 1 for term in self.terms]
-        entries = [0.7 * np.eye(width)[np.tril_indices(width)] for width in self.widths]
+        self._triangles = [np.tril_indices(width) for width in self.widths]
+        self._pairs = [np.triu_indices(width, 1) for width in self.widths]
+        roots = [_USUAL * np.eye(width) for width in self.widths]
+        if model.likelihood.additive:
+            roots = _moment_roots(model, start[SIGMA])
+        entries = [root[triangle] for root, triangle in zip(roots, self._triangles, strict=True)]
         self.start = np.concatenate([self.noise.free(start), *(np.arcsinh(own / _KNEE) for own in entries)])
 
     def values(self, free: Array) -> Parameters:
         """For a stack of points."""
         values, at = self.noise.values(free), self.noise.size
-        for term, unit, width in zip(self.terms, self.units, self.widths, strict=True):
-            (rows, columns), root = np.tril_indices(width), np.zeros((len(free), width, width))
+        for number, (term, unit, width) in enumerate(zip(self.terms, self.units, self.widths, strict=True)):
+            (rows, columns), root = self._triangles[number], np.zeros((len(free), width, width))
             root[:, rows, columns] = _KNEE * np.sinh(free[:, at : at + len(rows)])
             sd = np.maximum(np.linalg.norm(root, axis=2), ZERO)
             values[term.scale_name] = unit * sd
             if isinstance(term, Grouped) and term.correlated:
-                first, second = np.triu_indices(width, 1)
+                first, second = self._pairs[number]
                 values[term.corr.name] = (root[:, first] * root[:, second]).sum(axis=2) / (sd[:, first] * sd[:, second])
             at += len(rows)
         return values

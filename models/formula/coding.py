@@ -89,8 +89,9 @@ def term_names(term: Term) -> list[str]:
 def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
     """Ask formulaic which categorical factors must drop a level to keep the design of full rank."""
     mixed = [term for term in formula.terms if any(survey.like_a_factor(factor.text) for factor in term)]
-    if not mixed:
-        return [[(factor, False) for factor in term] for term in formula.terms]
+    if not mixed or (formula.intercept and all(len(term) == 1 for term in mixed)):
+        # Beside an intercept, each main effect drops one.
+        return [[(factor, term in mixed) for factor in term] for term in formula.terms]
 
     import formulaic
     from formulaic.parser.types import Factor, Term
