@@ -23,6 +23,7 @@ from .bands import after_selection, coefficient_bounds, gaussian_bands, noise_sh
 from .display import Displayed
 from .effects import fresh_variance, internal_names
 from .fit import ByTerm, Fit, by_term, stacked, tails
+from .sample import CHAINS, DRAWS, Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +34,22 @@ class ClosedForm(Fit, Displayed):
 
     @cached_property
     def _coef(self) -> Mixture:
-        return conjugate(self.model).marginals(self.model.coordinates.to_coef)
+        return self.marginals(self.model.coordinates.to_coef)
+
+    def marginals(self, linear: LinearMap) -> Mixture:
+        """Of a linear map of theta, by target and output."""
+        return conjugate(self.model).marginals(linear)
+
+    @cached_property
+    def _sample(self) -> Sample:
+        model, posterior = self.model, conjugate(self.model)
+        logs, chol, theta = posterior.draw(CHAINS * DRAWS, np.random.default_rng(0))
+        drawn = posterior.likelihood.noise_parameters(chol @ np.swapaxes(chol, 1, 2))
+        drawn |= {term.scale_name: np.exp(logs) for term in model.predictor.learned}
+        return Sample(theta, model.fixed | {own.name: drawn[own.name].reshape(len(theta), -1) for own in model.learned})
+
+    def _answers_by_draws(self, linear: bool) -> bool:
+        return not linear
 
     @property
     def mean(self) -> ByTerm:

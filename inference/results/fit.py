@@ -18,7 +18,9 @@ from regzoo.models.limits import probability
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
+from ..exact.mixture import Mixture
 from .effects import EffectResults
+from .sample import Sample
 
 PREDICTED = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
 
@@ -48,6 +50,20 @@ class Fit(EffectResults):
     @abstractmethod
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         """A function for the five predicted numbers, by target and row, for a tile of designed rows."""
+
+    @property
+    @abstractmethod
+    def _sample(self) -> Sample:
+        """Its own draws, or else draws from the distribution that its intervals come from, the same each time."""
+
+    @abstractmethod
+    def _answers_by_draws(self, linear: bool) -> bool:
+        """Whether a function of theta is summarised from `_sample`. If not, its gradient goes to `marginals`."""
+
+    @staticmethod
+    def _spread(marginal: Mixture) -> Array:
+        """What is reported as the `sd`."""
+        return marginal.sd
 
     @property
     def _numbers_per_row(self) -> int:

@@ -25,6 +25,7 @@ from .diagnostics import Diagnostics
 from .display import Displayed
 from .effects import fresh_variance, group_parameters, internal_names
 from .fit import ByTerm, Fit, by_term, tails
+from .sample import Sample
 from .trees import labelled_draws, tree
 
 if TYPE_CHECKING:
@@ -163,6 +164,13 @@ class Posterior(Fit, Displayed):
         """The fixed parameters, and the learned ones with a row for each draw."""
         count = len(self.flat_theta)
         return self.model.fixed | {name: draws.reshape(count, -1) for name, draws in self.parameters.items()}
+
+    @property
+    def _sample(self) -> Sample:
+        return Sample(self.flat_theta, self.flat_parameters, len(self.theta))
+
+    def _answers_by_draws(self, linear: bool) -> bool:
+        return True
 
     @property
     def theta_centre(self) -> Array:

@@ -13,10 +13,11 @@ from regzoo.models.data.block import Block
 from regzoo.models.data.least_squares import LeastSquares
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.data.rows import AbsentRows, Margins
-from regzoo.models.errors import ModelError
+from regzoo.models.errors import ModelError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
+from regzoo.models.limits import check_values
 from regzoo.models.model import Model
 from regzoo.models.priors.correlation import correlation_matrix
 from regzoo.models.terms.effects import Smooth
@@ -37,6 +38,7 @@ from .effects import fresh_variance, grouped_terms
 from .few_rows import restricted_noise, row_information, sigma_efficiency
 from .fit import Fit
 from .held_out import held_out_squares, held_out_variance
+from .sample import CHAINS, DRAWS, Sample
 from .sandwich import sandwich
 
 
@@ -213,6 +215,33 @@ class AroundMode(Fit):
         noise = (directions * np.sqrt(variances.clip(0))).T * np.sqrt(self._noise[0])
         roots = np.stack([covariance_root(self._information, own) for own in self._curvatures], axis=1)
         return (noise[:, None, :, None] * roots).reshape(-1, targets, size)
+
+    @cached_property
+    def _sample(self) -> Sample:
+        """Normal or Student-t around the estimate. Of the other parameters, only a Gaussian sigma varies."""
+        model, count, rng = self.model, CHAINS * DRAWS, np.random.default_rng(0)
+        if self.shrunk:
+            raise NoAnswerError("A lasso or a tuned penalty leaves an estimate with no errors to draw. Use sample().")
+        check_values("The covariance of the coefficients", 3 * self.mode.theta.size**2, "Use sample().")
+        root, dof = self._covariance_root(), self.marginals(LinearMap(np.ones((1, model.size)))).dof
+        stretch = np.sqrt(dof / rng.chisquare(dof, (count, 1))) if np.isfinite(dof) else np.ones((count, 1))
+        theta = self.mode.theta + np.tensordot(stretch * rng.standard_normal((count, len(root))), root, 1)
+        parameters = {
+            name: value if name in model.fixed else np.tile(np.ravel(value), (count, 1))
+            for name, value in (self._parameters or self.mode.parameters).items()
+        }
+        if isinstance(model.likelihood, Gaussian) and model.learned_sigma:
+            alone = not (model.predictor.effects or model.has_sampling_weights)
+            parameters[SIGMA] = np.sqrt(self._noise[0]) * (stretch if alone else np.ones((count, 1)))
+        return Sample(theta, parameters)
+
+    def _answers_by_draws(self, linear: bool) -> bool:
+        return False
+
+    @staticmethod
+    def _spread(marginal: Mixture) -> Array:
+        """The standard error."""
+        return np.sqrt(marginal.square[0])
 
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         model, gaussian = self.model, isinstance(self.model.likelihood, Gaussian)

@@ -25,6 +25,11 @@ class Source:
             return cls(data.copy(deep=False), kept)
         return cls(pd.DataFrame(index=index if len(index) == len(data) else pd.RangeIndex(len(data))), kept)
 
+    @property
+    def used(self) -> pd.DataFrame:
+        """The model's rows."""
+        return self.frame if self.kept is None else self.frame.iloc[self.kept]
+
     def groups(self, name: str, labels: Any) -> Array:
         """Codes from 0 up for the model's rows, from the name of a column or a label for each row of the table."""
         if isinstance(labels, str):

@@ -8,6 +8,8 @@ from regzoo.files import read_table
 from regzoo.inference.answers.estimates import closed_form, laplace_approximation, map_estimate, mle
 from regzoo.inference.answers.path import Path, path
 from regzoo.inference.answers.sampling import sample
+from regzoo.inference.questions.averages import average, contrast, slopes
+from regzoo.inference.questions.r2 import r2
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.diagnostics import Diagnostics
 from regzoo.inference.results.estimate import Approximation, Estimate
@@ -75,10 +77,12 @@ __all__ = [
     "RankError",
     "SeparationError",
     "Whitening",
+    "average",
     "bases",
     "bayes_factor",
     "closed_form",
     "compare",
+    "contrast",
     "elastic_net",
     "horseshoe",
     "laplace_approximation",
@@ -104,6 +108,7 @@ __all__ = [
     "posterior_predictive",
     "prior_predictive",
     "priors",
+    "r2",
     "rank",
     "read_table",
     "regression",
@@ -114,6 +119,7 @@ __all__ = [
     "save",
     "sensitivity",
     "simulate",
+    "slopes",
     "whiten",
 ]
 

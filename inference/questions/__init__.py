@@ -1,0 +1,1 @@
+"""Questions put to a fit: averages, contrasts, slopes, probabilities and R²."""

@@ -1,0 +1,24 @@
+"""Weights that make a posterior's draws stand for the posterior without one row."""
+
+import numpy as np
+
+from regzoo.models.types import Array
+
+from ..workflow.psis import _fit_pareto
+
+
+def smoothed_weights(log_likelihood: Array) -> Array:
+    """Pareto-smoothed importance weights by row and draw, which add up to 1 in each row."""
+    count = log_likelihood.shape[1]
+    length = int(min(3 * np.sqrt(count), count / 5))
+    ratios = np.exp(log_likelihood.min(axis=1, keepdims=True) - log_likelihood, order="C")
+    rows = np.arange(len(ratios))[:, None]
+    largest = np.argpartition(ratios, -length - 1, axis=1)[:, -length - 1 :]
+    largest = largest[rows, np.argsort(ratios[rows, largest], axis=1)]
+    cutoff, tail = ratios[rows, largest[:, :1]], ratios[rows, largest[:, 1:]]
+    with np.errstate(all="ignore"):
+        shape, scale = (own[:, None] for own in _fit_pareto(tail - cutoff))
+        exponential = -np.log1p(-(np.arange(length) + 0.5) / length)
+        smoothed = np.minimum(cutoff + scale * np.expm1(shape * exponential) / shape, 1.0)
+    ratios[rows, largest[:, 1:]] = np.where(np.isfinite(smoothed), smoothed, tail)
+    return ratios / ratios.sum(axis=1, keepdims=True)
