@@ -1,10 +1,13 @@
 """Newton's method with Fisher information, for theta under any likelihood and any penalty."""
 
+from copy import copy
+
 import numpy as np
 
 from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.student_t import DiscountingStudentT, StudentT
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
@@ -37,12 +40,19 @@ def newton(
 ) -> tuple[Array, LeastSquares]:
     """The mode, and the information there. Under separation, a point so far out that nothing more can be gained."""
     model, costly = sums.model, is_costly(sums.model)
+    if type(sums.likelihood) is StudentT:
+        # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
+        sums = copy(sums)
+        sums.likelihood = DiscountingStudentT()
     design, unit = model.least_squares, model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
 
     def inner(first: Array, second: Array) -> float:
         # The second part counts steps of theta that leave the linear predictor where it is, as on wide data.
         return float(first @ (design.gram_times(second) + 1e-4 * design.diagonal * second)) / unit
 
+    # Where the response is large beside the noise, steps cannot shrink below the rounding of the linear predictor.
+    rounding = 1e-15 * np.sqrt(inner(theta, theta))
+    tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
     value, local = sums.expand(theta, parameters)
     height, previous, multiple = value - penalty(theta), None, 1.0
     for count in range(_MOST_STEPS):
@@ -68,7 +78,7 @@ def newton(
             else:
                 value, at_trial = sums.expand(trial, parameters)  # type: ignore[assignment]
             uphill = value - penalty(trial) >= height - 1e-11 * (1 + abs(height))
-            if uphill or (multiple * length < _SURELY_UPHILL and np.isfinite(value)):
+            if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
                 break
             multiple = min(multiple / 2, 1.0)
         theta, local, height, previous = trial, at_trial, value - penalty(trial), step

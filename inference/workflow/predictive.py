@@ -36,7 +36,8 @@ def _replicate(
     model: Model, theta: Array, parameters: Parameters, rng: np.random.Generator, rows: Block | None = None
 ) -> Array:
     """A response for each draw and row: by default, each training row."""
-    block, likelihood = model.rows.loaded("Simulating the response").block if rows is None else rows, model.likelihood
+    block = model.rows_or_new(None, {}, "Simulating the response")[0] if rows is None else rows
+    likelihood = model.likelihood
     fresh_seed = int(rng.integers(2**62)) if block.fresh else 0
     out = np.empty(
         (len(theta), len(block), *([len(model.targets)] if likelihood.multivariate else [])),
