@@ -14,7 +14,7 @@ from regzoo.models.formula.encoder import which_levels
 from regzoo.models.formula.parsing import columns_of
 from regzoo.models.limits import check_values
 
-from ..results.fit import Fit
+from ..results.fit import Fit, response_name
 from .inputs import around, is_smooth_in, settings
 from .population import Population, population, predictors
 from .quantity import Quantity, as_fit
@@ -55,7 +55,7 @@ def average(
     """
     fit = as_fit(fit)
     rows = population(fit.model, data, by, weights, offset, which_levels(new_levels, effects))
-    table = _table(fit, rows, "", {"average": totals_of(fit, rows, units)({}, rows.shares)}, prob)
+    table = _table(fit, rows, "", {"average": totals_of(fit, rows, units)({}, rows.shares)}, prob, units)
     return table.droplevel(0) if table.index.nlevels > 1 else table.rename_axis(None)
 
 
@@ -107,7 +107,7 @@ def contrast(
         f"{_enclosed(second)} {sign} {_enclosed(first)}": _differences(averages[second], averages[first])
         for first, second in combinations(averages, 2)
     }
-    return _table(fit, rows, "contrast", changes, prob, exponentiate=kind != "difference")
+    return _table(fit, rows, "contrast", changes, prob, units, exponentiate=kind != "difference")
 
 
 def slopes(
@@ -156,7 +156,7 @@ def slopes(
                 f"Some rows have no slope in {name!r}, as sqrt(x) has none at 0. Leave them out of data=, "
                 "or use contrast()."
             ) from error
-    return _table(fit, rows, "input", derivatives, prob)
+    return _table(fit, rows, "input", derivatives, prob, units)
 
 
 def _differences(seconds: list[Quantity], firsts: list[Quantity]) -> list[Quantity]:
@@ -181,7 +181,13 @@ def _on_scale(mean: Quantity, kind: str) -> Quantity:
 
 
 def _table(
-    fit: Fit, rows: Population, name: str, answers: dict[str, list[Quantity]], prob: float, exponentiate: bool = False
+    fit: Fit,
+    rows: Population,
+    name: str,
+    answers: dict[str, list[Quantity]],
+    prob: float,
+    units: str,
+    exponentiate: bool = False,
 ) -> pd.DataFrame:
     """By answer, by target if there are several, and by cell."""
     model = fit.model
@@ -190,6 +196,7 @@ def _table(
         for by_target in answers.values()
         for target, quantity in enumerate(by_target)
     )
+    table.columns.name = response_name(model, units)
     shape = len(answers), len(model.targets), len(rows.labels)
     answer, target, cell = np.indices(shape).reshape(3, -1)
     levels = [pd.Index(list(answers), name=name)[answer]]

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from regzoo.models.data.block import Block
+from regzoo.models.data.columns import Columns
+from regzoo.models.model import Model
 from regzoo.models.threads import slices, thread_map
 from regzoo.models.types import Array, Parameters
 
@@ -33,21 +35,27 @@ class Totals:
     def __call__(self, changes: dict[str, Any], shares: Array) -> list[Quantity]:
         """For each target, with some inputs replaced in every row."""
         design, cells = self.rows.designed(changes), self.rows.cells
+        gaps = _rival_gaps(self.fit.model, design)
         if self.sample is not None and (design.fresh or not self.expected.is_linear):
-            values = self._by_tiles(self.sample, design, shares)
+            values = self._by_tiles(self.sample, design, gaps, shares)
             return [Quantity(values[:, target]) for target in range(values.shape[1])]
         summing = sparse.csr_array((shares, (cells, np.arange(len(cells)))), (len(self.rows.labels), len(cells)))
         if self.sample is None:
-            return [self._by_delta(design, summing, target) for target in range(len(self.fit.model.targets))]
+            return [self._by_delta(design, gaps[:, target], summing, target) for target in range(gaps.shape[1])]
         # The mean of a linear predictor is the predictor of the mean row.
         columns = summing @ design.columns.matrix
         offset = 0.0 if design.offset is None else summing @ design.offset
-        return [Quantity((columns @ theta.T).T + offset) for theta in np.swapaxes(self.sample.theta, 0, 1)]
+        theta, errors = self.sample.theta, _rival_errors(len(self.sample.theta), len(gaps))
+        return [
+            Quantity((columns @ theta[:, target].T + summing @ gaps[:, target].T @ errors.T).T + offset)
+            for target in range(gaps.shape[1])
+        ]
 
-    def _by_tiles(self, sample: Sample, design: Block, shares: Array) -> Array:
+    def _by_tiles(self, sample: Sample, design: Block, gaps: Array, shares: Array) -> Array:
         """By draw, target and cell."""
         model, cells, count = self.fit.model, self.rows.cells, len(sample.theta)
         order = np.argsort(cells, kind="stable")
+        errors = _rival_errors(count, len(gaps))
 
         def of_tile(span: slice) -> tuple[Array, Array]:
             rows = order[span]
@@ -55,6 +63,8 @@ class Totals:
             eta = model.predictor.eta(tile, sample.theta)
             if tile.fresh:
                 eta += fresh_draws(model, tile, sample.parameters, count, seed=0)
+            if len(gaps):
+                eta += np.tensordot(errors, gaps[..., rows], 1).reshape(eta.shape)
             present = np.unique(cells[rows])
             summing = np.where(cells[rows, None] == present, shares[rows, None], 0.0)
             return present, self.expected(eta, sample.parameters) @ summing
@@ -66,16 +76,30 @@ class Totals:
                 totals[..., present] += part.reshape(count, -1, len(present))
         return totals
 
-    def _by_delta(self, design: Block, summing: sparse.csr_array, target: int) -> Quantity:
+    def _by_delta(self, design: Block, gaps: Array, summing: sparse.csr_array, target: int) -> Quantity:
         fit, expected = self.fit, self.expected
         eta = np.atleast_2d(fit.model.predictor.eta(design, fit.theta_centre))[target]
-        columns = sparse.csr_array(design.columns.matrix)
+        columns = sparse.hstack([sparse.csr_array(design.columns.matrix), sparse.csr_array(gaps.T)], "csr")
         if expected.is_linear and not design.fresh:
             return Quantity((summing @ eta)[None], summing @ columns)
         parameters: Parameters = fit._weighted_parameters()[1]
         mean, slope, errors = expected.linearised(fit, eta, design, parameters)
         in_theta = sparse.diags_array(slope) @ columns
         return Quantity((summing @ mean)[None], summing @ sparse.hstack([in_theta, errors], "csr"))
+
+
+def _rival_gaps(model: Model, design: Block) -> Array:
+    """If leave-one-out chose the degree or the components: by rival, target and row, how far off eta may be."""
+    if model.rivals is None or design.encoded is None:
+        return np.zeros((0, len(model.targets), len(design)))
+    dense = np.column_stack([np.ones(len(design)), model.rivals.basis.features(design.encoded)])
+    return Columns(dense, design.indexed).times(model.rivals.gaps)
+
+
+def _rival_errors(draws: int, rivals: int) -> Array:
+    """The same for every setting of the inputs, and centred so that they move no mean."""
+    errors = np.random.default_rng(0).standard_normal((draws, rivals))
+    return errors - errors.mean(axis=0)
 
 
 def totals_of(fit: Fit, rows: Population, units: str, linear: bool = True) -> Totals:

@@ -13,6 +13,7 @@ from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import ModelError, suggestion
 from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.limits import check_values
 from regzoo.models.model import Model
 from regzoo.models.terms.effects import Smooth
 from regzoo.models.types import Array, Parameters
@@ -20,9 +21,10 @@ from regzoo.models.types import Array, Parameters
 from ..exact.conjugate import conjugate
 from ..exact.mixture import Mixture
 from .bands import after_selection, coefficient_bounds, gaussian_bands, noise_share
+from .curvature import covariance_root
 from .display import Displayed
 from .effects import fresh_variance, internal_names
-from .fit import ByTerm, Fit, by_term, stacked, tails
+from .fit import ByTerm, Fit, bounds_table, by_term, stacked, tails
 from .sample import CHAINS, DRAWS, Sample
 
 
@@ -63,8 +65,33 @@ class ClosedForm(Fit, Displayed):
 
     def interval(self, prob: float = 0.89) -> pd.DataFrame:
         """`lower` and `upper` bounds of each coefficient's equal-tailed credible interval."""
-        bounds = zip(("lower", "upper"), coefficient_bounds(self.model, self._coef, tails(prob)), strict=True)
-        return pd.DataFrame({name: stacked(by_term(self.model, values, name)) for name, values in bounds})
+        return bounds_table(self.model, *coefficient_bounds(self.model, self._coef, tails(prob)))
+
+    @property
+    def _coef_sd(self) -> ByTerm:
+        return self.sd
+
+    def _coef_covariance(self) -> Array:
+        model, posterior, coef = self.model, conjugate(self.model), self._coef
+        count = max(coef.mean.size, model.size)
+        check_values(f"The covariance of {count:,} coefficients", 3 * count**2, "Use .sd.")
+        logs, weights = posterior.nodes
+        scatters = posterior.likelihood.restrict(posterior.system.scatter(posterior.strength(logs)))
+        apart = np.swapaxes(coef.centre - coef.mean, 1, 2).reshape(len(logs), -1)
+        total = (apart.T * weights) @ apart
+        for weight, log, noise, scatter in zip(weights, logs, posterior.noise(logs), scatters, strict=True):
+            precision = np.zeros(model.size)
+            for term in (term for term in model.predictor.terms if term.proper):
+                scale = term.own_scale({term.scale_name: np.exp(log)})
+                precision[term.span] = (1.0 if term.relative else noise[0]) / scale**2
+            root = model.coordinates.to_coef(covariance_root(model.least_squares, precision))
+            between_targets = np.diag(noise) if np.isinf(posterior.dof) else scatter * noise[0] / scatter[0, 0]
+            inflation = 1 / (1 - 2 / posterior.dof) if posterior.dof > 2 else np.nan
+            total += weight * inflation * np.kron(root.T @ root, between_targets)
+        # Where a variance is infinite, there is no covariance.
+        heavy = np.flatnonzero(np.isinf(coef.sd.T))
+        total[heavy], total[:, heavy], total[heavy, heavy] = np.nan, np.nan, np.inf
+        return total
 
     def density(self, term: str, values: Any, target: str | None = None) -> Array:
         """One coefficient's marginal posterior density at `values`."""

@@ -20,7 +20,7 @@ from ..density.sampled import as_weighted
 from .bands import coefficient_bounds
 from .display import Displayed
 from .effects import internal_names
-from .fit import ByTerm, by_term, stacked, tails
+from .fit import ByTerm, bounds_table, by_term, stacked, tails
 from .uncertainty import AroundMode
 
 
@@ -55,14 +55,15 @@ class Estimate(AroundMode, Displayed):
         return by_term(self.model, np.sqrt(np.where(self.pinned, np.nan, mixture.square[0])), "stderr")
 
     @property
-    def coef_cov(self) -> pd.DataFrame:
-        """The covariance of the coefficients, whose diagonal is `stderr` squared."""
-        labels = stacked(self.coef).index
-        count = max(len(labels), self.mode.theta.size)
+    def _coef_sd(self) -> ByTerm:
+        return self.stderr
+
+    def _coef_covariance(self) -> Array:
+        count = max(self.pinned.size, self.mode.theta.size)
         check_values(f"The covariance of {count:,} coefficients", 3 * count**2, "Use .stderr.")
         root = np.where(self.pinned, np.nan, self.model.coordinates.to_coef(self._covariance_root()))
         root = np.swapaxes(root, 1, 2).reshape(len(root), -1)
-        return pd.DataFrame(root.T @ root, labels, labels)
+        return root.T @ root
 
     @cached_property
     def log_likelihood(self) -> float:
@@ -135,9 +136,7 @@ class Estimate(AroundMode, Displayed):
         """`lower` and `upper` bounds for each coefficient: for least squares, the classical confidence interval."""
         mixture = self.marginals(self.model.coordinates.to_coef)
         lower, upper = np.where(self.pinned, np.nan, coefficient_bounds(self.model, mixture, tails(prob)))
-        return pd.DataFrame(
-            {name: stacked(by_term(self.model, v, name)) for name, v in (("lower", lower), ("upper", upper))}
-        )
+        return bounds_table(self.model, lower, upper)
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         facts = {name: value for name, value in self.parameters.items() if isinstance(value, int | float)}

@@ -1,10 +1,10 @@
-"""What every result can do: predict, and rank its standardized coefficients."""
+"""What every result can do: give its coefficients and their uncertainty, predict, and draw."""
 
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +14,19 @@ from regzoo.models.data.partitioned import as_frame, is_dask
 from regzoo.models.data.rows import AbsentRows
 from regzoo.models.errors import ModelError
 from regzoo.models.formula.encoder import which_levels
-from regzoo.models.limits import probability
+from regzoo.models.limits import check_values, probability, whole_number
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from ..exact.mixture import Mixture
+from .bands import noise_share
 from .effects import EffectResults
-from .sample import Sample
+from .expectation import Expectation, transform_of
+from .original import in_original_units
+from .sample import DRAWS, Sample
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 PREDICTED = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
 
@@ -41,12 +47,62 @@ def stacked(values: ByTerm) -> pd.Series:
     return values.stack() if isinstance(values, pd.DataFrame) else values
 
 
+def bounds_table(model: Model, lower: Array, upper: Array) -> pd.DataFrame:
+    """From arrays that are target by term."""
+    return pd.DataFrame(
+        {name: stacked(by_term(model, own, name)) for name, own in (("lower", lower), ("upper", upper))}
+    )
+
+
+def response_name(model: Model, units: str) -> str | None:
+    """What predictions are of, where the formula transforms the response and so leaves room for doubt."""
+    if transform := transform_of(model, units):
+        return transform.column
+    response, *others = model.encoder.reader.formula.responses
+    return None if others or response.is_column or not model.likelihood.additive else response.text
+
+
 def tails(prob: float) -> tuple[float, float]:
     tail = (1 - probability("prob", prob)) / 2
     return tail, 1 - tail
 
 
 class Fit(EffectResults):
+    @property
+    def coef(self) -> ByTerm:
+        """The coefficients in the user's units. For a posterior, their means."""
+        return by_term(self.model, self.model.coordinates.to_coef(self.theta_centre), "coef")
+
+    @property
+    def coef_cov(self) -> pd.DataFrame:
+        """The covariance of the coefficients, whose diagonal is the square of `sd` or `stderr`."""
+        labels = stacked(self.coef).index
+        return pd.DataFrame(self._coef_covariance(), labels, labels)
+
+    @abstractmethod
+    def _coef_covariance(self) -> Array:
+        """By term, and within that by target."""
+
+    @property
+    @abstractmethod
+    def _coef_sd(self) -> ByTerm: ...
+
+    @property
+    def _coef_labels(self) -> list[str]:
+        model = self.model
+        if model.likelihood.multivariate:
+            return [f"{term}[{target}]" for term in model.terms for target in model.targets]
+        return list(model.terms)
+
+    @abstractmethod
+    def interval(self, prob: float = 0.89) -> pd.DataFrame:
+        """`lower` and `upper` bounds of each coefficient's equal-tailed interval."""
+
+    def summary(self, prob: float = 0.89) -> pd.DataFrame:
+        """A row for each coefficient: `mean`, `sd`, `lower`, `upper`. Of an estimate, its value and standard error."""
+        values = np.column_stack([stacked(self.coef), stacked(self._coef_sd), self.interval(prob)])
+        return pd.DataFrame(values, self._coef_labels, ["mean", "sd", "lower", "upper"])
+
     @abstractmethod
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         """A function for the five predicted numbers, by target and row, for a tile of designed rows."""
@@ -80,6 +136,7 @@ class Fit(EffectResults):
         trials: Any = None,
         new_levels: bool = False,
         effects: bool = True,
+        units: str = "model",
     ) -> Any:
         """Predict new rows, or the training rows if there are none.
 
@@ -91,6 +148,7 @@ class Fit(EffectResults):
             trials: The same. Without them or their column, each new row is one trial, or the model's one number.
             new_levels: Allow levels of a grouping factor that the fit never saw, and average over their effects.
             effects: False sets all group effects to zero, and then needs no grouping columns.
+            units: "original" predicts y where the response is `log(y)` or `sqrt(y)`. The mean is then that of y.
 
         Returns:
             A DataFrame on the index of `new`. `mean` is the expected response (for Bernoulli, the
@@ -104,18 +162,21 @@ class Fit(EffectResults):
             {"offset": offset, "weights": weights, "trials": trials},
         )
         columns = pd.MultiIndex.from_product([PREDICTED, model.targets]) if model.likelihood.multivariate else PREDICTED
-        known = which_levels(new_levels, effects)
+        if name := response_name(model, units):
+            columns = pd.Index(PREDICTED, name=name)
+        known, transform = which_levels(new_levels, effects), transform_of(model, units)
         if is_dask(new):
             if any(value is not None and not np.isscalar(value) for value in per_row.values()):
                 raise ModelError("For partitioned data, the model must name its offset, weights and trials as columns.")
             frame = as_frame(new)
             model.encoder.new_rows(frame._meta, per_row, known)
             meta = pd.DataFrame(index=frame._meta.index, columns=columns, dtype=float)
-            options = per_row | {"prob": prob, "new_levels": new_levels, "effects": effects}
+            options = per_row | {"prob": prob, "new_levels": new_levels, "effects": effects, "units": units}
             return frame.map_partitions(partial(self._portable().predict, **options), meta=meta)
         block, index, complete = model.rows_or_new(new, per_row, "Predicting the training rows", known)
 
-        predictor = self._predictor(levels)
+        predictor = in_original_units(self, transform, levels) if transform else self._predictor(levels)
+        per_tile = 2**17 // (max(self._numbers_per_row, DRAWS if transform else 0) + model.coordinates.dense_size) + 1
 
         def predict_tile(tile: Block) -> Array:
             with np.errstate(divide="ignore", over="ignore"):
@@ -123,10 +184,61 @@ class Fit(EffectResults):
 
         table = np.full((len(index), len(columns)), np.nan)
         if len(block):
-            table[complete] = np.vstack(
-                block.collect(predict_tile, 2**17 // (self._numbers_per_row + model.coordinates.dense_size) + 1)
-            )
+            table[complete] = np.vstack(block.collect(predict_tile, per_tile))
         return pd.DataFrame(table, index, columns)
+
+    def draws(
+        self,
+        new: Any = None,
+        kind: str = "mean",
+        *,
+        seed: int | np.random.Generator | None = None,
+        offset: Any = None,
+        weights: Any = None,
+        trials: Any = None,
+        new_levels: bool = False,
+        effects: bool = True,
+        units: str = "model",
+    ) -> "xr.DataArray":
+        """Draws for new rows or the training rows. The keywords are those of `predict`.
+
+        A closed form gives 4 x 1,000 exact draws. An estimate gives as many from the Normal or Student-t that its
+        intervals come from.
+
+        Args:
+            new: A table or a matrix.
+            kind: "mean", the expected response; "link", the linear predictor; or "response", a new observation.
+            seed: For the noise of a response, and the effects of new levels.
+
+        Returns:
+            An array (chain, draw, row), and then `target` if there are several. Rows with a missing value give NaN.
+        """
+        import xarray as xr
+
+        if kind not in ("mean", "link", "response"):
+            raise ModelError(f"kind must be 'mean', 'link' or 'response', not {kind!r}.")
+        model, sample, transform = self.model, self._sample, transform_of(self.model, units)
+        per_row, count = {"offset": offset, "weights": weights, "trials": trials}, len(sample.theta)
+        block, index, complete = model.rows_or_new(new, per_row, "Drawing", which_levels(new_levels, effects))
+        check_values(
+            f"{count:,} draws of {len(index):,} rows",
+            count * len(index) * len(model.targets),
+            "Pass fewer rows. predict() and average() work in blocks.",
+        )
+        rng = seed if seed is None or isinstance(seed, np.random.Generator) else whole_number("seed", seed, 0)
+        values = sample.at_rows(model, block, kind, np.random.default_rng(rng))
+        if transform and kind == "mean":
+            values = Expectation.of(model, units)(values, sample.parameters, noise_share(block))
+        elif transform and kind == "response":
+            values = transform.inverse(values)
+        if not complete.all():
+            values, of_complete = np.full((count, len(index), *values.shape[2:]), np.nan), values
+            values[:, complete] = of_complete
+        shape = sample.chains, count // sample.chains
+        coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1]), "row": index.to_flat_index().to_numpy()}
+        if model.likelihood.multivariate:
+            coords["target"] = np.array(model.targets)
+        return xr.DataArray(values.reshape(*shape, *values.shape[1:]), coords, list(coords), name=kind)
 
     def _portable(self) -> "Fit":
         """This result without its model's rows, to be sent to workers."""

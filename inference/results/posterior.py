@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods.quantiles import tail_quantiles
+from regzoo.models.limits import check_values
 from regzoo.models.model import Model
 from regzoo.models.parameters import Parameter
 from regzoo.models.recovery import coef_keeps_digits
@@ -21,10 +22,12 @@ from regzoo.models.types import Array, Parameters
 
 from .bands import averaged_mean
 from .convergence import convergence_table
+from .densities import log_priors, pointwise_group
 from .diagnostics import Diagnostics
 from .display import Displayed
 from .effects import fresh_variance, group_parameters, internal_names
-from .fit import ByTerm, Fit, by_term, tails
+from .fit import ByTerm, Fit, by_term, stacked, tails
+from .prior_draws import prior_groups
 from .sample import Sample
 from .trees import labelled_draws, tree
 
@@ -95,13 +98,43 @@ class Posterior(Fit, Displayed):
         sd = np.concatenate([batch.std(axis=(1, 2), ddof=1) for batch in self._coef_batches()])
         return by_term(self.model, sd.reshape(len(self.model.terms), -1).T, "sd")
 
+    @property
+    def _coef_sd(self) -> ByTerm:
+        return self.sd
+
+    def _coef_covariance(self) -> Array:
+        count = len(self._coef_labels)
+        check_values(f"The covariance of {count:,} coefficients", 3 * count**2, "Use .sd.")
+        return np.atleast_2d(np.cov(np.concatenate(list(self._coef_batches())).reshape(count, -1)))
+
+    def interval(self, prob: float = 0.89) -> pd.DataFrame:
+        """`lower` and `upper` bounds of each coefficient's equal-tailed credible interval."""
+        index = stacked(self.coef).index
+        return self.summary(prob)[["lower", "upper"]].iloc[: len(index)].set_axis(index)
+
+    def to_arviz(self, seed: int | None = 0) -> "xr.DataTree":
+        """A copy of `idata` with the groups that ArviZ's functions ask for.
+
+        They are `log_likelihood`, `log_prior` and `posterior_predictive`, and if the slopes' priors are proper,
+        `prior` and `prior_predictive`. `seed` is for those that are simulated.
+        """
+        model, shape, rng = self.model, self.theta.shape[:2], np.random.default_rng(seed)
+        result = self.idata.copy()
+        result["log_likelihood"] = pointwise_group(model, self._sample)
+        result["log_prior"] = labelled_draws(
+            model, {name: own.reshape(shape) for name, own in log_priors(model, self._sample).items()}
+        )
+        result["posterior_predictive"] = labelled_draws(model, {"y": self.draws(kind="response", seed=rng).to_numpy()})
+        if all(term.proper for term in model.predictor.slopes):
+            for name, group in prior_groups(model, min(len(self.flat_theta), 1000), rng).items():
+                result[name] = group
+        return result
+
     @cached_property
     def labels(self) -> list[str]:
         """One for each number that is drawn."""
         model = self.model
-        labels = list(model.terms)
-        if model.likelihood.multivariate:
-            labels = [f"{term}[{target}]" for term in model.terms for target in model.targets]
+        labels = self._coef_labels
         for own in self._reported:
             alone = f"{own.name} (parameter)" if own.name in model.terms else own.name
             labels += [f"{own.name}[{label}]" for label in own.labels] or [alone]

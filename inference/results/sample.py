@@ -17,7 +17,7 @@ CHAINS, DRAWS = 4, 1000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`theta` is by draw of all chains, target and coefficient. A parameter is one value, or has a row for each draw."""
+    """`theta` is by draw of all chains, target and coefficient. A learned parameter has a row for each draw."""
 
     theta: Array
     parameters: Parameters

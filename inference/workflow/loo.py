@@ -1,6 +1,7 @@
 """Comparing models: by leave-one-out, and by evidence."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..density.sampled import refuse_sampling_weights
 from ..exact.conjugate import conjugate
 from ..existence.collinearity import covariance_of
 from ..results.posterior import Posterior
+from ..results.transformed import Transform
 from .observations import leave_each_out
 from .pointwise import log_likelihood, over_rows
 from .psis import leave_one_out
@@ -89,6 +91,8 @@ def _loo_in_blocks(posterior: Posterior, efficiency: float) -> Any:
 def rank(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
     """ArviZ's comparison of models by leave-one-out, best first and unrounded.
 
+    Models of y, of `log(y)` and of `sqrt(y)` may be mixed. Each elpd is then that of y, through the Jacobian.
+
     Raises:
         ModelError: If the models differ in their response or their rows, which makes their elpds incomparable.
     """
@@ -98,11 +102,53 @@ def rank(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
         raise ModelError("rank takes a dict of two or more posteriors by name.")
     for posterior in posteriors.values():
         require(posterior, Posterior)
-    _require_same_data({name: posterior.model for name, posterior in posteriors.items()})
-    return arviz_stats.compare({name: loo(posterior) for name, posterior in posteriors.items()}, round_to="none")
+    models = {name: posterior.model for name, posterior in posteriors.items()}
+    transforms = _transforms_to_undo(models)
+    _require_same_data(models, transforms)
+    results = {name: loo(posterior) for name, posterior in posteriors.items()}
+    for name, transform in transforms.items():
+        results[name] = _of_original(results[name], models[name], transform)
+    return arviz_stats.compare(results, round_to="none")
 
 
-def _require_same_data(models: Mapping[str, Model]) -> None:
+def _transforms_to_undo(models: Mapping[str, Model]) -> dict[str, Transform]:
+    """None, if all the responses are on one scale already."""
+    first, *others = (model.rows.loaded("Comparing models").block.y for model in models.values())
+    if all(np.array_equal(first, other) for other in others):
+        return {}
+    return {
+        name: transform
+        for name, model in models.items()
+        if model.likelihood.additive
+        and len(model.targets) == 1
+        and (transform := Transform.of(model.encoder.reader.formula.responses[0]))
+    }
+
+
+def _of_original(result: Any, model: Model, transform: Transform) -> Any:
+    """The leave-one-out result for the density of y."""
+    jacobian = transform.log_jacobian(model.rows.loaded("Comparing models").block.response)
+    if not np.isfinite(jacobian).all():
+        raise ModelError(
+            f"Where {model.targets[0]} is 0, the density of {transform.column} is infinite, so this model cannot be "
+            "compared with one on another scale. Model the same response in all."
+        )
+    elpd = result.elpd_i + jacobian
+    # ArviZ's standard error is a multiple of the rows' sd.
+    return replace(result, elpd_i=elpd, elpd=float(elpd.sum()), se=float(result.se * elpd.std() / result.elpd_i.std()))
+
+
+def _require_same_data(models: Mapping[str, Model], transforms: Mapping[str, Transform]) -> None:
+    def response(name: str) -> Array:
+        y = models[name].rows.loaded("Comparing models").block.y
+        return transforms[name].inverse(y) if name in transforms else y
+
+    def same_response(first: str, second: str) -> bool:
+        ours, theirs = response(first), response(second)
+        if not transforms or ours.shape != theirs.shape:
+            return np.array_equal(ours, theirs)
+        return np.allclose(ours, theirs, rtol=1e-9, atol=1e-12 * max(abs(own.shift) for own in transforms.values()))
+
     (first, model), *others = models.items()
     rows = model.rows.loaded("Comparing models")
     for name, other in others:
@@ -113,7 +159,7 @@ def _require_same_data(models: Mapping[str, Model]) -> None:
                 "values often cause this. Fit both to the same rows, in the same order."
             )
         discrete = model.likelihood.discrete
-        same = discrete == other.likelihood.discrete and np.array_equal(rows.block.y, theirs.block.y)
+        same = discrete == other.likelihood.discrete and same_response(first, name)
         if not same or (discrete and not np.array_equal(rows.block.weights, theirs.block.weights)):  # type: ignore[arg-type]
             raise ModelError(
                 f"{pair}: their responses differ, in values, in units, or as a density differs from a probability. "
@@ -128,7 +174,7 @@ def log_bayes_factor(first: Model, second: Model) -> float:
     require(second, Model)
     refuse_sampling_weights(first, "evidence")
     refuse_sampling_weights(second, "evidence")
-    _require_same_data({"first": first, "second": second})
+    _require_same_data({"first": first, "second": second}, {})
     if any(not term.proper for model in (first, second) for term in model.predictor.slopes):
         raise NoAnswerError(
             "The Bayes factor is undefined: slopes with an improper prior give the evidence an arbitrary constant. "

@@ -9,7 +9,7 @@ from .horseshoe import Horseshoe
 from .laplace import ElasticNet, Laplace
 from .normal import Normal
 from .per_term import PerTerm
-from .positive import Gamma, HalfCauchy, HalfNormal
+from .positive import Exponential, Gamma, HalfCauchy, HalfNormal
 from .student_t import StudentT
 from .weak import Weak
 
@@ -19,6 +19,7 @@ __all__ = [
     "Density",
     "Differentiable",
     "ElasticNet",
+    "Exponential",
     "Flat",
     "Gamma",
     "HalfCauchy",

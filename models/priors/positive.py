@@ -59,6 +59,17 @@ class HalfCauchy(_Positive):
 
 
 @dataclass(frozen=True)
+class Exponential(_Positive):
+    """The exponential distribution, with mean 1 / rate. rstanarm's default for sigma is `Exponential(1 / y.std())`."""
+
+    rate: float
+
+    @staticmethod
+    def density_kernel(x: Array, constants: Array) -> Array:
+        return math.log(constants[0]) - constants[0] * x
+
+
+@dataclass(frozen=True)
 class Gamma(_Positive):
     """The gamma distribution, with mean shape / rate."""
 

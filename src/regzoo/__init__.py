@@ -9,7 +9,9 @@ from regzoo.inference.answers.estimates import closed_form, laplace_approximatio
 from regzoo.inference.answers.path import Path, path
 from regzoo.inference.answers.sampling import sample
 from regzoo.inference.questions.averages import average, contrast, slopes
+from regzoo.inference.questions.probability import probability
 from regzoo.inference.questions.r2 import r2
+from regzoo.inference.questions.table import table
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.diagnostics import Diagnostics
 from regzoo.inference.results.estimate import Approximation, Estimate
@@ -108,6 +110,7 @@ __all__ = [
     "posterior_predictive",
     "prior_predictive",
     "priors",
+    "probability",
     "r2",
     "rank",
     "read_table",
@@ -120,6 +123,7 @@ __all__ = [
     "sensitivity",
     "simulate",
     "slopes",
+    "table",
     "whiten",
 ]
 
