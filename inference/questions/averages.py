@@ -18,7 +18,7 @@ from ..results.fit import Fit, response_name
 from .inputs import around, is_smooth_in, settings
 from .population import Population, population, predictors
 from .quantity import Quantity, as_fit
-from .totals import totals_of
+from .totals import differences, totals_of
 
 _KINDS = ("difference", "ratio", "odds_ratio")
 
@@ -55,7 +55,7 @@ def average(
     """
     fit = as_fit(fit)
     rows = population(fit.model, data, by, weights, offset, which_levels(new_levels, effects))
-    table = _table(fit, rows, "", {"average": totals_of(fit, rows, units)({}, rows.shares)}, prob, units)
+    table = _table(fit, rows, "", {"average": totals_of(fit, rows, units).at({})}, prob, units)
     return table.droplevel(0) if table.index.nlevels > 1 else table.rename_axis(None)
 
 
@@ -99,12 +99,10 @@ def contrast(
     pairs = len(chosen) * (len(chosen) - 1) // 2
     check_values(f"{pairs:,} pairs of levels", pairs * len(rows.labels) * 20_000, "Choose some with values=.")
 
-    averages = {
-        label: [_on_scale(own, kind) for own in totals({x: value}, rows.shares)] for label, value in chosen.items()
-    }
+    averages = {label: [_on_scale(own, kind) for own in totals.at({x: value})] for label, value in chosen.items()}
     sign = "-" if kind == "difference" else "/"
     changes = {
-        f"{_enclosed(second)} {sign} {_enclosed(first)}": _differences(averages[second], averages[first])
+        f"{_enclosed(second)} {sign} {_enclosed(first)}": differences(averages[second], averages[first])
         for first, second in combinations(averages, 2)
     }
     return _table(fit, rows, "contrast", changes, prob, units, exponentiate=kind != "difference")
@@ -145,10 +143,8 @@ def slopes(
         if name not in numeric:
             advice = "Use contrast()." if name in rows.inputs else suggestion(str(name), numeric)
             raise ModelError(f"The model has no slope in {name!r}. {advice}")
-        below, above = around(rows, name)
-        shares = rows.shares / (above - below)
         try:
-            derivatives[name] = _differences(totals({name: above}, shares), totals({name: below}, shares))
+            derivatives[name] = totals.slope(name, *around(rows, name))
         except ModelError as error:
             # If the rows are at fault as they stand, this says how.
             rows.designed({})
@@ -157,10 +153,6 @@ def slopes(
                 "or use contrast()."
             ) from error
     return _table(fit, rows, "input", derivatives, prob, units)
-
-
-def _differences(seconds: list[Quantity], firsts: list[Quantity]) -> list[Quantity]:
-    return [second - first for second, first in zip(seconds, firsts, strict=True)]
 
 
 def _enclosed(label: str) -> str:

@@ -1,5 +1,6 @@
 """The values that a contrast or a slope gives to an input."""
 
+import ast
 import re
 from typing import Any
 
@@ -15,7 +16,6 @@ from .population import Population, predictors
 
 # Expressions that jump, and those that may bend ever more sharply towards zero.
 _JUMPS = re.compile(r"[<>%]|[=!]=|//|\b(floor|ceil|sign)\(")
-_ONLY_JUMPS = re.compile(r"(?:I?\(|(?:np\.)?(?:floor|ceil|sign)\()[^()]*\)|[^()]*")
 _STEEP_NEAR_ZERO = re.compile(r"\b(log|log2|log10|sqrt|power)\(|/\s*[^\d\s.]|\*\*\s*\(?(-|\d*[./])")
 # Of a central difference, as a share of the input's spread. It balances rounding against curvature.
 _STEP = 1e-5
@@ -83,24 +83,37 @@ def is_smooth_in(rows: Population, name: str) -> bool:
     uses = _expressions(rows, name)
     if isinstance(rows.inputs[name].dtype, pd.CategoricalDtype) or any(use.label_column == name for use in uses):
         return False
-    return not all(map(_is_step, uses))
+    return not all(not use.is_column and (use.label_column or _is_step(use._tree)) for use in uses)
 
 
-def _is_step(variable: Variable) -> bool:
-    return variable.label_column is not None or (
-        _matches(_JUMPS, variable) and "%" not in variable.text and bool(_ONLY_JUMPS.fullmatch(variable.text))
-    )
+def _is_step(node: ast.expr) -> bool:
+    match node:
+        case ast.Call(func=ast.Name(id="I"), args=[inner]):
+            return _is_step(inner)
+        case ast.Call(func=ast.Name(id=function) | ast.Attribute(attr=function), args=arguments):
+            chooses_constants = function in ("where", "ifelse") and all(map(_is_step, arguments[1:]))
+            return chooses_constants or function in ("floor", "ceil", "sign")
+        case ast.BinOp(left=left, op=operator, right=right):
+            return isinstance(operator, ast.FloorDiv) or (_is_step(left) and _is_step(right))
+        case ast.UnaryOp(operand=operand):
+            return _is_step(operand)
+    return isinstance(node, ast.Compare | ast.Constant)
 
 
 def around(rows: Population, name: str) -> tuple[Array, Array]:
     """For each row, two close values of the input between which to take a difference."""
     x, uses = rows.inputs[name].to_numpy(float), _expressions(rows, name)
-    spread = float(_training_values(rows, name).std(ddof=0)) or float(np.abs(x).max()) or 1.0
+    training = _training_values(rows, name).astype(float)
+    spread = float(training.std(ddof=0)) or float(np.abs(x).max()) or 1.0
     scale = np.full(len(x), spread)
     if any(_matches(_STEEP_NEAR_ZERO, use) for use in uses):
         scale = np.where(x == 0, min(spread, 1.0), np.minimum(scale, np.abs(x)))
     step = np.maximum(_STEP * scale, 1e3 * np.spacing(np.abs(x)))
-    if any(_matches(_JUMPS, use) for use in uses):
-        # A row may sit on the jump, which is no part of a slope.
-        return x + step / 100, x + step / 10
-    return x - step, x + step
+    lowest, highest = training.min(), training.max()
+    # A B-spline ends where the data do.
+    bounded = lowest < highest and any("bs" in use.calls for use in uses)
+    at_bottom, at_top = bounded & (x - step < lowest), bounded & (x + step > highest)
+    # A row may sit on a jump, which is no part of a slope.
+    one_sided = at_bottom | at_top | any(_matches(_JUMPS, use) for use in uses)
+    inward = np.where(at_top, -step, step)
+    return np.where(one_sided, x + inward / 100, x - step), np.where(one_sided, x + inward / 10, x + step)

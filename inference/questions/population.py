@@ -56,6 +56,8 @@ def population(model: Model, data: Any, by: Any, weights: Any, offset: Any, leve
     """`data`, or else the training rows. Without `weights`, a row counts for the observations that it holds."""
     reader = model.encoder.reader
     frame = _training_table(model) if data is None else _as_table(model, data)
+    if data is None:
+        weights, offset = _of_used_rows(model, weights), _of_used_rows(model, offset)
     variables = predictors(model, levels)
     own_offset = reader.formula.extras.get("offset")
     if offset is not None:
@@ -100,6 +102,14 @@ def _training_table(model: Model) -> pd.DataFrame:
     )
 
 
+def _of_used_rows(model: Model, values: Any) -> Any:
+    """Values for each row of the training table, without those of the rows that the model dropped."""
+    source = model._source
+    if source is None or source.kept is None or np.shape(values) != (len(source.frame),):
+        return values
+    return attached("weights", values, source.frame).to_numpy()[source.kept]
+
+
 def _as_table(model: Model, data: Any) -> pd.DataFrame:
     if is_dask(data):
         raise DataError("data must be in memory. Pass a sample of the rows, or their distinct values with weights=.")
@@ -142,9 +152,6 @@ def _column(argument: str, name: str, frame: pd.DataFrame) -> Any:
 
 
 def _per_row(name: str, values: Any, frame: pd.DataFrame) -> Array:
-    if isinstance(values, pd.Series) and len(values) > len(frame) and values.index.is_unique:
-        # It may still have the rows that the model dropped.
-        values = values[values.index.isin(frame.index)]
     column = attached(name, _column(name, values, frame) if isinstance(values, str) else values, frame)
     try:
         return column.to_numpy(float, na_value=np.nan)

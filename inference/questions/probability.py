@@ -18,7 +18,7 @@ from ..results.posterior import Posterior
 from .quantity import Quantity, as_fit
 
 _LONGEST = 2000
-_GREATER, _LESS = (ast.Gt, ast.GtE), (ast.Lt, ast.LtE)
+_SIGNS: dict[type, np.ufunc] = {ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Lt: np.less, ast.LtE: np.less_equal}
 
 
 def probability(fit: Any, statement: str) -> float:
@@ -119,10 +119,11 @@ def _holds(node: ast.expr, draws: Table) -> Array:
         case ast.UnaryOp(op=ast.Not() | ast.Invert(), operand=operand):
             return ~_holds(operand, draws)
         case ast.Compare(left=left, ops=signs, comparators=others):
-            if not all(isinstance(sign, _GREATER + _LESS) for sign in signs):
+            if not all(type(sign) in _SIGNS for sign in signs):
                 raise ModelError("Compare with < or >. An exact value has probability 0: ask for abs(a - b) < 0.1.")
-            pairs = zip([left, *others], signs, others, strict=False)
-            return np.all([_value(ast.Compare(a, [sign], [b]), draws) for a, sign, b in pairs], axis=0)
+            sides = [_value(side, draws) for side in (left, *others)]
+            pairs = zip(signs, sides, sides[1:], strict=False)
+            return np.all([_SIGNS[type(sign)](first, second) for sign, first, second in pairs], axis=0)
     raise ModelError("It must be a comparison, such as 'x > 0'.")
 
 
@@ -133,7 +134,7 @@ def _exactly(fit: Fit, tree: ast.expr, named: dict[str, int], draws: Table) -> f
     if not isinstance(tree, ast.Compare) or len(tree.ops) > 1 or len(targets) != 1:
         return None
     larger, smaller = tree.left, tree.comparators[0]
-    if isinstance(tree.ops[0], _LESS):
+    if isinstance(tree.ops[0], ast.Lt | ast.LtE):
         larger, smaller = smaller, larger
     gap = _value(larger, draws) - _value(smaller, draws)
     coef = np.column_stack([draws[name] for name in named])

@@ -32,7 +32,11 @@ def table(fits: Mapping[str, Any], prob: float | None = None, digits: int = 3) -
         raise ModelError("table takes a dict of results by name, as in table({'small': a, 'large': b}).")
     digits = whole_number("digits", digits)
     results = [as_fit(fit) for fit in fits.values()]
-    parts = [_coefficients(fit, prob, digits) for fit in results], [_facts(fit, digits) for fit in results]
+    parts = [
+        [_coefficients(fit, prob, digits) for fit in results],
+        [{f"sd({name})": _number(sd, digits) for name, sd in fit.group_sd.items()} for fit in results],
+        [_facts(fit, digits) for fit in results],
+    ]
     return pd.concat(pd.DataFrame(part, list(fits)).T for part in parts).fillna("")
 
 
@@ -53,8 +57,7 @@ def _coefficients(fit: Fit, prob: float | None, digits: int) -> dict[str, str]:
 
 def _facts(fit: Fit, digits: int) -> dict[str, str]:
     model = fit.model
-    facts = {f"sd({name})": _number(sd, digits) for name, sd in fit.group_sd.items()}
-    facts["Observations"] = str(model.observations if model.counts_observations else model.n)
+    facts = {"Observations": str(model.observations if model.counts_observations else model.n)}
     # A fit without its rows may have neither.
     with suppress(ModelError):
         explained = np.ravel(r2(fit, loo=False).loc["r2"])

@@ -1,6 +1,6 @@
 """Weighted sums of the expected response within cells. Every average, contrast and slope is made of these."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,10 +32,23 @@ class Totals:
     expected: Expectation
     sample: Sample | None
 
-    def __call__(self, changes: dict[str, Any], shares: Array) -> list[Quantity]:
-        """For each target, with some inputs replaced in every row."""
-        design, cells = self.rows.designed(changes), self.rows.cells
-        gaps = _rival_gaps(self.fit.model, design)
+    def at(self, changes: dict[str, Any]) -> list[Quantity]:
+        """The averages for each target, with some inputs replaced in every row."""
+        design = self.rows.designed(changes)
+        return self._summed(design, _rival_gaps(self.fit.model, design), self.rows.shares)
+
+    def slope(self, name: str, below: Array, above: Array) -> list[Quantity]:
+        """The average of each row's difference quotient, for each target."""
+        shares = self.rows.shares / (above - below)
+        low, high = self.rows.designed({name: below}), self.rows.designed({name: above})
+        low_gaps, high_gaps = _rival_gaps(self.fit.model, low), _rival_gaps(self.fit.model, high)
+        if self.expected.is_linear:
+            # A difference of predictions would lose its digits to a large intercept.
+            return self._summed(_difference(high, low), high_gaps - low_gaps, shares)
+        return differences(self._summed(high, high_gaps, shares), self._summed(low, low_gaps, shares))
+
+    def _summed(self, design: Block, gaps: Array, shares: Array) -> list[Quantity]:
+        cells = self.rows.cells
         if self.sample is not None and (design.fresh or not self.expected.is_linear):
             values = self._by_tiles(self.sample, design, gaps, shares)
             return [Quantity(values[:, target]) for target in range(values.shape[1])]
@@ -86,6 +99,21 @@ class Totals:
         mean, slope, errors = expected.linearised(fit, eta, design, parameters)
         in_theta = sparse.diags_array(slope) @ columns
         return Quantity((summing @ mean)[None], summing @ sparse.hstack([in_theta, errors], "csr"))
+
+
+def differences(seconds: list[Quantity], firsts: list[Quantity]) -> list[Quantity]:
+    return [second - first for second, first in zip(seconds, firsts, strict=True)]
+
+
+def _difference(high: Any, low: Any) -> Block:
+    """Of designed rows that are at the same levels."""
+    return replace(
+        high,
+        x=high.x - low.x,
+        offset=None if high.offset is None else high.offset - low.offset,
+        indexed=high.indexed and replace(high.indexed, values=high.indexed.values - low.indexed.values),
+        fresh=high.fresh and replace(high.fresh, values=high.fresh.values - low.fresh.values),
+    )
 
 
 def _rival_gaps(model: Model, design: Block) -> Array:

@@ -70,7 +70,7 @@ class Expectation:
         fresh = fresh_variance(self.model, design, parameters)
         in_sigma = np.zeros(len(eta))
         if self.transform is not None:
-            noise = parameters[SIGMA] ** 2 * (1.0 if design.weights is None else 1 / design.weights)
+            noise = parameters[SIGMA] ** 2
             mean = self.transform.mean(eta, noise + fresh)
             slope, in_variance = self.transform.slopes(eta, noise + fresh)
             in_sigma = in_variance * noise * np.sqrt(2 / estimate._noise[1])
