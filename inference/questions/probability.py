@@ -87,7 +87,8 @@ def _expression(node: ast.expr) -> Variable:
 def _draws(fit: Fit, named: dict[str, int]) -> Table:
     """A table with a row for each draw."""
     if isinstance(fit, Posterior):
-        values, start = {}, 0
+        values: dict[str, Array] = {}
+        start = 0
         for batch in fit.batches():
             values |= {name: batch[at - start].flatten() for name, at in named.items() if 0 <= at - start < len(batch)}
             start += len(batch)

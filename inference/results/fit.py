@@ -171,7 +171,12 @@ class Fit(EffectResults):
             frame = as_frame(new)
             model.encoder.new_rows(frame._meta, per_row, known)
             meta = pd.DataFrame(index=frame._meta.index, columns=columns, dtype=float)
-            options = per_row | {"prob": prob, "new_levels": new_levels, "effects": effects, "units": units}
+            options: dict[str, Any] = per_row | {
+                "prob": prob,
+                "new_levels": new_levels,
+                "effects": effects,
+                "units": units,
+            }
             return frame.map_partitions(partial(self._portable().predict, **options), meta=meta)
         block, index, complete = model.rows_or_new(new, per_row, "Predicting the training rows", known)
 

@@ -28,7 +28,8 @@ class Transform:
         if function not in (*_BASES, "sqrt") or len(response.columns) != 1:
             return None
         call: Any = response._tree
-        inner, *rest = [*call.args, *(keyword.value for keyword in call.keywords)]
+        arguments: list[ast.expr] = call.args + [keyword.value for keyword in call.keywords]
+        inner, rest = arguments[0], arguments[1:]
         shift = 1.0 if function == "log1p" else 0.0
         if isinstance(inner, ast.BinOp) and isinstance(inner.op, ast.Add):
             added, inner = sorted((inner.left, inner.right), key=lambda node: not isinstance(node, ast.Constant))

@@ -29,7 +29,8 @@ def _labelled(
         dimensions["y"] = ("row", "target")
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
     sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
-    names = {own.dimension: own.labels for own in model.learned} | {"term": model.terms, "target": model.targets}
+    names: dict[Any, Any] = {own.dimension: own.labels for own in model.learned}
+    names |= {"term": model.terms, "target": model.targets}
     names["coefficient"] = model.coordinates.names
     names |= labels or {}
     coords = {
