@@ -50,7 +50,11 @@ def probability(fit: Any, statement: str) -> float:
 
 def _parse(statement: str, labels: list[str]) -> tuple[ast.expr, dict[str, int]]:
     """With a plain name in place of each label, and for each such name the label's position."""
-    positions = {label: at for at, label in enumerate(labels) if label in statement}
+    tidied = _tidy(statement)
+    positions = {_tidy(label): at for at, label in enumerate(labels) if _tidy(label) in tidied}
+    if len(positions) < sum(_tidy(label) in tidied for label in labels):
+        # Labels that differ only in their spaces must be spelled exactly.
+        tidied, positions = statement, {label: at for at, label in enumerate(labels) if label in statement}
     named = {}
 
     def plain(found: re.Match[str]) -> str:
@@ -62,22 +66,33 @@ def _parse(statement: str, labels: list[str]) -> tuple[ast.expr, dict[str, int]]
 
     # The longest first, so that `a:b` is not read as `a`. A label that looks like a number needs backticks.
     spelled = sorted((label for label in positions if not re.fullmatch(r"[\d.]*", label)), key=len, reverse=True)
-    pattern = "|".join([*(rf"(?<![\w.]){re.escape(label)}(?![\w.(\[])" for label in spelled), "`[^`]*`"])
+    pattern = "|".join([*map(_as_a_whole, spelled), "`[^`]*`"])
     # & and | bind more tightly than a comparison in Python, which nobody means.
-    text = re.sub(pattern, plain, statement).replace("^", "**")
+    text = re.sub(pattern, plain, tidied).replace("^", "**")
     text = re.sub(r"\|\|?", " or ", re.sub("&&?", " and ", text)).strip()
     try:
         tree = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError) as error:
         raise ModelError(f"Write a comparison of the fit's labels, as in '{labels[-1]} > 0'.") from error
     for node in ast.walk(tree):
-        if isinstance(node, ast.Subscript):
+        # I(...) can only be meant as a term.
+        if isinstance(node, ast.Subscript) or (isinstance(node, ast.Call) and ast.unparse(node.func) == "I"):
             raise ModelError(f"The fit has no {ast.unparse(node)!r}. {suggestion(ast.unparse(node), labels)}")
         if isinstance(node, ast.Compare):
             for side in (node.left, *node.comparators):
                 for name in set(_expression(side).columns) - set(named):
                     raise ModelError(f"The fit has no {name!r}. {suggestion(name, labels)}")
     return tree, named
+
+
+def _tidy(text: str) -> str:
+    """One spelling for `I(x**2)`, `I(x ** 2)` and `I(x^2)`."""
+    return re.sub(r" *([-+*/^<>=,:&|]) *", r"\1", text.replace("**", "^"))
+
+
+def _as_a_whole(label: str) -> str:
+    """A pattern that does not find the label inside a longer name."""
+    return rf"(?<![\w.]){re.escape(label)}(?![\w.(\[])"
 
 
 def _expression(node: ast.expr) -> Variable:

@@ -30,6 +30,12 @@ def test_a_linear_statement_has_its_exact_probability(fits):
         assert found == pytest.approx(stats.t.cdf(t, 26), abs=tolerance)
 
 
+@pytest.mark.parametrize("term", ["I(x**2)", "I(x ** 2)", "I(x^2)"])
+def test_a_term_is_never_read_as_a_function_of_another(term):
+    fit = rz.mle(rz.linear("y ~ x + I(x**2)", {"x": [0, 1, 2, 3, 4], "y": [0, 3.1, 4, 2.9, 0]}))
+    assert rz.probability(fit, f"{term} > 0") < 0.01
+
+
 def test_statements_join_and_name_other_parameters(fits):
     posterior = fits[2]
     a, sigma = draws_of(posterior, "coef")[1], draws_of(posterior, "sigma")[0]
