@@ -8,6 +8,10 @@ from regzoo.files import read_table
 from regzoo.inference.answers.estimates import closed_form, laplace_approximation, map_estimate, mle
 from regzoo.inference.answers.path import Path, path
 from regzoo.inference.answers.sampling import sample
+from regzoo.inference.questions.averages import average, contrast, slopes
+from regzoo.inference.questions.probability import probability
+from regzoo.inference.questions.r2 import r2
+from regzoo.inference.questions.table import table
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.diagnostics import Diagnostics
 from regzoo.inference.results.estimate import Approximation, Estimate
@@ -75,10 +79,12 @@ __all__ = [
     "RankError",
     "SeparationError",
     "Whitening",
+    "average",
     "bases",
     "bayes_factor",
     "closed_form",
     "compare",
+    "contrast",
     "elastic_net",
     "horseshoe",
     "laplace_approximation",
@@ -104,6 +110,8 @@ __all__ = [
     "posterior_predictive",
     "prior_predictive",
     "priors",
+    "probability",
+    "r2",
     "rank",
     "read_table",
     "regression",
@@ -114,6 +122,8 @@ __all__ = [
     "save",
     "sensitivity",
     "simulate",
+    "slopes",
+    "table",
     "whiten",
 ]
 
