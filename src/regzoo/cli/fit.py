@@ -1,12 +1,16 @@
 """`regzoo fit`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from regzoo.inference.answers.estimates import mle
 from regzoo.inference.answers.routes import METHODS
+from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
+from regzoo.models.model import Model
 from regzoo.zoo import PRESETS
 
 from . import flags, formats, screen, sources, terminal
@@ -28,7 +32,7 @@ def fit(
     model: Annotated[str, option("NAME", f"One of {_MODELS}. The first is the default.")] = "linear",
     prior: Annotated[Text, option("PRIOR", "On the slopes: flat, weak, laplace, 'normal(2.5)'...")] = None,
     term_prior: Annotated[
-        list[str] | None, option("TERM=PRIOR", "On one term, as 'age=normal(1, per=unit)'. May be repeated.")
+        list[str] | None, option("TERM=PRIOR", "On one term, as 'age=flat' or '1|g=normal(2)'. May be repeated.")
     ] = None,
     intercept_prior: Annotated[Text, option("PRIOR", "On the intercept; flat by default.")] = None,
     scale: Annotated[Text, option("X|PRIOR", "The prior's scale. A prior on it learns it.")] = None,
@@ -49,6 +53,7 @@ def fit(
     standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
     missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
     penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
+    reml: Annotated[bool, switch("--reml", "Estimate group sds and smoothness by REML, not ML.")] = False,
     method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(METHODS)}.")] = "auto",
     draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
     chains: Annotated[int, typer.Option(metavar="N", help="How many chains.")] = 4,
@@ -75,20 +80,30 @@ def fit(
     destinations.check(sources.files_of(data))
     with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
+            declared = declare(formula, frame)
+            restricted = _restricted(declared) if reml else None
             comparison = compare(
-                declare(formula, frame),
+                declared,
                 seed,
                 method=method,
                 draws=draws,
                 chains=chains,
                 penalty=None if penalty is None else number_or_word(penalty),
             )
+        if restricted:
+            comparison = replace(comparison, mle=restricted)
         _require_answers(comparison, penalty, method)
         # Files first, so that a closed pipe cannot lose them; a failed file must not lose the answers.
         try:
             destinations.write(comparison)
         finally:
             _show(comparison, output)
+
+
+def _restricted(model: Model) -> Estimate:
+    if not model.predictor.effects:
+        raise ModelError("--reml does not apply to a model without group effects or smooths.")
+    return mle(model, reml=True)
 
 
 def _require_answers(comparison: Comparison, penalty: str | None, method: str) -> None:

@@ -23,11 +23,15 @@ def in_formula(formula: str, expressions: str) -> set[str]:
 def known_levels(model: Model) -> dict[str, set[str]]:
     """The levels of each column that the fit took as labels."""
     levels: dict[str, set[str]] = {}
-    for term in model.encoder.terms:
-        for part in term:
-            column = part.variable.text if part.variable.is_column else part.variable.label_column
-            if column in model.encoder.reader.label_columns and part.levels:
-                levels.setdefault(column, set()).update(part.levels)
+    encoder = model.encoder
+    parts = [part for term in encoder.terms for part in term]
+    parts += [part for group in encoder.groups for term in group.multipliers for part in term]
+    factors = [(part.variable, part.levels) for part in parts]
+    factors += [pair for group in encoder.groups for pair in zip(group.grouping.by, group.labels, strict=True)]
+    for variable, known in factors:
+        column = variable.text if variable.is_column else variable.label_column
+        if column in encoder.reader.label_columns and known:
+            levels.setdefault(column, set()).update(known)
     return levels
 
 

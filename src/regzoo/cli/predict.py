@@ -12,7 +12,7 @@ from regzoo.models.errors import ModelError
 from regzoo.storage.netcdf import load
 
 from . import flags, formats, screen, sources, terminal
-from .flags import Format
+from .flags import Format, switch
 
 
 def predict(
@@ -20,6 +20,8 @@ def predict(
     fit: Annotated[str, typer.Argument(metavar="FIT", help="A file from 'regzoo fit --save' or rz.save.")],
     data: flags.Data,
     prob: Annotated[float, typer.Option(metavar="X", help="The probability of each interval.")] = 0.89,
+    new_levels: Annotated[bool, switch("--new-levels", "Allow groups that the fit never saw.")] = False,
+    no_effects: Annotated[bool, switch("--no-effects", "Set all group effects to zero.")] = False,
     output: flags.Output = Format.table,
     sep: flags.Sep = None,
     decimal: flags.Decimal = None,
@@ -35,8 +37,13 @@ def predict(
     saved = load(fit)
     if not isinstance(saved, Comparison | Fit):
         raise ModelError(f"{fit!r} holds a {type(saved).__name__}, which cannot predict. Save a fit of it.")
+    if new_levels and no_effects:
+        raise ModelError("--new-levels draws effects for new groups, and --no-effects leaves all out. Give one.")
+    if (new_levels or no_effects) and not saved.model.encoder.groups:
+        given = "--new-levels" if new_levels else "--no-effects"
+        raise ModelError(f"{given} does not apply to a model without group effects, such as (1 | g).")
     with sources.for_predicting(data, saved.model, context.params) as frame:
-        tables = map(_flat, _partitions(saved.predict(frame, prob)))
+        tables = map(_flat, _partitions(saved.predict(frame, prob, new_levels=new_levels, effects=not no_effects)))
         if output is Format.json:
             _stream_json(tables)
         elif output is Format.csv:

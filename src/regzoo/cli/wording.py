@@ -15,7 +15,7 @@ _PYTHON = re.compile(
     # Quoted text and the arguments of a call are matched first, so that they are left as they are.
     rf"""(?<!\w)'[^']*'|"[^"]*"|\w\((?:[^()]|\([^()]*\))+\)"""
     rf"|\b(?P<keyword>{_KEYWORDS})=(?:'(?P<word>\w+)'|(?P<call>\w+\([^()]*\))|(?P<number>-?\d))?"
-    r"|\b(?P<switch>overwrite)=True"
+    r"|\b(?P<switch>overwrite|new_levels|reml)=True|\b(?P<negated>effects)=False"
     rf"|\b(?P<function>{'|'.join([*PRESETS, *_ANSWERS])})\(\)"
 )
 
@@ -38,6 +38,8 @@ def in_flags(message: str) -> str:
             return _ANSWERS.get(function) or model_flag(function)
         if switch := found["switch"]:
             return flag(switch)
+        if negated := found["negated"]:
+            return flag(f"no_{negated}")
         if not found["keyword"]:
             return found[0]
         value = f'"{found["call"]}"' if found["call"] else found["word"] or found["number"] or ""

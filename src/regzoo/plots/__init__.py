@@ -5,11 +5,14 @@ A plot of one panel takes `ax=` and returns the axes. The others return the figu
 
 from .answers import coefficients
 from .checks import predictive, trace
-from .curves import boundary, fit
+from .curves import fit
+from .decision import boundary
 from .forest import weights
 from .geometry import contours
+from .groups import effects, pooling
 from .noise import residuals, whitening
 from .sizes import loadings, path, scree, selection
+from .smooths import smooth
 from .style import COLORS
 
 __all__ = [
@@ -17,13 +20,16 @@ __all__ = [
     "boundary",
     "coefficients",
     "contours",
+    "effects",
     "fit",
     "loadings",
     "path",
+    "pooling",
     "predictive",
     "residuals",
     "scree",
     "selection",
+    "smooth",
     "trace",
     "weights",
     "whitening",

@@ -16,8 +16,20 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from .forest import forest
-from .inputs import Result, answers_of, model_of, positions, target_at
-from .style import COLORS, FAINT, LINES, MARKERS, caption, figure_of, legend, panel, panels, plain
+from .inputs import Result, answers_of, link_scale, model_of, positions, target_at
+from .names import distinct
+from .style import (
+    COLORS,
+    FAINT,
+    LINES,
+    MARKERS,
+    caption,
+    figure_of,
+    is_narrow,
+    legend,
+    panel,
+    panels,
+)
 
 MOST_DENSITIES = 16
 # Past this the panels could not be read, even if they were asked for.
@@ -60,14 +72,18 @@ def coefficients(
     if as_forest:
         return forest(model, answers, slopes, targets, ax)
     columns = len(targets) if 2 < len(targets) <= 4 else 3 if len(cells) in (3, 5, 6, 9) else 4
-    axes = panels(len(cells), columns, 2.5, 1.75 if len(cells) > 4 else 2.3) if ax is None else [panel(ax)]
+    axes = (
+        panels(len(cells), columns, 2.5, 1.75 if len(cells) > 4 or is_narrow() else 2.3) if ax is None else [panel(ax)]
+    )
     spreads = _spreads(answers)
+    names, target_names = (distinct(own, 18 if is_narrow() else 28) for own in (model.terms, model.targets))
     for own, (term, at) in zip(axes, cells, strict=True):
         _density(own, model, answers, term, at, spreads[term * len(model.targets) + at])
+        title = names[term] + (f"\n{target_names[at]}" if model.likelihood.multivariate else "")
+        own.set_title(title, loc="left", fontsize=8.5 if is_narrow() else 9.5, fontweight="bold")
     if ax is None:
-        caption(
-            figure_of(axes[0]), "Coefficients are in the data's units. A grey line marks zero, where it is in view."
-        )
+        scale = "the data's units" if model.likelihood.additive else f"{link_scale(model)} for each unit of the term"
+        caption(figure_of(axes[0]), f"Coefficients are in {scale}. A grey line marks zero, where it is in view.")
     legend(figure_of(axes[0]) if ax is None else ax)
     return figure_of(axes[0])
 
@@ -109,10 +125,8 @@ def _density(ax: Axes, model: Model, answers: dict[str, Any], term: int, target:
     ax.axvline(0, color=FAINT, lw=1, zorder=0)
     ax.set(xlim=(low - margin, high + margin), ylim=(0, ax.get_ylim()[1] * 1.2), yticks=[])
     ax.spines["left"].set_visible(False)
-    ax.locator_params(axis="x", nbins=4)
+    ax.locator_params(axis="x", nbins=3 if is_narrow() else 4)
     ax.ticklabel_format(axis="x", scilimits=(-3, 5))
-    several = f"\n{plain(model.targets[target], 28)}" * model.likelihood.multivariate
-    ax.set_title(plain(name, 28) + several, loc="left", fontsize=9.5, fontweight="bold")
 
 
 def _draws(posterior: Posterior, term: int, target: int) -> Array:

@@ -1,6 +1,6 @@
 """Whether the model can make data like ours, and whether the chains agree."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -9,15 +9,28 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
+from scipy.stats import skew
 
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.inference.workflow.predictive import posterior_predictive
-from regzoo.models.errors import ModelError
+from regzoo.models.errors import ModelError, listing
 from regzoo.models.types import Array
 
 from .inputs import linear_predictor, positions, posterior_of
-from .style import COLORS, FAINT, SERIES, caption, figure_of, label, legend, panel, panels, plain
+from .names import distinct, plain
+from .style import (
+    COLORS,
+    FAINT,
+    SERIES,
+    caption,
+    figure_of,
+    is_narrow,
+    label,
+    legend,
+    panel,
+    panels,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,6 +39,15 @@ MOST_REPLICATES = 400
 MOST_VALUES = 8_000_000
 MOST_CURVES = 50
 MOST_TRACES = 6
+_STATISTICS: dict[str, Callable[[Array], float]] = {
+    "mean": np.mean,
+    "median": np.median,
+    "sd": np.std,
+    "min": np.min,
+    "max": np.max,
+    "skew": skew,
+    "zeros": lambda y: np.mean(y == 0),
+}
 
 
 def replicated(posterior: Posterior) -> "xr.DataTree":
@@ -36,7 +58,11 @@ def replicated(posterior: Posterior) -> "xr.DataTree":
 
 
 def predictive(
-    source: "xr.DataTree | Posterior | Comparison", *, target: str | None = None, ax: Axes | None = None
+    source: "xr.DataTree | Posterior | Comparison",
+    *,
+    stat: str | Callable[[Array], float] | None = None,
+    target: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """The observed response against responses that the model makes.
 
@@ -45,6 +71,8 @@ def predictive(
 
     Args:
         source: A posterior, a comparison, or what `posterior_predictive` or `prior_predictive` returns.
+        stat: Draw one summary of the response in place of all of it: "mean", "median", "sd", "min", "max",
+            "skew", "zeros" (their share), or a function from a response to a number.
         target: Which of several targets; by default the first.
         ax: Where to draw.
     """
@@ -62,19 +90,44 @@ def predictive(
     copies = copies[:: -(-len(copies) // MOST_REPLICATES)]
 
     ax, color, title = panel(ax), COLORS[kind], f"{kind.capitalize()} predictive check"
-    if posterior and posterior.model.likelihood.binary:
+    if stat is not None:
+        name, share = _statistic(ax, stat, y, copies, color)
+        note = f"{share:.0%} of the replicates are at least as large as the data's. Near 0% or 100%, the model misses."
+        label(ax, f"{name} of {plain(names[at], 40)}", "replicates", title, note)
+    elif posterior and posterior.model.likelihood.binary:
         _calibration(ax, posterior, copies)
         note = "Rows are binned by fitted probability. Most points should fall on their bars."
         label(ax, "fitted probability", "share of successes", title, note)
     elif y.dtype.kind in "iu":
         width = _frequencies(ax, y, copies, color)
-        note = f"Counts are in bins of {width:,}. " * (width > 1) + "Most points should fall on their bars."
+        note = "Most points should fall on their bars."
+        if width > 1:
+            note = f"Counts above zero are in bins of {width:,}. {note}"
         label(ax, plain(names[at], 60), "share of rows", title, note)
     else:
         _densities(ax, y, copies[:: -(-len(copies) // MOST_CURVES)], color)
         label(ax, plain(names[at], 60), "density", title, "The dark curve should look like one of the others.")
     legend(ax, loc="best")
     return ax
+
+
+def _statistic(
+    ax: Axes, stat: str | Callable[[Array], float], y: Array, copies: Array, color: str
+) -> tuple[str, float]:
+    """Returns its name, and the share of replicates in which it is at least the observed one."""
+    if callable(stat):
+        name, summarise = plain(getattr(stat, "__name__", "statistic").replace("<lambda>", "statistic")), stat
+    elif isinstance(stat, str) and stat in _STATISTICS:
+        name, summarise = "share of zeros" if stat == "zeros" else stat, _STATISTICS[stat]
+    else:
+        raise ModelError(f"stat must be a function or one of {listing(_STATISTICS)}, not {stat!r}.")
+    observed = summarise(y)
+    if np.ndim(observed) or not np.isfinite(observed):
+        raise ModelError(f"stat must give one finite number for a response, and gave {observed!r}.")
+    made = np.array([summarise(copy) for copy in copies], dtype=float)
+    ax.hist(made[np.isfinite(made)], 30, color=color, alpha=0.45, label=f"{len(made)} replicates")
+    ax.axvline(observed, color=COLORS["data"], lw=2.2, label="Observed")
+    return name, float(np.mean(made >= observed))
 
 
 def _densities(ax: Axes, y: Array, copies: Array, color: str) -> None:
@@ -102,9 +155,14 @@ def _frequencies(ax: Axes, y: Array, copies: Array, color: str) -> int:
     low, high = np.median(np.quantile(copies, [0.005, 0.995], axis=1), axis=1)
     low, high = int(min(low, y.min())), int(max(high, y.max()))
     width = (high - low) // 30 + 1
-    edges = np.arange(low, high + width + 1, width) - 0.5
+    edges = np.arange(max(low, 1), max(high, 1) + width + 1, width) - 0.5
+    # Too many zeros is the commonest fault of a model for counts, and a wide bin would hide it.
+    edges = np.append(-0.5, edges) if low == 0 else edges
     shares = np.array([np.histogram(values, edges)[0] / len(y) for values in (y, *copies)])
     _points_on_bars(ax, (edges[1:] + edges[:-1]) / 2, shares[0], shares[1:], color)
+    if low == 0:
+        zeros = f"zeros: {shares[0, 0]:.0%} observed,\n{shares[1:, 0].mean():.0%} in replicates"
+        ax.annotate(zeros, (0, shares[0, 0]), (9, 0), textcoords="offset points", va="center", fontsize=8.5)
     ax.locator_params(axis="x", integer=True)
     return width
 
@@ -142,15 +200,14 @@ def trace(posterior: Posterior | Comparison, terms: str | Iterable[str] | None =
     worst = np.sort(np.argsort(table["ess_bulk"].to_numpy(), kind="stable")[:MOST_TRACES])
     shown = list(worst) if terms is None else positions("parameter", terms, labels)
     values = {at: draws.copy() for at, draws in enumerate(chain.from_iterable(posterior.batches())) if at in shown}
-    axes = panels(len(shown), 2, 4.6, 1.7)
+    axes, names = panels(len(shown), 2, 4.6, 1.3 if is_narrow() else 1.7), distinct(labels, 34)
     for ax, at in zip(axes, shown, strict=True):
         for number, draws in enumerate(values[at]):
             color = SERIES[number % len(SERIES)]
             ax.plot(draws, color=color, lw=0.5, alpha=0.7, rasterized=True)
         ax.margins(x=0)
-        ax.set_title(plain(labels[at], 24), loc="left", fontsize=9.5, fontweight="bold")
         checks = f"R-hat {table['r_hat'].iloc[at]:.3f}, ESS {table['ess_bulk'].iloc[at]:,.0f}"
-        ax.set_title(checks, loc="right", fontsize=8)
+        ax.set_title(f"{names[at]}\n{checks}", loc="left", fontsize=8.5)
     part = f" These {len(shown)} of {len(labels):,} parameters have the fewest effective draws."
     caption(
         figure_of(axes[0]),

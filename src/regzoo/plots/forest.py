@@ -6,18 +6,30 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from regzoo.inference.exact.conjugate import conjugate
 from regzoo.inference.results.estimate import Estimate
-from regzoo.inference.results.fit import Fit, tails
-from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.results.fit import Fit
 from regzoo.inference.workflow.comparison import ANSWERS
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import whole_number
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .inputs import Result, fit_of, kind_of, target_at
-from .style import COLORS, FAINT, INK, MARKERS, caption, figure_of, label, legend, panel, panels, plain, short
+from .inputs import Result, fit_of, kind_of, link_scale, target_at, with_bounds
+from .style import (
+    COLORS,
+    FAINT,
+    INK,
+    MARKERS,
+    caption,
+    figure_of,
+    is_narrow,
+    label,
+    legend,
+    name_rows,
+    panel,
+    panels,
+    tick_names,
+)
 
 MOST_ROWS = 150
 ROWS_PER_PANEL = 50
@@ -49,6 +61,8 @@ def weights(
     ax.hlines(rows, lower[shown], upper[shown], color=INK, lw=1.1)
     _name_rows(ax, model, shown, len(shown))
     lines = _NO_INTERVALS if np.isnan(lower).all() else f"Lines are {100 * prob:g}% intervals."
+    if model.encoder.splines:
+        lines += " Of a smooth, this shows only the straight part."
     note = f"{lines} {_omitted(len(shown), len(slopes))}"
     label(ax, _units(model, at), title=f"{ANSWERS[kind]} weights", note=note)
     return ax
@@ -62,10 +76,10 @@ def forest(model: Model, answers: dict[str, Any], slopes: list[int], targets: li
     size = np.abs(centres / np.where(model.response_sd > 0, model.response_sd, 1)[targets, None]).max(axis=0)
     whole = ax is None and len(targets) == 1
     shown = np.array(slopes)[np.sort(np.argsort(-size)[: MOST_ROWS if whole else ROWS_PER_PANEL])]
-    runs = np.array_split(shown, -(-len(shown) // ROWS_PER_PANEL))
+    runs = np.array_split(shown, 1 if is_narrow() else -(-len(shown) // ROWS_PER_PANEL))
     jobs = [(target, run) for target in targets for run in runs]
     height = 0.7 + (0.19 if len(runs[0]) > 20 else 0.3) * len(runs[0])
-    width = (3.7 if len(jobs) > 1 else 6.0) + 0.07 * max(len(short(name)) for name in model.terms[shown])
+    width = (3.7 if len(jobs) > 1 else 6.0) + 0.07 * max(min(len(name), 32) for name in model.terms[shown])
     axes = panels(len(jobs), 3, width, height) if ax is None else [panel(ax)]
     for own, (target, run) in zip(axes, jobs, strict=True):
         for kind, numbers in reversed(values.items()):
@@ -99,32 +113,21 @@ def _draw_answer(ax: Axes, kind: str, numbers: Array, alone: bool) -> None:
 
 def _standardized(fit: Fit, prob: float) -> Array:
     """The centre, lower and upper bounds, each as target by term."""
-    to_weights, levels = fit.model.coordinates.to_weights, tails(prob)
-    centre = np.atleast_2d(to_weights(fit.theta_centre))
-    if isinstance(fit, Posterior):
-        bounds = np.quantile(to_weights(fit.flat_theta), levels, axis=0)
-    elif isinstance(fit, Estimate):
+    values = with_bounds(fit, fit.model.coordinates.to_weights, prob)
+    if isinstance(fit, Estimate):
         # A coefficient that the penalty holds at zero has no interval.
-        bounds = np.where(fit.pinned, np.nan, [fit.marginals(to_weights).quantile(p) for p in levels])
-    else:
-        bounds = np.array([conjugate(fit.model).marginals(to_weights).quantile(p) for p in levels])
-    return np.array([centre, *bounds.reshape(2, *centre.shape)])
+        values[1:] = np.where(fit.pinned, np.nan, values[1:])
+    return values
 
 
 def _name_rows(ax: Axes, model: Model, shown: Array, room: int) -> None:
-    ax.set_yticks(range(len(shown)), [plain(name) for name in model.terms[shown]])
-    ax.set_ylim(room - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
+    names = tick_names(model.terms)
+    name_rows(ax, [names[at] for at in shown], room)
     ax.axvline(0, color=FAINT, lw=1, zorder=1)
-    for row in range(0, len(shown), 2):
-        ax.axhspan(row - 0.5, row + 0.5, color=FAINT, alpha=0.18, lw=0, zorder=0)
 
 
 def _units(model: Model, target: int, most: int = 32) -> str:
-    likelihood, name = model.likelihood, plain(model.targets[target], most)
-    scale = "log odds" if likelihood.binary else name if likelihood.mean(0.0) == 0 else f"log mean {name}"
-    return f"{scale} per sd of the term"
+    return f"{link_scale(model, target, most)} per sd of the term"
 
 
 def _omitted(shown: int, count: int) -> str:

@@ -15,6 +15,7 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from .inputs import Result, model_of, positions, target_at
+from .names import distinct
 from .plane import Plane
 from .style import (
     COLORS,
@@ -28,7 +29,6 @@ from .style import (
     legend,
     panel,
     panels,
-    plain,
 )
 
 # Falls in log density, which for a Normal are at 3, 2 and 1 sds.
@@ -86,7 +86,7 @@ def contours(
             axes[-1].plot([], [], color=COLORS[kind], lw=1.8, label=f"{kind.capitalize()} through the MAP")
 
     titles = ["Prior: flat" if flat else "Prior", "\u00d7 Likelihood", "\u221d Posterior"]
-    names = [plain(model.coordinates.names[at]) for at in plane.pair]
+    names = distinct(model.coordinates.names[at] for at in plane.pair)
     for own, title in zip(axes, titles if ax is None else ["Posterior"], strict=True):
         _mark(own, marks)
         own.set(xlim=first[[0, -1]], ylim=second[[0, -1]])
@@ -103,6 +103,11 @@ def _plane(
     source: Model | Result, terms: Iterable[str] | None, penalty: float | str | None, target: str | None
 ) -> Plane:
     model = model_of(source)
+    if model.predictor.effects:
+        raise ModelError(
+            "Contours hold all other coefficients at the MAP, which integrates group effects and smooths out. "
+            "Use coefficients(), effects() or smooth()."
+        )
     labels = {f"z({name})": name for name in model.coordinates.names}
     names = terms if terms is None or isinstance(terms, str) else [labels.get(name, name) for name in terms]
     pair = None if names is None else positions("coefficient", names, model.coordinates.names)

@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 
 from regzoo.inference.answers.path import Path
+from regzoo.inference.exact.conjugate import conjugate
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
-from regzoo.inference.results.fit import Fit
+from regzoo.inference.results.fit import Fit, tails
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison
 from regzoo.models.data.block import Block
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import ModelError, require, suggestion
 from regzoo.models.model import Model
-from regzoo.models.types import Array
+from regzoo.models.types import Array, Parameters
+
+from .names import plain
 
 type Result = Fit | Comparison | Path
 
@@ -78,3 +82,27 @@ def linear_predictor(fit: Fit, block: Block, target: int = 0) -> Array:
     """At the estimate or the posterior mean, offset included."""
     eta = fit.model.predictor.eta(fit.model.coordinates.designed(block), fit.theta_centre)
     return np.atleast_2d(eta)[target]
+
+
+def noise_parameters(fit: Fit) -> Parameters:
+    """The likelihood's, at the estimate or the posterior mean."""
+    return fit.model.fixed | {name: np.mean(value) for name, value in getattr(fit, "parameters", {}).items()}
+
+
+def with_bounds(fit: Fit, linear: LinearMap, prob: float) -> Array:
+    """Of a linear map of theta: the centre, the lower and the upper bound, each by target and output."""
+    centre, levels = np.atleast_2d(linear(fit.theta_centre)), tails(prob)
+    if isinstance(fit, Posterior):
+        bounds = np.quantile(linear(fit.flat_theta), levels, axis=0)
+    else:
+        mixture = (fit if isinstance(fit, Estimate) else conjugate(fit.model)).marginals(linear)
+        bounds = np.array([mixture.quantile(level) for level in levels])
+    return np.array([centre, *bounds.reshape(2, *centre.shape)])
+
+
+def link_scale(model: Model, target: int = 0, most: int = 32) -> str:
+    """What the linear predictor is in."""
+    likelihood, name = model.likelihood, plain(model.targets[target], most)
+    if likelihood.binary:
+        return "log odds"
+    return name if likelihood.additive else f"log mean {name}"

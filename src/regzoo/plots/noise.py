@@ -1,8 +1,10 @@
 """What a fit leaves unexplained."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.special import ndtri
@@ -15,31 +17,39 @@ from regzoo.models.errors import ModelError
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .inputs import Result, fit_of, kind_of, linear_predictor, model_of, positions, target_at
+from .inputs import Result, fit_of, kind_of, linear_predictor, model_of, noise_parameters, positions, target_at
+from .names import distinct, plain
 from .style import (
     COLORS,
     FAINT,
     MUTED,
+    Look,
     caption,
     drawn_rows,
     figure_of,
     label,
     legend,
+    name_levels,
     panel,
     panels,
-    plain,
     points,
+    spread_out,
 )
+from .variables import is_label, raw_column
 
 
-def residuals(result: Result, *, target: str | None = None, ax: Axes | None = None) -> Axes:
-    """Residuals against fitted values, with their mean in bins of equally many rows.
+def residuals(
+    result: Result, x: str | None = None, *, data: Any = None, target: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Residuals against fitted values or a column, with their mean in bins of equally many rows.
 
     A response that is not its mean plus noise gets quantile residuals, which are standard Normal if the model
     is right. A weighted row's residual is multiplied by the root of its precision.
 
     Args:
         result: Any result. A posterior is taken at its mean.
+        x: A column of the data, which need not be in the model.
+        data: As in `fit`.
         target: Which of several targets; by default the first.
         ax: Where to draw.
     """
@@ -56,24 +66,36 @@ def residuals(result: Result, *, target: str | None = None, ax: Axes | None = No
     else:
         left, name = (block.y[:, at] - eta) * np.sqrt(block.weights), "weighted residual"
 
-    ax = panel(ax)
+    column = pd.Series(fitted) if x is None else raw_column(model, x, data)
+    known, ax = column.notna().to_numpy(), panel(ax)
+    rows = rows[known[rows]]
+    look: Look = {"color": COLORS[kind_of(fit)], "lw": 1.8, "ms": 4}
     ax.axhline(0, color=MUTED, lw=0.8)
-    points(ax, fitted[rows], left[rows])
-    if model.n >= 40:
-        # Tied rows share a bin, or their order in the data would show as a trend.
-        edges = np.quantile(fitted, np.linspace(0, 1, min(model.n // 20, 15) + 1)[1:-1])
-        bins = np.unique(np.searchsorted(edges, fitted), return_inverse=True)[1]
-        across, up = (np.bincount(bins, values) / np.bincount(bins) for values in (fitted, left))
-        ax.plot(across, up, "o-", color=COLORS[kind_of(fit)], lw=1.8, ms=4, label="Mean in each bin")
+    if is_label(column):
+        points(ax, spread_out(column.iloc[rows]), left[rows])
+        means = pd.Series(left).groupby(column.array, observed=False).mean()
+        ax.plot(means.to_numpy(), "o", **look, label="Mean at each level")
+        name_levels(ax, column.cat.categories)
+    else:
+        points(ax, column.to_numpy()[rows], left[rows])
+        if known.sum() >= 40:
+            ax.plot(*_binned_means(column.to_numpy()[known], left[known]), "o-", **look, label="Mean in each bin")
     what = "probability" if likelihood.binary else plain(model.targets[at], 50)
-    label(ax, f"fitted {what}", name, note=note)
+    label(ax, f"fitted {what}" if x is None else plain(x, 60), name, note=note)
     legend(ax, loc="upper right")
     return ax
 
 
+def _binned_means(across: Array, up: Array) -> list[Array]:
+    # Tied rows share a bin, or their order in the data would show as a trend.
+    edges = np.quantile(across, np.linspace(0, 1, min(len(across) // 20, 15) + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, across), return_inverse=True)[1]
+    return [np.bincount(bins, values) / np.bincount(bins) for values in (across, up)]
+
+
 def _quantile_residuals(fit: Fit, block: Block, eta: Array) -> Array:
     likelihood, y = fit.model.likelihood, block.response
-    parameters = fit.model.fixed | {name: np.mean(value) for name, value in getattr(fit, "parameters", {}).items()}
+    parameters = noise_parameters(fit)
     level = likelihood.cdf(y, eta, block, parameters)
     if likelihood.discrete:
         below = np.where(y > 0, likelihood.cdf(np.maximum(y - 1, 0), eta, block, parameters), 0.0)
@@ -106,7 +128,7 @@ def whitening(model: Model | Result, targets: Iterable[str] | None = None) -> Fi
         left = left if block.weights is None else left * np.sqrt(block.weights)[:, None]
 
     stages = [
-        ("Residuals", np.eye(len(sd))[:, pair], [plain(model.targets[at]) for at in pair]),
+        ("Residuals", np.eye(len(sd))[:, pair], distinct(model.targets[at] for at in pair)),
         ("Rotated: uncorrelated", change.rotation.to_numpy()[:, :2], ["PC1", "PC2"]),
         ("Whitened: equal variances too", change.matrix.to_numpy()[:, :2], ["PC1 / its sd", "PC2 / its sd"]),
     ]

@@ -12,7 +12,21 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from .inputs import Result, model_of, target_at
-from .style import COLORS, FAINT, INK, MUTED, SERIES, Look, figure_of, label, legend, panel, plain
+from .names import distinct
+from .style import (
+    COLORS,
+    FAINT,
+    INK,
+    MUTED,
+    SERIES,
+    Look,
+    figure_of,
+    is_narrow,
+    label,
+    legend,
+    panel,
+    tick_names,
+)
 
 MOST_COMPONENTS = 40
 
@@ -31,14 +45,15 @@ def path(source: Model | Result, *, mark: bool = True, target: str | None = None
     table = found.weights().sort_index()
     table = table.xs(model.targets[at], axis=1, level=1) if model.likelihood.multivariate else table
     mode = (getattr(source, "map", None) or found.at()) if mark else None
-    ax, penalties = panel(ax, 7.6, 4.6), table.index.to_numpy()
+    ax, penalties = panel(ax, 7.6, 5.4 if is_narrow() else 4.6), table.index.to_numpy()
     # The area under a path ranks a term by how long it withstands the penalty, as well as by its size.
     order = table.columns[np.argsort(-table.abs().to_numpy().sum(axis=0), kind="stable")]
+    names = dict(zip(order, distinct(order), strict=True))
     for rank, term in enumerate(order):
         named = rank < len(SERIES)
         # The space keeps Matplotlib from hiding a label that starts with an underscore.
         look: Look = (
-            {"color": SERIES[rank], "lw": 1.7, "label": f" {plain(term, 26)}"}
+            {"color": SERIES[rank], "lw": 1.7, "label": f" {names[term]}"}
             if named
             else {"color": FAINT, "lw": 0.9, "zorder": 1}
         )
@@ -114,14 +129,14 @@ def loadings(model: Model | Result, top: int = 40, *, ax: Axes | None = None) ->
     ax, largest = panel(ax, min(4.6 + 0.4 * columns, 10), 1.5 + 0.24 * rows), np.abs(values).max()
     shades = LinearSegmentedColormap.from_list("loading", [SERIES[2], "white", SERIES[0]])
     image = ax.imshow(values, cmap=shades, vmin=-largest, vmax=largest, aspect="auto", interpolation="nearest")
-    if columns <= 12:
+    if columns <= (4 if is_narrow() else 12):
         for (row, column), value in np.ndenumerate(values):
             color = "white" if abs(value) > 0.6 * largest else INK
             ax.text(column, row, f"{value:z.2f}", ha="center", va="center", fontsize=7.5, color=color)
     else:
         figure_of(ax).colorbar(image, ax=ax, fraction=0.03, pad=0.02).ax.tick_params(labelsize=8.5)
-    ax.set_xticks(range(columns), list(table.columns), rotation=90 * (columns > 12))
-    ax.set_yticks(range(rows), [plain(name) for name in table.index])
+    ax.set_xticks(range(columns), list(table.columns), rotation=90 if columns > 12 or is_narrow() else 0)
+    ax.set_yticks(range(rows), tick_names(table.index))
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
     part = f"{rows:,} of {len(whole):,} predictors, and {columns} of {whole.shape[1]:,} components."

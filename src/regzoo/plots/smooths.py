@@ -1,0 +1,105 @@
+"""Each smooth on its own."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import sparse
+
+from regzoo.models.data.linear_map import LinearMap
+from regzoo.models.errors import ModelError
+from regzoo.models.formula.coding import Part, term_names
+from regzoo.models.formula.splines import Spline
+from regzoo.models.model import Model
+from regzoo.models.types import Array
+
+from .inputs import Result, fit_of, kind_of, link_scale, positions, with_bounds
+from .names import distinct, plain
+from .style import COLORS, FAINT, caption, figure_of, label, own_panels
+
+
+def smooth(
+    result: Result, terms: str | Iterable[str] | None = None, *, prob: float = 0.89, ax: Axes | None = None
+) -> Figure:
+    """What each smooth adds to the linear predictor, its straight part included, with a pointwise band.
+
+    Args:
+        result: Any result of a model with smooths.
+        terms: Labels of `.edf`, such as "s(x)"; by default all.
+        prob: The probability of the band.
+        ax: Where to draw one smooth.
+    """
+    fit = fit_of(result)
+    model, color = fit.model, COLORS[kind_of(fit)]
+    curves = [(spline, at) for spline in model.encoder.splines for at in range(len(spline.names))]
+    if not curves:
+        raise ModelError("The model has no smooth, such as s(x). Use fit().")
+    edf = fit.edf
+    chosen = range(len(curves)) if terms is None else positions("smooth", terms, list(edf.index))
+    axes, names = own_panels(len(chosen), ax, "terms=", 3.9, 2.9), distinct(edf.index, 26)
+    for own, at in zip(axes, chosen, strict=True):
+        spline, curve = curves[at]
+        x = np.linspace(spline.knots[0], spline.knots[-1], 200)
+        design = _design(model, spline, curve, x) - _design(model, spline, curve, _sample(model, spline)).mean(axis=0)
+        centre, lower, upper = with_bounds(fit, _of_theta(model, design), prob)[:, 0]
+        own.axhline(0, color=FAINT, lw=1, zorder=0)
+        own.fill_between(x, lower, upper, color=color, alpha=0.3, lw=0, gid="band")
+        own.plot(x, centre, color=color, lw=2, gid="smooth")
+        label(
+            own, plain(spline.smoothing.x.text, 40), link_scale(model, most=24), f"{names[at]}, edf {edf.iloc[at]:.1f}"
+        )
+    if ax is None:
+        caption(figure_of(axes[0]), f"Each curve is centred on zero, with a pointwise {100 * prob:g}% band.")
+    return figure_of(axes[0])
+
+
+def _of_theta(model: Model, design: Array) -> LinearMap:
+    """Group effects and many-level factors, which come last, have no part in a smooth."""
+    if design.shape[1] == model.size:
+        return LinearMap(design)
+    return LinearMap(sparse.hstack([design, sparse.csr_array((len(design), model.size - design.shape[1]))], "csr"))
+
+
+def _sample(model: Model, spline: Spline) -> Array:
+    """Values over which a curve averages zero: those of the rows, or else the knots, which are their quantiles."""
+    names, text = model.encoder.dense_names, spline.smoothing.x.text
+    if model.rows.in_memory and text in names:
+        return model.rows.loaded("").block.x[:: model.n // 20_000 + 1, names.index(text)]
+    return spline.knots
+
+
+def _design(model: Model, spline: Spline, curve: int, x: Array) -> Array:
+    """The columns that theta multiplies, for rows in which all that is not part of this curve is zero."""
+    encoder, name, by = model.encoder, spline.smoothing.x.text, spline.by
+    if by is not None and by.variable.text in encoder.indexed:
+        raise ModelError(f"{by.variable.text!r} has too many levels to draw its smooths alone. Use fit(by=).")
+    # A level's curve includes what all levels share. The curve that multiplies a number stands alone.
+    owners = [{name}] if by is None else [{name, by.variable.text}]
+    if by is not None and by.levels:
+        owners.append({name})
+
+    def columns_of_part(part: Part) -> Array:
+        if part.variable.text == name:
+            return x[:, None]
+        return part.columns(np.full(len(x), curve)) if part.levels else np.ones((len(x), 1))
+
+    columns = []
+    for term in encoder.dense_terms:
+        if {part.variable.text for part in term} in owners:
+            columns.append(reduce(Part.crossed, map(columns_of_part, term)))
+        else:
+            columns.append(np.zeros((len(x), len(term_names(term)))))
+    for other in encoder.splines:
+        inputs = {variable.text for variable in other.smoothing.variables}
+        own = (
+            other.columns(x) if other.by is None else Part.crossed(other.columns(x), _by_columns(other, curve, len(x)))
+        )
+        columns.append(own if other.smoothing.x.text == name and inputs in owners else np.zeros_like(own))
+    design = model.coordinates.design(np.hstack(columns))
+    return design
+
+
+def _by_columns(spline: Spline, curve: int, count: int) -> Array:
+    return np.tile(np.arange(len(spline.names)) == curve, (count, 1)).astype(float)
