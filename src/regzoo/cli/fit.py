@@ -17,6 +17,7 @@ from . import flags, formats, screen, sources, terminal
 from .declare import declaration
 from .destinations import Destinations
 from .flags import Format, option, switch
+from .questions import Findings, Questions
 from .specs import LIKELIHOODS, number_or_word
 from .wording import in_flags
 
@@ -58,6 +59,10 @@ def fit(
     draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
     chains: Annotated[int, typer.Option(metavar="N", help="How many chains.")] = 4,
     seed: Annotated[int | None, option("N", "The same seed gives the same draws.")] = None,
+    contrast: Annotated[
+        list[str] | None, option("INPUT[=A,B]", "The average change between its levels or values. May be repeated.")
+    ] = None,
+    slopes: Annotated[bool, switch("--slopes", "The average slope in each numeric input.")] = False,
     output: flags.Output = Format.table,
     save: Annotated[Text, option("FIT", "Save the fit as a netCDF file, for 'regzoo predict'.")] = None,
     save_data: Annotated[bool, switch("--save-data", "Keep the training rows in the saved fit.")] = False,
@@ -81,6 +86,7 @@ def fit(
     with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
             declared = declare(formula, frame)
+            questions = Questions.of(declared, contrast or (), slopes)
             restricted = _restricted(declared) if reml else None
             comparison = compare(
                 declared,
@@ -93,11 +99,13 @@ def fit(
         if restricted:
             comparison = replace(comparison, mle=restricted)
         _require_answers(comparison, penalty, method)
-        # Files first, so that a closed pipe cannot lose them; a failed file must not lose the answers.
+        findings = Findings()
+        # Files first, so that a closed pipe cannot lose them; a failed file or question must not lose the answers.
         try:
             destinations.write(comparison)
+            findings = questions.answered(comparison)
         finally:
-            _show(comparison, output)
+            _show(comparison, findings, output)
 
 
 def _restricted(model: Model) -> Estimate:
@@ -116,11 +124,11 @@ def _require_answers(comparison: Comparison, penalty: str | None, method: str) -
         raise ModelError(f"--method {method} cannot be used here. {reasons['posterior']}")
 
 
-def _show(comparison: Comparison, output: Format) -> None:
+def _show(comparison: Comparison, findings: Findings, output: Format) -> None:
     if output is Format.json:
-        print(formats.to_json(formats.fit_document(comparison), indent=2))
+        print(formats.to_json(formats.fit_document(comparison, findings), indent=2))
     elif output is Format.csv:
-        formats.write_csv(formats.coefficients(comparison))
+        formats.write_csv(formats.fit_table(comparison, findings))
         for note in comparison.notes:
             terminal.tell(in_flags(note))
     else:
@@ -128,4 +136,5 @@ def _show(comparison: Comparison, output: Format) -> None:
         terminal.show()
         screen.show_answers(comparison)
         terminal.show()
+        screen.show_findings(findings)
         screen.show_notes(comparison.notes)

@@ -11,8 +11,10 @@ import pandas as pd
 
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import printable
+from regzoo.reporting.measures import smoothness
 
 from .flags import Format
+from .questions import Findings
 
 
 def prepare(output: Format) -> None:
@@ -66,7 +68,18 @@ def coefficients(comparison: Comparison) -> pd.DataFrame:
     return table if isinstance(table.index, pd.MultiIndex) else table.rename_axis("term")
 
 
-def fit_document(comparison: Comparison) -> dict[str, Any]:
+def fit_table(comparison: Comparison, findings: Findings) -> pd.DataFrame:
+    """The one table that CSV can hold: the contrasts and slopes if any were asked for, and else the coefficients."""
+    tables = [] if findings.contrasts is None else [findings.contrasts.reset_index()]
+    if findings.slopes is not None:
+        tables.append(findings.slopes.reset_index().assign(contrast="slope"))
+    if not tables:
+        return coefficients(comparison)
+    table = pd.concat(tables)
+    return table.set_index([name for name in ("input", "contrast", "target") if name in table])
+
+
+def fit_document(comparison: Comparison, findings: Findings) -> dict[str, Any]:
     """Everything that a fit found, and why anything is missing."""
     model, posterior = comparison.model, comparison.posterior
     return {
@@ -77,6 +90,8 @@ def fit_document(comparison: Comparison) -> dict[str, Any]:
         "dropped_rows": model.dropped.rows,
         "coefficients": records(coefficients(comparison)),
         "parameters": records(comparison.parameters.rename_axis("parameter")),
+        "edf": records(smoothness(comparison)),
+        **{name: None if table is None else records(table) for name, table in vars(findings).items()},
         "penalty": comparison.map and comparison.map.penalty,
         "posterior": posterior and records(posterior.summary().rename_axis("parameter")),
         "diagnostics": posterior and {"method": posterior.method, **_checks(posterior.diagnostics)},

@@ -8,8 +8,10 @@ from rich.cells import cell_len
 from regzoo.inference.results.display import as_text
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.model import Model
+from regzoo.reporting.measures import smoothness_to_show
 
 from . import terminal
+from .questions import Findings
 from .wording import in_flags
 
 type Column = list[str]  # the lines of the heading, and then the cells
@@ -41,6 +43,22 @@ def show_statements(statements: str) -> None:
 def show_answers(comparison: Comparison) -> None:
     for table in comparison.contents()[1]:
         show_table(table)
+    if comparison.model.encoder.splines:
+        terminal.show()
+        show_table(smoothness_to_show(comparison))
+
+
+def show_findings(findings: Findings) -> None:
+    for title, table in (("Contrasts", findings.contrasts), ("Slopes", findings.slopes)):
+        if table is not None:
+            terminal.show(f"{title}, averaged over the rows, with 89% intervals", "bold")
+            show_table(table.set_axis([": ".join(map(str, row)) for row in table.index.to_frame().to_numpy()]))
+            terminal.show()
+    if findings.r2 is not None:
+        for target, fitted, held_out in findings.r2.itertuples():
+            which = f" of {target}" if len(findings.r2) > 1 else ""
+            unseen = "" if pd.isna(held_out) else f", and {held_out:z.3f} by leave-one-out"
+            terminal.show(terminal.wrapped(f"R²{which}: {fitted:z.3f}{unseen}."))
 
 
 def show_notes(notes: Iterable[str]) -> None:

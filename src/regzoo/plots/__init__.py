@@ -5,6 +5,7 @@ A plot of one panel takes `ax=` and returns the axes. The others return the figu
 
 from .answers import coefficients
 from .checks import predictive, trace
+from .contrasts import contrast
 from .curves import fit
 from .decision import boundary
 from .forest import weights
@@ -20,6 +21,7 @@ __all__ = [
     "boundary",
     "coefficients",
     "contours",
+    "contrast",
     "effects",
     "fit",
     "loadings",

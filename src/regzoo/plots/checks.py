@@ -161,8 +161,8 @@ def _frequencies(ax: Axes, y: Array, copies: Array, color: str) -> int:
     shares = np.array([np.histogram(values, edges)[0] / len(y) for values in (y, *copies)])
     _points_on_bars(ax, (edges[1:] + edges[:-1]) / 2, shares[0], shares[1:], color)
     if low == 0:
-        zeros = f"zeros: {shares[0, 0]:.0%} observed,\n{shares[1:, 0].mean():.0%} in replicates"
-        ax.annotate(zeros, (0, shares[0, 0]), (9, 0), textcoords="offset points", va="center", fontsize=8.5)
+        zeros = f"Zeros: {shares[0, 0]:.0%}, against {shares[1:, 0].mean():.0%} in replicates"
+        ax.plot(0, shares[0, 0], "o", ms=11, mfc="none", mec=COLORS["map"], mew=1.5, label=zeros, gid="zeros")
     ax.locator_params(axis="x", integer=True)
     return width
 

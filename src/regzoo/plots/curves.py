@@ -171,6 +171,10 @@ def _several_lines(
     for at, name in enumerate(names):
         own = table.iloc[at * len(values) : (at + 1) * len(values)]
         across = np.arange(len(values)) + shifts[at] if levels else values
+        if not levels and lines.dtype == "category" and np.ptp(seen := column[line_of_row == at].to_numpy()):
+            # A group's line stays among its own rows.
+            step = values[1] - values[0]
+            own = own.where(pd.Series((values > seen.min() - step) & (values < seen.max() + step), own.index), axis=0)
         if named:
             _band(ax, across, own["mean_lower"], own["mean_upper"], width, color=colors[at], alpha=0.22)
         # The space keeps Matplotlib from hiding a label that starts with an underscore.

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import sparse
 
 from regzoo.models.data.linear_map import LinearMap
-from regzoo.models.errors import ModelError
+from regzoo.models.errors import ModelError, NoAnswerError
 from regzoo.models.formula.coding import Part, term_names
 from regzoo.models.formula.splines import Spline
 from regzoo.models.model import Model
@@ -18,6 +18,7 @@ from regzoo.models.types import Array
 from .inputs import Result, fit_of, kind_of, link_scale, positions, with_bounds
 from .names import distinct, plain
 from .style import COLORS, FAINT, caption, figure_of, label, own_panels
+from .variables import raw_predictors
 
 
 def smooth(
@@ -41,8 +42,9 @@ def smooth(
     axes, names = own_panels(len(chosen), ax, "terms=", 3.9, 2.9), distinct(edf.index, 26)
     for own, at in zip(axes, chosen, strict=True):
         spline, curve = curves[at]
-        x = np.linspace(spline.knots[0], spline.knots[-1], 200)
-        design = _design(model, spline, curve, x) - _design(model, spline, curve, _sample(model, spline)).mean(axis=0)
+        sample = _sample(model, spline, curve)
+        x = np.linspace(sample[0], sample[-1], 200)
+        design = _design(model, spline, curve, x) - _design(model, spline, curve, sample).mean(axis=0)
         centre, lower, upper = with_bounds(fit, _of_theta(model, design), prob)[:, 0]
         own.axhline(0, color=FAINT, lw=1, zorder=0)
         own.fill_between(x, lower, upper, color=color, alpha=0.3, lw=0, gid="band")
@@ -62,12 +64,21 @@ def _of_theta(model: Model, design: Array) -> LinearMap:
     return LinearMap(sparse.hstack([design, sparse.csr_array((len(design), model.size - design.shape[1]))], "csr"))
 
 
-def _sample(model: Model, spline: Spline) -> Array:
-    """Values over which a curve averages zero: those of the rows, or else the knots, which are their quantiles."""
-    names, text = model.encoder.dense_names, spline.smoothing.x.text
-    if model.rows.in_memory and text in names:
-        return model.rows.loaded("").block.x[:: model.n // 20_000 + 1, names.index(text)]
-    return spline.knots
+def _sample(model: Model, spline: Spline, curve: int) -> Array:
+    """The values that a curve spans and averages zero over: its rows', or else the knots, which are quantiles."""
+    x, by = spline.smoothing.x, spline.by
+    if not (model.rows.in_memory and x.is_column):
+        return spline.knots
+    try:
+        frame = raw_predictors(model, np.arange(model.n))
+    except NoAnswerError:
+        return spline.knots
+    if by is not None and by.levels and (by.variable.is_column or by.variable.label_column):
+        frame = frame[frame[by.variable.columns[0]] == by.levels[curve]]
+    values = np.sort(frame[x.text].to_numpy())
+    if not (len(values) and np.ptp(values)):
+        return spline.knots
+    return values[np.linspace(0, len(values) - 1, min(len(values), 5000)).round().astype(int)]
 
 
 def _design(model: Model, spline: Spline, curve: int, x: Array) -> Array:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from regzoo.inference.results.fit import Fit
 from regzoo.models.data.block import Block
-from regzoo.models.data.source import Source
 from regzoo.models.data.table import as_source
 from regzoo.models.data.values import read_column
 from regzoo.models.errors import DataError, NoAnswerError, listing
@@ -110,8 +109,7 @@ def raw_column(model: Model, name: str, data: Any = None) -> pd.Series:
 def _table(model: Model, data: Any) -> pd.DataFrame:
     """The model's rows of the table that is given, or else of the one that it was built from, if it has that."""
     if data is None:
-        own = model._source or Source(pd.DataFrame())
-        return (own.frame if own.kept is None else own.frame.iloc[own.kept]).rename(columns=str)
+        return model._source.used.rename(columns=str) if model._source else pd.DataFrame()
     source, index = as_source(data), model.rows.loaded("This plot").index
     table = pd.DataFrame(source).rename(columns="x{}".format if isinstance(source, np.ndarray) else str)
     return table.loc[index] if table.index.is_unique and index.isin(table.index).all() else table
@@ -123,8 +121,9 @@ def _from_data(model: Model, rows: Array, data: Any, needed: list[str]) -> pd.Da
         raise DataError(f"data has no {listing(absent)}. Pass the table that the model was built from.")
     if len(table) != model.n:
         raise DataError(_MISMATCH)
-    labels = model.encoder.reader.label_columns
-    frame = pd.DataFrame({name: read_column(name, table[name].iloc[rows], label=name in labels) for name in needed})
+    reader = model.encoder.reader
+    read = reader.table(table.iloc[rows], reader.formula.factors, {})
+    frame = pd.DataFrame({name: read[name] for name in needed})
     again = encoded(model, frame)
     if len(again) != len(rows) or not np.allclose(again.x, kept.block.x[rows]):
         raise DataError(_MISMATCH)

@@ -20,5 +20,8 @@ def conceal(figure: Figure, points: bool) -> None:
 
 
 def _rounded_outward(low: float, high: float) -> tuple[float, float]:
+    if low > high:  # an axis that runs downward
+        high, low = _rounded_outward(high, low)
+        return low, high
     step = 2.0 ** math.floor(math.log2((high - low) / 30))
     return math.floor(low / step) * step, math.ceil(high / step) * step

@@ -23,12 +23,16 @@ _DRAWING: Any = {
     "svg.image_inline": True,
     "text.usetex": False,
 }
-_PIXELS_PER_INCH = 100
 
 
 def text(words: str, tone: str = "") -> Part:
-    """The tone is "good", "bad", "missing" or "small"."""
+    """The tone is "good", "bad", "missing" or "small". A finding is "lead", or "lead bad"."""
     return {"kind": "text", "words": words, "tone": tone}
+
+
+def bullets(items: list[tuple[str, str]]) -> Part:
+    """A list, in which each item is a name and what is said of it."""
+    return {"kind": "bullets", "entries": items}
 
 
 def listing(words: str) -> Part:
@@ -48,17 +52,16 @@ def table(frame: pd.DataFrame, folded: str = "") -> Part:
 
 def picture(description: str, plot: Callable[..., Any], *args: Any, **options: Any) -> Part:
     try:
-        with detached(), matplotlib.rc_context(_DRAWING), warnings.catch_warnings():
+        with detached(narrow=True), matplotlib.rc_context(_DRAWING), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from font")
             figure, image = plot(*args, **options).figure, io.BytesIO()
-            figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+            figure.savefig(image, format="svg", dpi=250, metadata={"Date": None, "Creator": None})
     except (NoAnswerError, LimitError) as error:
         return text(f"{description}: not drawn. {error}", "missing")
     return {
         "kind": "picture",
         "description": description,
         "image": base64.b64encode(image.getvalue()).decode(),
-        "width": round(figure.get_figwidth() * _PIXELS_PER_INCH),
     }
 
 

@@ -16,21 +16,21 @@ from regzoo.models.errors import LimitError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.types import Array
 from regzoo.plots.checks import replicated
+from regzoo.reporting.findings import MOST_TARGETS, findings, reading_coefficients
+from regzoo.reporting.measures import MOST_LOO_VALUES, smoothness_to_show
 from regzoo.reporting.parts import Part, listing, picture, picture_of_rows, table, text, until_refused
 
-MOST_TARGETS = 4
-# Rows times draws, past which leave-one-out would take longer than all the rest.
-MOST_LOO_VALUES = 40_000_000
 MOST_PATH_TERMS = 200
 _LONG_TABLE = 40
 
 
 def sections(comparison: Comparison, points: bool) -> dict[str, list[Part]]:
     writers: dict[str, Callable[[Comparison], Iterator[Part]]] = {
-        "Model": _model,
-        "Answers": _answers,
-        "Diagnostics": _diagnostics,
+        "Findings": findings,
         "Fit": partial(_fit, points=points),
+        "Answers": _answers,
+        "Model": _model,
+        "Diagnostics": _diagnostics,
         "Predictive checks": _predictive,
         "Leave-one-out": _leave_one_out,
     }
@@ -63,9 +63,13 @@ def _answers(comparison: Comparison) -> Iterator[Part]:
     model, (_, (answers,), notes) = comparison.model, comparison.contents()
     yield text(
         "The MLE uses the data alone. The MAP is the peak of the posterior, which adds the prior. "
-        "The posterior column is the mean of the draws. Coefficients are in the data's units."
+        "The posterior column is the mean of the draws."
     )
+    yield text(" ".join(reading_coefficients(model)))
     yield table(answers, f"All {len(answers):,} rows" if len(answers) > _LONG_TABLE else "")
+    if model.encoder.splines:
+        yield table(smoothness_to_show(comparison))
+        notes.append("edf: a smooth's effective degrees of freedom. A straight line has 1.")
     if "gap/MCSE" in answers:
         notes.append("gap/MCSE: the draws' mean less the closed form's, in Monte Carlo standard errors.")
     yield from (text(note, "small") for note in notes)
@@ -78,7 +82,7 @@ def _answers(comparison: Comparison) -> Iterator[Part]:
             yield picture(f"Standardized weights{which}", plots.weights, comparison, 20, target=target)
     mode = comparison.map
     # Only under Gaussian noise does a path need no further passes over the rows.
-    cheap = isinstance(model.likelihood, Gaussian) and model.size <= MOST_PATH_TERMS
+    cheap = isinstance(model.likelihood, Gaussian) and model.size <= MOST_PATH_TERMS and not model.predictor.effects
     if cheap and mode and np.all(mode.penalty > 0):
         yield picture("The MAP as the penalty grows", plots.path, comparison)
 
@@ -99,14 +103,21 @@ def _diagnostics(comparison: Comparison) -> Iterator[Part]:
 
 def _fit(comparison: Comparison, points: bool) -> Iterator[Part]:
     model, best = comparison.model, comparison.best
+    drawn = partial(picture_of_rows, points=points)
+    if model.encoder.splines:
+        yield drawn("Each smooth", plots.smooth, best)
+    # A level's effect may be one person's, and so is left out with the points.
+    if model.encoder.groups and points:
+        yield drawn("How the groups differ", plots.effects, best)
+        yield drawn("Each group alone, and partly pooled", plots.pooling, best)
     model.rows.loaded("Drawing the fit")
     if len(model.targets) > MOST_TARGETS:
         yield text(f"Plots are of the first {MOST_TARGETS} of {len(model.targets):,} targets.", "small")
     if not points:
-        yield text("The points of single rows are left out.", "small")
-    drawn = partial(picture_of_rows, points=points)
+        yield text("Single rows and single groups are left out.", "small")
     for target, which in _each_target(comparison):
-        yield drawn(f"The fitted curve{which}", plots.fit, comparison, target=target)
+        if points or model.encoder.reader.formula.population_factors or not model.encoder.groups:
+            yield drawn(f"The fitted curve{which}", plots.fit, comparison, target=target)
         yield drawn(f"Residuals{which}, which should show no pattern", plots.residuals, best, target=target)
     if len(model.targets) > 1:
         yield drawn("How the targets' residuals vary together", plots.whitening, model)

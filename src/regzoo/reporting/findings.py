@@ -1,0 +1,188 @@
+"""What was found, in sentences for a reader who is no statistician."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from regzoo.inference.results.effects import grouped_terms
+from regzoo.inference.results.fit import Fit
+from regzoo.inference.workflow.comparison import Comparison
+from regzoo.models.data.dates import DURATION
+from regzoo.models.errors import NoAnswerError
+from regzoo.models.model import Model
+from regzoo.reporting.changes import Change, changes
+from regzoo.reporting.measures import explained
+from regzoo.reporting.parts import Part, bullets, text
+
+MOST_TARGETS = 4
+MOST_SENTENCES = 8
+# An input is named if chance alone would give as clear a change less often than this.
+_NAMED = 0.05
+# It is firm if that holds at this rate for all the inputs together.
+_FIRM = 0.01
+# Rows times the leave-one-out R² is about the likelihood-ratio statistic less twice the coefficients.
+# Noise passes this less than once in a hundred fits.
+_BEYOND_CHANCE = 4.0
+
+
+def findings(comparison: Comparison) -> Iterator[Part]:
+    fit, targets, shares = comparison.best, comparison.model.targets, explained(comparison)
+    for at, target in enumerate(targets[:MOST_TARGETS]):
+        yield from _of_target(fit, at, shares.loc[target])
+    if len(targets) > MOST_TARGETS:
+        yield text(f"These are the first {MOST_TARGETS} of {len(targets):,} targets.", "small")
+
+
+def _of_target(fit: Fit, target: int, shares: pd.Series) -> Iterator[Part]:
+    model, reason = fit.model, ""
+    try:
+        found, left_out = changes(fit, target)
+    except NoAnswerError:
+        found, left_out = [], []
+        reason = "What each input does is not put in words, since the rows are not at hand. See the answers below."
+    firm = [change for change in found if change.chance * len(found) < _FIRM]
+    beats_average = not shares["loo_r2"] * model.observations <= _BEYOND_CHANCE
+    # An offset predicts by itself, and a share that is not known says nothing.
+    through_inputs = beats_average and np.isfinite(shares["loo_r2"]) and not _has_offset(model)
+    outcome = _outcome(model, target)
+
+    if len(model.terms) == model.intercept and not model.predictor.effects:
+        yield text(f"The model has no inputs, so it only estimates the average of {model.targets[target]}.", "lead")
+        return
+    if not (firm or through_inputs or (beats_average and (reason or left_out or model.encoder.groups))):
+        yield text(
+            f"Nothing was found. No input shows a link with {outcome} beyond what chance would give.", "lead bad"
+        )
+        yield text(
+            f"{_prediction(model, target, shares, beats_average)} A link too small for these rows may still exist."
+        )
+        return
+    yield text(_prediction(model, target, shares, beats_average), "lead" if beats_average else "lead bad")
+    named = [change for change in found if change.chance < _NAMED]
+    sentences = [_sentence(model, outcome, change, change in firm) for change in named[:MOST_SENTENCES]]
+    if sentences := sentences + list(_groups(fit)):
+        yield bullets(sentences)
+    if rest := named[MOST_SENTENCES:]:
+        yield text(f"Smaller links: {_listed([change.name for change in rest])}.")
+    if unclear := [change.name for change in found if change.chance >= _NAMED]:
+        yield text(f"No clear link on average, given the other inputs: {_listed(unclear)}.")
+    if left_out:
+        yield text(f"Not summarised here: {_listed(left_out)}. See the answers below.")
+    if reason:
+        yield text(reason, "missing")
+    if named:
+        group = " in a typical group" if model.encoder.groups else ""
+        yield text(
+            f"Each change is an average over the rows{group}, with the other inputs as they are. "
+            "The true change is in its range with probability 89%. "
+            "A number goes from a low value in the data to a high one. A link need not be a cause.",
+            "small",
+        )
+
+
+def _has_offset(model: Model) -> bool:
+    return "offset" in model.encoder.reader.formula.extras
+
+
+def _outcome(model: Model, target: int) -> str:
+    name = model.targets[target]
+    if model.success:
+        return f"the chance that {name} is {model.success}"
+    return f"the chance of {name}" if model.likelihood.binary else name
+
+
+def _prediction(model: Model, target: int, shares: pd.Series, beats_average: bool) -> str:
+    name, fitted, held_out = model.targets[target], shares["r2"], shares["loo_r2"]
+    if np.isnan(held_out):
+        return (
+            f"The model accounts for {_percent(fitted)} of the variation in {name} in the rows that it was fitted to. "
+            "How well it predicts other rows could not be measured."
+        )
+    measures = f"(R² {held_out:z.2f} by leave-one-out, and {fitted:z.2f} on the rows that it was fitted to)"
+    if not beats_average:
+        return f"For a row that it has not seen, the model predicts {name} no better than the average does {measures}."
+    rows = "new rows from the same groups" if model.encoder.groups else "rows that it has not seen"
+    subject = "the model, with its offset," if _has_offset(model) else "the model"
+    return f"In {rows}, {subject} predicts {_percent(held_out)} of the variation in {name} {measures}."
+
+
+def _percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
+
+
+def _sentence(model: Model, outcome: str, change: Change, firm: bool) -> tuple[str, str]:
+    """The input's name, and what it does."""
+    scale, unit = (100.0, " percentage points") if model.likelihood.binary else (1.0, "")
+    sign = 1.0 if change.mean > 0 else -1.0
+    size, (least, most) = sign * scale * change.mean, sorted(sign * scale * end for end in (change.lower, change.upper))
+    amount = f"{_rounded(size)}{unit} {'higher' if sign > 0 else 'lower'}"
+    start, end = (_value(model, change.name, value) for value in (change.start, change.end))
+    where = f"for {end} than for {start}" if isinstance(change.start, str) else f"at {end} than at {start}"
+    words = f"{outcome} is {amount} {where} (between {_rounded(least)} and {_rounded(most)})"
+    if change.turns:
+        words = f"the link rises and falls. For one, {words}"
+    elif not isinstance(change.start, str) and change.end - change.start != 1:
+        per = "day" if change.name in model.encoder.reader.dates else "unit"
+        words += f", or {_rounded(size / (change.end - change.start))} for each {per} on average"
+    sure = "over 99.9%" if change.sure > 0.999 else f"{change.sure:.1%}"
+    verdict = "The direction is all but certain" if firm else "The direction is likely, though chance is not ruled out"
+    return change.name, f"{words}. {verdict} (probability {sure})."
+
+
+def _value(model: Model, name: str, value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    if model.encoder.reader.dates.get(name, DURATION) != DURATION:
+        return str(np.datetime64(round(value), "D"))
+    return f"{value:.12g}"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def _groups(fit: Fit) -> Iterator[tuple[str, str]]:
+    model, sds = fit.model, fit.group_sd
+    for term in grouped_terms(model):
+        for column in term.columns:
+            what = "their baseline" if column == "Intercept" else f"the slope of {column}"
+            size, levels = _rounded(sds[f"{column}|{term.factor}"]), len(term.by_level)
+            yield (
+                term.factor,
+                f"its {levels:,} levels typically differ from the average by {size} in {what} ({_scale(model)}).",
+            )
+
+
+def _scale(model: Model) -> str:
+    if model.likelihood.additive:
+        return f"in units of {' and '.join(model.targets[:MOST_TARGETS])}"
+    return "in log odds" if model.likelihood.binary else f"in the log of the mean of {model.targets[0]}"
+
+
+def _listed(names: list[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def reading_coefficients(model: Model) -> Iterator[str]:
+    """Their scale, and what each factor's are measured from."""
+    if model.likelihood.additive:
+        response = model.targets[0] if len(model.targets) == 1 else "its target"
+        yield f"A coefficient is the change in {response} for one unit of its term."
+    else:
+        event = f" that {model.targets[0]} is {model.success}" if model.success else ""
+        scale, ratio = (f"in log odds{event}", "odds") if model.likelihood.binary else (_scale(model), "mean")
+        yield f"Coefficients are {scale}: one unit of a term multiplies the {ratio} by exp(coefficient)."
+    factors = {part.variable.text: part for term in model.encoder.terms for part in term if part.reduced}
+    for name, part in factors.items():
+        coding = part.indicators
+        is_baseline = coding < 0 if coding.ndim == 1 else ~coding.any(axis=1)
+        plain_indicators = coding.ndim == 1 or np.isin(coding, (0, 1)).all()
+        if plain_indicators and (
+            levels := [own for own, chosen in zip(part.levels or (), is_baseline, strict=True) if chosen]
+        ):
+            yield f"The baseline of {name} is {_listed(levels)}."
+        else:
+            yield f"{name} is coded by contrasts, and has no baseline."
+    if model.encoder.splines:
+        yield "The coefficient of a smoothed input is only its straight part: read its curve instead."
