@@ -1,5 +1,7 @@
 """What the plots draw, against values worked out without regzoo."""
 
+import copy
+
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
@@ -274,6 +276,12 @@ def test_a_given_axes_is_used_and_global_state_is_left_alone(linear):
     ("attempt", "message"),
     [
         (lambda c, d: plots.boundary(c), "logistic"),
+        (lambda c, d: plots.effects(c), "no group effects"),
+        (lambda c, d: plots.smooth(c), "no smooth"),
+        (lambda c, d: plots.fit(c, "x", by="x"), "another predictor"),
+        (lambda c, d: plots.residuals(c, "tim"), "Did you mean 'time'"),
+        (lambda c, d: plots.predictive(c, stat="mode"), "stat must be"),
+        (lambda c, d: plots.contrast(c), "Name the input"),
         (lambda c, d: plots.scree(c), "pcr"),
         (lambda c, d: plots.selection(c), "auto"),
         (lambda c, d: plots.whitening(c), "several targets"),
@@ -285,7 +293,7 @@ def test_a_given_axes_is_used_and_global_state_is_left_alone(linear):
         (lambda c, d: plots.contours(c, ["x"]), "exactly two"),
         (lambda c, d: plots.contours(rz.horseshoe("y ~ x + z + w", d)), "no useful mode"),
         (lambda c, d: plots.weights(rz.mle(rz.linear("y ~ 1", d))), "no slopes"),
-        (lambda c, d: plots.fit(rz.mle(rz.linear("y ~ bs(x, df=4)", d))), "Pass data="),
+        (lambda c, d: plots.fit(rz.mle(copy.deepcopy(rz.linear("y ~ bs(x, df=4)", d)))), "Pass data="),
         (lambda c, d: plots.fit(rz.mle(rz.linear("y ~ scale(x)", d)), data=d.assign(x=d.z)), "model's rows"),
     ],
 )

@@ -1,6 +1,7 @@
 """The report, read as a browser would read it."""
 
 import base64
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -65,8 +66,18 @@ def test_the_page_needs_nothing_but_itself(page):
 def test_names_stay_text_in_tables_and_pictures(page):
     assert not page.tags & {"script", "b"}
     assert set(NAMES) <= set(page.text["answers"])
-    first = next(link for link in page.links if link.startswith("data:"))
-    assert set(NAMES) <= set(ElementTree.fromstring(base64.b64decode(first.split(",")[1])).itertext())
+    assert set(NAMES) <= set(page.text["findings"])
+    pictures = [base64.b64decode(link.split(",")[1]) for link in page.links if link.startswith("data:")]
+    assert NAMES[1] in set(ElementTree.fromstring(pictures[2]).itertext())
+    assert {NAMES[1], NAMES[2], "<script>ale…)</script>"} <= set(ElementTree.fromstring(pictures[3]).itertext())
+
+
+def test_the_page_opens_with_the_finding_and_its_text_can_be_read_on_a_phone(page):
+    assert list(page.text)[1] == "findings"
+    for link in (link for link in page.links if link.startswith("data:")):
+        svg = base64.b64decode(link.split(",")[1]).decode()
+        points_wide = float(re.search(r'width="([\d.]+)pt"', svg)[1])
+        assert min(map(float, re.findall(r"font(?:-size)?: (?:\d+ )?([\d.]+)px", svg))) * 360 / points_wide >= 11
 
 
 def test_the_numbers_are_right_and_rows_are_not_named(page, data):

@@ -20,14 +20,15 @@ def in_formula(formula: str, expressions: str) -> set[str]:
     return {name for name in label_columns(formula) if not _mentions(expressions, name)}
 
 
-def known_levels(model: Model) -> dict[str, set[str]]:
-    """The levels of each column that the fit took as labels."""
+def known_levels(model: Model, effects: bool) -> dict[str, set[str]]:
+    """The levels of each column that the fit took as labels. Without `effects`, the groups' are not needed."""
     levels: dict[str, set[str]] = {}
     encoder = model.encoder
+    groups = encoder.groups if effects else ()
     parts = [part for term in encoder.terms for part in term]
-    parts += [part for group in encoder.groups for term in group.multipliers for part in term]
+    parts += [part for group in groups for term in group.multipliers for part in term]
     factors = [(part.variable, part.levels) for part in parts]
-    factors += [pair for group in encoder.groups for pair in zip(group.grouping.by, group.labels, strict=True)]
+    factors += [pair for group in groups for pair in zip(group.grouping.by, group.labels, strict=True)]
     for variable, known in factors:
         column = variable.text if variable.is_column else variable.label_column
         if column in encoder.reader.label_columns and known:

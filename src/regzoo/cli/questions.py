@@ -8,7 +8,7 @@ import pandas as pd
 
 from regzoo.inference.questions.averages import contrast, slopes
 from regzoo.inference.workflow.comparison import Comparison
-from regzoo.models.errors import ModelError, NoAnswerError, suggestion
+from regzoo.models.errors import LimitError, ModelError, NoAnswerError, suggestion
 from regzoo.models.formula.parsing import columns_of
 from regzoo.models.model import Model
 from regzoo.reporting.measures import explained
@@ -47,7 +47,7 @@ class Questions:
 
     def answered(self, comparison: Comparison) -> Findings:
         shares = None
-        with suppress(NoAnswerError):
+        with suppress(NoAnswerError, LimitError):
             shares = explained(comparison).rename_axis("target")
         tables = [contrast(comparison, name, _typed(comparison.model, name, values)) for name, values in self.contrasts]
         names = [name for name, _ in self.contrasts]

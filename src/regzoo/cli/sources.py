@@ -36,7 +36,7 @@ def for_fitting(data: str, formula: str, options: Mapping[str, Any]) -> Iterator
 @contextmanager
 def for_predicting(data: str, model: Model, options: Mapping[str, Any]) -> Iterator[Any]:
     """DATA, with the columns that were labels in the fit read as its levels."""
-    levels = labels.known_levels(model)
+    levels = labels.known_levels(model, effects=not options["no_effects"])
     with _opened(data, options, set(levels)) as frame:
         yield labels.as_fitted(labels.with_index_as_columns(frame), levels)
 

@@ -131,15 +131,20 @@ def _wrapped(text: str, inches: float) -> str:
     return escaped(textwrap.fill(text, max(int(inches * 15.5), 24)))
 
 
+def _refilled(label: str, width: int) -> str:
+    """A break must not come between a dollar sign and its escape."""
+    return escaped(textwrap.fill(label.replace(r"\$", "$"), width))
+
+
 def label(ax: Axes, x: str = "", y: str = "", title: str = "", note: str = "") -> None:
     """Name the axes. The note goes underneath in small print, and is the only text that is escaped here."""
     ax.set_xlabel(x, color=INK, fontsize=9.5)
     ax.set_ylabel(y, color=INK, fontsize=9.5)
     if is_narrow() and len(figure_of(ax).axes) == 1:
         # Beside long tick labels, the axes alone may be too narrow for the text.
-        ax.set_xlabel(textwrap.fill(x, 30))
+        ax.set_xlabel(_refilled(x, 34), loc="center" if y else "right")
         if title:
-            figure_of(ax).suptitle(textwrap.fill(title, 38), x=0.02, ha="left", color=INK, size=10, weight="bold")
+            figure_of(ax).suptitle(_refilled(title, 38), x=0.02, ha="left", color=INK, size=10, weight="bold")
         if note.strip():
             caption(figure_of(ax), note)
         return

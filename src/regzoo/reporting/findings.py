@@ -52,11 +52,14 @@ def _of_target(fit: Fit, target: int, shares: pd.Series) -> Iterator[Part]:
         return
     if not (firm or through_inputs or (beats_average and (reason or left_out or model.encoder.groups))):
         yield text(
-            f"Nothing was found. No input shows a link with {outcome} beyond what chance would give.", "lead bad"
+            f"Nothing was found. No input shows a link with {outcome} that chance could not explain.", "lead bad"
         )
         yield text(
             f"{_prediction(model, target, shares, beats_average)} A link too small for these rows may still exist."
         )
+        if hints := [change for change in found if change.chance * len(found) < _NAMED]:
+            yield text("There is a hint, too weak to rely on:")
+            yield bullets([_sentence(model, outcome, change, firm=False) for change in hints])
         return
     yield text(_prediction(model, target, shares, beats_average), "lead" if beats_average else "lead bad")
     named = [change for change in found if change.chance < _NAMED]
@@ -101,7 +104,8 @@ def _prediction(model: Model, target: int, shares: pd.Series, beats_average: boo
         )
     measures = f"(R² {held_out:z.2f} by leave-one-out, and {fitted:z.2f} on the rows that it was fitted to)"
     if not beats_average:
-        return f"For a row that it has not seen, the model predicts {name} no better than the average does {measures}."
+        better = "no better" if held_out <= 0 else "not clearly better"
+        return f"For a row that it has not seen, the model predicts {name} {better} than the average does {measures}."
     rows = "new rows from the same groups" if model.encoder.groups else "rows that it has not seen"
     subject = "the model, with its offset," if _has_offset(model) else "the model"
     return f"In {rows}, {subject} predicts {_percent(held_out)} of the variation in {name} {measures}."
@@ -178,7 +182,10 @@ def reading_coefficients(model: Model) -> Iterator[str]:
         coding = part.indicators
         is_baseline = coding < 0 if coding.ndim == 1 else ~coding.any(axis=1)
         plain_indicators = coding.ndim == 1 or np.isin(coding, (0, 1)).all()
-        if plain_indicators and (
+        if part.variable.crossed:
+            *outer, inner = (own.text for own in part.variable.crossed)
+            yield f"Within each {' and '.join(outer)}, the baseline of {inner} is the first level that occurs there."
+        elif plain_indicators and (
             levels := [own for own, chosen in zip(part.levels or (), is_baseline, strict=True) if chosen]
         ):
             yield f"The baseline of {name} is {_listed(levels)}."

@@ -15,6 +15,9 @@ from regzoo.inference.workflow.loo import loo
 from regzoo.models.errors import LimitError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.types import Array
+from regzoo.models.model import Model
+from regzoo.plots.groups import MOST_NAMED
+from regzoo.plots.variables import group_columns
 from regzoo.plots.checks import replicated
 from regzoo.reporting.findings import MOST_TARGETS, findings, reading_coefficients
 from regzoo.reporting.measures import MOST_LOO_VALUES, smoothness_to_show
@@ -95,7 +98,7 @@ def _diagnostics(comparison: Comparison) -> Iterator[Part]:
         f"R-hat compares the chains, and is below {LARGEST_R_HAT} when they agree. ESS is how many "
         "independent draws these are worth, for means (bulk) and for intervals (tail); "
         f"{LEAST_ESS} is enough. "
-        "They judge the sampler. Whether the model suits the data is for the sections below."
+        "They judge the sampler. Whether the model suits the data is for the other sections."
     )
     yield table(posterior.summary(), "Each parameter, with its 89% interval")
     yield picture("The chains", plots.trace, posterior)
@@ -104,21 +107,39 @@ def _diagnostics(comparison: Comparison) -> Iterator[Part]:
 def _fit(comparison: Comparison, points: bool) -> Iterator[Part]:
     model, best = comparison.model, comparison.best
     drawn = partial(picture_of_rows, points=points)
+    if model.rows.in_memory:
+        yield from _rows(comparison, points)
     if model.encoder.splines:
         yield drawn("Each smooth", plots.smooth, best)
     # A level's effect may be one person's, and so is left out with the points.
-    if model.encoder.groups and points:
+    if model.encoder.groups and points and _has_named_row(model):
+        yield text("The groups are not drawn, since one of them is a single row. See plots.effects().", "small")
+    elif model.encoder.groups and points:
         yield drawn("How the groups differ", plots.effects, best)
         yield drawn("Each group alone, and partly pooled", plots.pooling, best)
     model.rows.loaded("Drawing the fit")
+
+
+def _has_named_row(model: Model) -> bool:
+    """Whether a plot of the groups would put a name beside the value of one row."""
+    if not model.rows.in_memory:
+        return any(len(group.cells) <= MOST_NAMED and 2 * len(group.cells) > model.n for group in model.encoder.groups)
+    groups = group_columns(model, model.rows.loaded("").block)
+    return any(len(group.cells) <= MOST_NAMED and np.bincount(level).min() == 1 for group, level, _ in groups)
+
+
+def _rows(comparison: Comparison, points: bool) -> Iterator[Part]:
+    model, drawn = comparison.model, partial(picture_of_rows, points=points)
     if len(model.targets) > MOST_TARGETS:
         yield text(f"Plots are of the first {MOST_TARGETS} of {len(model.targets):,} targets.", "small")
     if not points:
-        yield text("Single rows and single groups are left out.", "small")
+        groups = " and the effects of single groups" if model.encoder.groups else ""
+        yield text(f"The points of single rows{groups} are left out.", "small")
+    only_groups = model.encoder.groups and not model.encoder.reader.formula.population_factors
     for target, which in _each_target(comparison):
-        if points or model.encoder.reader.formula.population_factors or not model.encoder.groups:
+        if not only_groups:
             yield drawn(f"The fitted curve{which}", plots.fit, comparison, target=target)
-        yield drawn(f"Residuals{which}, which should show no pattern", plots.residuals, best, target=target)
+        yield drawn(f"Residuals{which}, which should show no pattern", plots.residuals, comparison.best, target=target)
     if len(model.targets) > 1:
         yield drawn("How the targets' residuals vary together", plots.whitening, model)
 
