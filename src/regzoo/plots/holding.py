@@ -53,7 +53,7 @@ def _tied(model: Model, frame: pd.DataFrame) -> list[list[str]]:
     return sorted(sets, key=len, reverse=True)
 
 
-def typical_extras(model: Model, block: Block) -> dict[str, float]:
+def typical_extras(model: Model, block: Block) -> dict[str, Any]:
     """Frequencies and sampling weights do not bear on a new observation."""
     extras = {
         "offset": block.offset,

@@ -14,11 +14,11 @@ from regzoo.inference.workflow.comparison import Comparison
 from regzoo.inference.workflow.loo import loo
 from regzoo.models.errors import LimitError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
-from regzoo.models.types import Array
 from regzoo.models.model import Model
+from regzoo.models.types import Array
+from regzoo.plots.checks import replicated
 from regzoo.plots.groups import MOST_NAMED
 from regzoo.plots.variables import group_columns
-from regzoo.plots.checks import replicated
 from regzoo.reporting.findings import MOST_TARGETS, findings, reading_coefficients
 from regzoo.reporting.measures import MOST_LOO_VALUES, smoothness_to_show
 from regzoo.reporting.parts import Part, listing, picture, picture_of_rows, table, text, until_refused
