@@ -35,20 +35,27 @@ class GaussianMarginal:
         self.terms = [term for term in predictor.terms if with_prior and term.proper and not term.integrated]
         self.pinned = np.zeros(0, int) if with_prior else predictor.redundant
         self.parts = Partition.of(equations, last=self.population)
+        self._population_is_last = np.isin(self.population, self.parts.rest).all()
+        # Memory of factors that have served, for the next.
+        self._spare: list[Array] = []
         # Sums are taken about the priors' centres, and for flat coefficients about a rough fit.
         self.origin = equations.origin[0].copy()
         for term in [*self.terms, *predictor.effects]:
             self.origin[term.span] = term.prior.loc
         self.slope, self.rss = equations.slope(self.origin[None]), float(equations.rss(self.origin[None]))
 
-    def factor(self, parameters: Parameters, count: int, pinned: Array | None = None) -> tuple[BlockedCholesky, Array]:
+    def factor(
+        self, parameters: Parameters, count: int, pinned: Array | None = None, room: Array | None = None
+    ) -> tuple[BlockedCholesky, Array]:
         """Of the posterior precision of theta, and the log of the Normal priors' constants."""
         prior, log_constant = effects_precision(self.model, parameters, count)
         for term in self.terms:
             prior.diagonal[:, term.span] = np.atleast_2d(term.spread(parameters))[..., 0, :] ** -2.0
             log_constant += 0.5 * np.log(prior.diagonal[:, term.span]).sum(axis=1)
         prior.diagonal[:, self.pinned if pinned is None else pinned] = PINNED
-        return BlockedCholesky(self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count)), log_constant
+        return BlockedCholesky(
+            self.parts, prior, np.ravel(parameters[SIGMA]) ** -2.0 * np.ones(count), room
+        ), log_constant
 
     def theta(self, factor: BlockedCholesky, noise: Array | float = 0.0) -> Array:
         """The mean for each factor, or with standard Normal `noise`, a draw."""
@@ -58,18 +65,37 @@ class GaussianMarginal:
         return slices(count, _BATCH_VALUES // self.parts.values_per_factor)
 
     def log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        constant, misfit = self._parts_of(parameters, count, integrate_all)
+        return constant - misfit / 2
+
+    def profile(self, parameters: Parameters, count: int, integrate_all: bool) -> tuple[Array, Array]:
+        """With flat priors, the greatest log likelihood over a multiple of sigma and all sds, and that multiple."""
+        constant, misfit = self._parts_of(parameters, count, integrate_all)
+        freedom = self.model.n - (len(self.population) - len(self.pinned) if integrate_all else 0)
+        return constant - freedom / 2 * (1 + np.log(misfit / freedom)), np.sqrt(misfit / freedom)
+
+    def _parts_of(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        """The log of the density's constant, and the penalised sum of squares in units of sigma."""
+
         def of_batch(at: slice) -> Array:
-            return self._log_likelihood(at_draws(parameters, at), at.stop - at.start, integrate_all)
+            return self._parts_of_batch(at_draws(parameters, at), at.stop - at.start, integrate_all)
 
-        return np.concatenate(thread_map(of_batch, self.batches(count)))
+        return np.concatenate(thread_map(of_batch, self.batches(count)), axis=1)
 
-    def _log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
-        model, (factor, log_constant) = self.model, self.factor(parameters, count)
+    def _parts_of_batch(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
+        try:
+            room = self._spare.pop()
+        except IndexError:
+            room = np.empty(0)
+        room = room if len(room) == count else np.empty((count, *self.parts.corner.shape))
+        model, (factor, constant) = self.model, self.factor(parameters, count, room=room)
         weight, explained = factor.weight.ravel(), factor.forward(factor.weight * self.slope)[:, 0]
-        total = 0.5 * (model.n * np.log(weight / (2 * math.pi)) + model.moments.log_weight) + log_constant
-        total -= 0.5 * (weight * self.rss - np.einsum("ij,ij->i", explained, explained))
-        if not integrate_all and not np.isin(self.population, self.parts.rest).all():
+        constant += 0.5 * (model.n * np.log(weight / (2 * math.pi)) + model.moments.log_weight)
+        misfit = weight * self.rss - np.einsum("ij,ij->i", explained, explained)
+        if not (integrate_all or self._population_is_last):
             # A many-level factor of the population was eliminated first, so the effects need a factor of their own.
-            factor = self.factor(parameters, count, self.population)[0]
-        left_out = self.pinned if integrate_all else self.population
-        return total - np.log(np.delete(factor.pivots, left_out, axis=1)).sum(axis=1)
+            factor = self.factor(parameters, count, self.population, room)[0]
+        log_pivots = np.log(factor.pivots)
+        self._spare.append(room)
+        log_pivots[:, self.pinned if integrate_all else self.population] = 0
+        return np.array([constant - log_pivots.sum(axis=1), misfit])
