@@ -1,18 +1,23 @@
 """`regzoo fit`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from regzoo.inference.answers.estimates import mle
 from regzoo.inference.answers.routes import METHODS
+from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
+from regzoo.models.model import Model
 from regzoo.zoo import PRESETS
 
 from . import flags, formats, screen, sources, terminal
 from .declare import declaration
 from .destinations import Destinations
 from .flags import Format, option, switch
+from .questions import Findings, Questions
 from .specs import LIKELIHOODS, number_or_word
 from .wording import in_flags
 
@@ -28,7 +33,7 @@ def fit(
     model: Annotated[str, option("NAME", f"One of {_MODELS}. The first is the default.")] = "linear",
     prior: Annotated[Text, option("PRIOR", "On the slopes: flat, weak, laplace, 'normal(2.5)'...")] = None,
     term_prior: Annotated[
-        list[str] | None, option("TERM=PRIOR", "On one term, as 'age=normal(1, per=unit)'. May be repeated.")
+        list[str] | None, option("TERM=PRIOR", "On one term, as 'age=flat' or '1|g=normal(2)'. May be repeated.")
     ] = None,
     intercept_prior: Annotated[Text, option("PRIOR", "On the intercept; flat by default.")] = None,
     scale: Annotated[Text, option("X|PRIOR", "The prior's scale. A prior on it learns it.")] = None,
@@ -49,10 +54,15 @@ def fit(
     standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
     missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
     penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
+    reml: Annotated[bool, switch("--reml", "Estimate group sds and smoothness by REML, not ML.")] = False,
     method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(METHODS)}.")] = "auto",
     draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
     chains: Annotated[int, typer.Option(metavar="N", help="How many chains.")] = 4,
     seed: Annotated[int | None, option("N", "The same seed gives the same draws.")] = None,
+    contrast: Annotated[
+        list[str] | None, option("INPUT[=A,B]", "The average change between its levels or values. May be repeated.")
+    ] = None,
+    slopes: Annotated[bool, switch("--slopes", "The average slope in each numeric input.")] = False,
     output: flags.Output = Format.table,
     save: Annotated[Text, option("FIT", "Save the fit as a netCDF file, for 'regzoo predict'.")] = None,
     save_data: Annotated[bool, switch("--save-data", "Keep the training rows in the saved fit.")] = False,
@@ -75,20 +85,33 @@ def fit(
     destinations.check(sources.files_of(data))
     with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
+            declared = declare(formula, frame)
+            questions = Questions.of(declared, contrast or (), slopes)
+            restricted = _restricted(declared) if reml else None
             comparison = compare(
-                declare(formula, frame),
+                declared,
                 seed,
                 method=method,
                 draws=draws,
                 chains=chains,
                 penalty=None if penalty is None else number_or_word(penalty),
             )
+        if restricted:
+            comparison = replace(comparison, mle=restricted)
         _require_answers(comparison, penalty, method)
-        # Files first, so that a closed pipe cannot lose them; a failed file must not lose the answers.
+        findings = Findings()
+        # Files first, so that a closed pipe cannot lose them; a failed file or question must not lose the answers.
         try:
             destinations.write(comparison)
+            findings = questions.answered(comparison)
         finally:
-            _show(comparison, output)
+            _show(comparison, findings, output)
+
+
+def _restricted(model: Model) -> Estimate:
+    if not model.predictor.effects:
+        raise ModelError("--reml does not apply to a model without group effects or smooths.")
+    return mle(model, reml=True)
 
 
 def _require_answers(comparison: Comparison, penalty: str | None, method: str) -> None:
@@ -101,11 +124,11 @@ def _require_answers(comparison: Comparison, penalty: str | None, method: str) -
         raise ModelError(f"--method {method} cannot be used here. {reasons['posterior']}")
 
 
-def _show(comparison: Comparison, output: Format) -> None:
+def _show(comparison: Comparison, findings: Findings, output: Format) -> None:
     if output is Format.json:
-        print(formats.to_json(formats.fit_document(comparison), indent=2))
+        print(formats.to_json(formats.fit_document(comparison, findings), indent=2))
     elif output is Format.csv:
-        formats.write_csv(formats.coefficients(comparison))
+        formats.write_csv(formats.fit_table(comparison, findings))
         for note in comparison.notes:
             terminal.tell(in_flags(note))
     else:
@@ -113,4 +136,5 @@ def _show(comparison: Comparison, output: Format) -> None:
         terminal.show()
         screen.show_answers(comparison)
         terminal.show()
+        screen.show_findings(findings)
         screen.show_notes(comparison.notes)
