@@ -11,6 +11,7 @@ from regzoo.models.model import Model
 
 from ..mcmc import collapsed, compiled, engines, independent, nuts
 from ..mcmc.gibbs import engine as gibbs
+from ..mcmc.groups import factorwise
 from ..mcmc.metropolis import FEW_DIMENSIONS
 from ..mcmc.run import GOOD_EFFICIENCY
 from ..optimize.flips import heavy_terms
@@ -28,11 +29,12 @@ class Engine:
 EXACT = Engine("exact", independent)
 COMPILED = Engine("gibbs", compiled)
 GIBBS = Engine("gibbs", gibbs)
+FACTORWISE = Engine("gibbs", factorwise)
 METROPOLIS = Engine("metropolis", engines.Metropolis())
 COLLAPSED = Engine("metropolis", collapsed)
 HMC = Engine("hmc", engines.Hamiltonian())
 NUTS = Engine("nuts", nuts)
-ENGINES = [EXACT, COMPILED, GIBBS, COLLAPSED, METROPOLIS, HMC, NUTS]
+ENGINES = [EXACT, COMPILED, FACTORWISE, GIBBS, COLLAPSED, METROPOLIS, HMC, NUTS]
 METHODS = list(dict.fromkeys(engine.method for engine in ENGINES))
 
 
@@ -62,7 +64,7 @@ def _conjugate(model: Model) -> bool:
 
 # Exact draws come first wherever they exist. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
-    (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, GIBBS, NUTS]),
+    (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, FACTORWISE, GIBBS, NUTS]),
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
     (_shallow_modes, [COMPILED, GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),

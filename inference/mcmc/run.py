@@ -1,5 +1,6 @@
 """What an engine is asked for, and what it gives back."""
 
+import math
 import sys
 import threading
 import time
@@ -13,6 +14,23 @@ from regzoo.models.types import Array, Parameters
 _SECONDS_BEFORE_A_BAR = 2.0
 # Below this share of effective proposals, HMC does better than Metropolis for the same work.
 GOOD_EFFICIENCY = 0.4
+# Each kept draw follows enough sweeps to bring the lag-one correlation down to this, up to a limit.
+_KEPT_CORRELATION, _MOST_SWEEPS = 0.4, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Unthinned:
+    """What is kept of all the draws of a run whose group effects were thinned.
+
+    Attributes:
+        population: By chain and draw, theta without the effects.
+        mean: Of each element of theta, as is `sd`.
+    """
+
+    population: Array
+    parameters: dict[str, Array]
+    mean: Array
+    sd: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,16 +40,21 @@ class Draws:
     theta: Array
     parameters: dict[str, Array]
     stats: dict[str, Array] = field(default_factory=dict)
+    unthinned: Unthinned | None = None
 
     @classmethod
     def of(cls, model: Model, theta: Array, parameters: Parameters, **stats: Array) -> "Draws":
-        """With the learned parameters alone, each in the shape that results give it."""
         by_chain = theta.shape[:2]
-        learned = {
+        theta = np.ascontiguousarray(theta).reshape(*by_chain, *model.predictor.shape)
+        return cls(theta, cls.learned(model, parameters, by_chain), stats)
+
+    @staticmethod
+    def learned(model: Model, parameters: Parameters, by_chain: tuple[int, ...]) -> dict[str, Array]:
+        """The learned parameters alone, each in the shape that results give it."""
+        return {
             own.name: np.array(parameters[own.name]).reshape((*by_chain, -1) if own.dimension else by_chain)
             for own in model.learned
         }
-        return cls(np.ascontiguousarray(theta).reshape(*by_chain, *model.predictor.shape), learned, stats)
 
 
 class Progress:
@@ -81,3 +104,13 @@ def mixes_well(values: Array) -> bool:
         if not np.all(lagged < 0.7 * np.einsum("cdp,cdp->p", series, series)):
             return False
     return True
+
+
+def sweeps_per_draw(theta: Array, free: Array) -> int:
+    def lag_one(draws: Array) -> Array:
+        centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
+        return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
+
+    # Among many coefficients the largest estimate is mostly noise.
+    correlation = np.nanmax([np.quantile(lag_one(theta), 0.95), *lag_one(free), _KEPT_CORRELATION])
+    return min(round(math.log(_KEPT_CORRELATION) / math.log(min(correlation, 0.99)) + 0.3), _MOST_SWEEPS)

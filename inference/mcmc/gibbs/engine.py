@@ -16,7 +16,8 @@ from regzoo.models.types import Array
 from ...density.joint import ONLY_IN_PYMC
 from ...optimize.initial import initial_point
 from ...optimize.sampler_starts import sampler_starts, typical_scale
-from ..run import Draws, Run, mixes_well
+from ..run import Draws, Run, mixes_well, sweeps_per_draw
+from ..thinning import Record
 from .conditional import Conditional, State
 from .proposals import ParameterProposal
 from .steps import CoefficientStep, CovarianceStep, TermStep
@@ -26,8 +27,6 @@ _MOST_FOR_SEVERAL_TARGETS = 400
 _ROUNDS, _ROUND_LENGTH = 4, 25
 # Parameters move in groups of at most so many, for which one proposal can be fitted.
 _GROUP = 3
-# Each kept draw follows enough sweeps to bring the lag-one correlation down to this, up to a limit.
-_KEPT_CORRELATION, _MOST_SWEEPS = 0.4, 12
 # Up to so much arithmetic for each chain, a sweep costs little more for six times the chains.
 _CHEAP = 50_000
 
@@ -50,9 +49,8 @@ def obstacle(model: Model) -> str | None:
 def draw(model: Model, run: Run) -> Draws | None:
     conditional = Conditional(model)
     work = math.prod(model.predictor.shape) ** 3 / 3 + (0 if conditional.exact else 20 * model.n * model.size)
-    # Each kept chain is then several independent ones, end to end.
-    pieces = 6 if work < _CHEAP and run.draws >= 300 else 1
-    state = _initial_state(conditional, run.chains * pieces, run.rng)
+    record = Record(model, run, 6 if work < _CHEAP and run.draws >= 300 else 1)
+    state = _initial_state(conditional, record.count, run.rng)
     coefficients = CoefficientStep(conditional, _proposals(conditional))
     steps: list[Step] = [coefficients]
     if isinstance(model.likelihood, Gaussian) and model.likelihood.multivariate:
@@ -63,33 +61,34 @@ def draw(model: Model, run: Run) -> Draws | None:
         if _needs_step(conditional, term)
     ]
 
-    def advance(state: State, draws: int, sweeps: int, progress: Callable[[float], None]) -> tuple[State, Array, Array]:
+    def warm_up(state: State, draws: int) -> tuple[State, Array, Array]:
         theta, free = (np.empty((len(part), draws, *part.shape[1:])) for part in (state.theta, state.free))
         for at in range(draws):
-            for step in steps * sweeps:
+            for step in steps:
                 state = step(state, run.rng)
             theta[:, at], free[:, at] = state.theta, state.free
-            progress(at / draws)
+            run.progress(0)
         return state, theta, free
 
     for count in range(_ROUNDS):
-        state, theta, free = advance(state, _ROUND_LENGTH, 1, lambda share: run.progress(0))
+        state, theta, free = warm_up(state, _ROUND_LENGTH)
         coefficients.adapt(np.swapaxes(free, 0, 1))
         if not conditional.exact and count < 2:
             # The mode of a skewed posterior lies off its mean, where the quadratic serves better.
             parameters = model.fixed | conditional.unconstrained.point(free[:, -10:].mean(axis=(0, 1)))
             conditional.approximate(conditional.sums.expand(theta[:, -10:].mean(axis=(0, 1))[0], parameters)[1])
-    state, theta, free = advance(state, 2 * _ROUND_LENGTH, 1, lambda share: run.progress(0))
-    state, theta, free = advance(state, math.ceil(run.draws / pieces), _sweeps_per_draw(theta, free), run.progress)
+    state, theta, free = warm_up(state, 2 * _ROUND_LENGTH)
+    sweeps = steps * sweeps_per_draw(theta, free)
+    for at in range(record.length):
+        for step in sweeps:
+            state = step(state, run.rng)
+        record.add(at, state.theta, state.free)
 
-    theta, free = (
-        part.reshape(run.chains, pieces * part.shape[1], *part.shape[2:])[:, : run.draws] for part in (theta, free)
-    )
     # On indexed columns no other engine would do better.
     may_give_up = run.may_give_up and model.coordinates.levels is None
-    if may_give_up and not mixes_well(np.dstack([theta.reshape(*theta.shape[:2], -1), free])):
+    if may_give_up and not mixes_well(record.by_chain(np.dstack([record.theta, record.free[:, :: record.thin]]))):
         return None
-    return Draws.of(model, theta, conditional.unconstrained.values(free))
+    return record.draws()
 
 
 def _needs_step(conditional: Conditional, term: Term) -> bool:
@@ -137,13 +136,3 @@ def _initial_state(conditional: Conditional, chains: int, rng: np.random.Generat
         return state
     normal = conditional.normal(state)
     return State(normal.theta(0.5 * rng.standard_normal((chains, theta.size)))[:, None], state.free, latent)
-
-
-def _sweeps_per_draw(theta: Array, free: Array) -> int:
-    def lag_one(draws: Array) -> Array:
-        centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
-        return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
-
-    # Among many coefficients the largest estimate is mostly noise.
-    correlation = np.nanmax([np.quantile(lag_one(theta), 0.95), *lag_one(free), _KEPT_CORRELATION])
-    return min(round(math.log(_KEPT_CORRELATION) / math.log(min(correlation, 0.99)) + 0.3), _MOST_SWEEPS)
