@@ -11,7 +11,7 @@ from regzoo.models.model import Model
 
 from ..mcmc import collapsed, compiled, engines, independent, nuts
 from ..mcmc.gibbs import engine as gibbs
-from ..mcmc.groups import factorwise
+from ..mcmc.groups import factorwise, hamiltonian
 from ..mcmc.metropolis import FEW_DIMENSIONS
 from ..mcmc.run import GOOD_EFFICIENCY
 from ..optimize.flips import heavy_terms
@@ -24,17 +24,20 @@ class Engine:
 
     method: str
     sampler: Any
+    # Whether it can thin the draws of group effects as it goes.
+    thins: bool = False
 
 
-EXACT = Engine("exact", independent)
+EXACT = Engine("exact", independent, thins=True)
 COMPILED = Engine("gibbs", compiled)
-GIBBS = Engine("gibbs", gibbs)
-FACTORWISE = Engine("gibbs", factorwise)
+GIBBS = Engine("gibbs", gibbs, thins=True)
+FACTORWISE = Engine("gibbs", factorwise, thins=True)
 METROPOLIS = Engine("metropolis", engines.Metropolis())
 COLLAPSED = Engine("metropolis", collapsed)
 HMC = Engine("hmc", engines.Hamiltonian())
+GROUP_HMC = Engine("hmc", hamiltonian, thins=True)
 NUTS = Engine("nuts", nuts)
-ENGINES = [EXACT, COMPILED, FACTORWISE, GIBBS, COLLAPSED, METROPOLIS, HMC, NUTS]
+ENGINES = [EXACT, COMPILED, FACTORWISE, GIBBS, COLLAPSED, METROPOLIS, GROUP_HMC, HMC, NUTS]
 METHODS = list(dict.fromkeys(engine.method for engine in ENGINES))
 
 
@@ -64,7 +67,7 @@ def _conjugate(model: Model) -> bool:
 
 # Exact draws come first wherever they exist. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
-    (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, FACTORWISE, GIBBS, NUTS]),
+    (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, FACTORWISE, GROUP_HMC, GIBBS, NUTS]),
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
     (_shallow_modes, [COMPILED, GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
@@ -88,6 +91,7 @@ def route(model: Model, method: str, by_markov_chain: bool = False) -> list[Engi
     if method != "auto":
         order = [engine for engine in ENGINES if engine.method == method]
         order = [engine for engine in order if engine is not COLLAPSED or model.predictor.learned]
+        order = [engine for engine in order if engine not in (FACTORWISE, GROUP_HMC) or model.predictor.effects]
     elif not by_markov_chain and EXACT.sampler.obstacle(model) is None:
         return [EXACT]
     else:

@@ -1,5 +1,6 @@
 """Drawing from the posterior."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -13,9 +14,11 @@ from regzoo.models.types import Array
 from ..density.sampled import refuse_sampling_weights
 from ..existence.proper import require_proper
 from ..mcmc.run import GOOD_EFFICIENCY, Draws, Progress, Run
+from ..mcmc.thinning import thinning, values_per_draw
 from ..optimize.newton import NotConverged
 from ..optimize.sampler_starts import posterior_modes
 from ..results.posterior import Posterior
+from ..results.thinned import ThinnedPosterior
 from .routes import EXACT, METROPOLIS, NUTS, Engine, has_several_modes, least_efficiency, require_method, route
 
 type Seed = int | np.random.Generator | None
@@ -69,9 +72,8 @@ def run_engines(
     require_method(method)
     refuse_sampling_weights(model, "posterior")
     draws, chains, rng = whole_number("draws", draws), whole_number("chains", chains), generator(seed)
-    parameters = max(model.size, len(model.terms)) * len(model.targets) + len(model.targets) ** 2
-    what = f"{chains:,} chains of {draws:,} draws of {parameters:,} parameters"
-    check_values(what, draws * chains * parameters, "Ask for fewer.")
+    thin = thinning(model, draws, chains)
+    _check_draws(model, draws, chains, thin)
     if chains > MAX_CHAINS:
         raise LimitError(f"chains={chains:,} is past the limit of {MAX_CHAINS:,}. Ask for more draws instead.")
 
@@ -80,12 +82,19 @@ def run_engines(
         with blas_for(min(model.n, model.coordinates.dense_size)):
             require_proper(model)
             with np.errstate(all="ignore"):
-                engine, drawn = _first_that_mixes(model, route(model, method, by_markov_chain), draws, chains, rng, bar)
+                engines = [engine for engine in route(model, method, by_markov_chain) if engine.thins or thin == 1]
+                if not engines:
+                    _check_draws(model, draws, chains, thin=1)
+                engine, drawn = _first_that_mixes(model, engines, draws, chains, rng, bar)
     except NotConverged as error:
         raise NoAnswerError(f"No point was found from which to sample: {error}") from error
     finally:
         bar.close()
     posterior = Posterior(model, engine.method, drawn.theta, drawn.parameters, drawn.stats)
+    if drawn.unthinned:
+        posterior = ThinnedPosterior(
+            model, engine.method, drawn.theta, drawn.parameters, drawn.stats, unthinned=drawn.unthinned
+        )
     if missed := _missed_modes(posterior, engine, method):
         posterior = contradicted(posterior, [missed])
     if (diagnose or missed) and not posterior.diagnostics.ok:
@@ -96,6 +105,13 @@ def run_engines(
 def contradicted(posterior: Posterior, contradictions: list[str]) -> Posterior:
     """A copy whose checks fail for these reasons too."""
     return replace(posterior, contradictions=tuple(dict.fromkeys([*posterior.contradictions, *contradictions])))
+
+
+def _check_draws(model: Model, draws: int, chains: int, thin: int) -> None:
+    parameters = values_per_draw(model)
+    effects = sum(map(len, model.predictor.effects))
+    values = chains * (draws * (parameters - effects) + math.ceil(draws / thin) * effects)
+    check_values(f"{chains:,} chains of {draws:,} draws of {parameters:,} parameters", values, "Ask for fewer.")
 
 
 def _missed_modes(posterior: Posterior, engine: Engine, method: str) -> str | None:

@@ -17,7 +17,7 @@ _MOST_STEPS = 40
 # Rounds of warm-up, after each of which the number of steps is revised.
 _ROUNDS = 5
 _ROUND_LENGTH = 12
-_DIVERGENT_ENERGY = 1000.0
+DIVERGENT_ENERGY = 1000.0
 
 
 class State(NamedTuple):
@@ -108,8 +108,8 @@ def sample(target: Target, mode: Mode, run: Run) -> Chains | None:
         state, errors[:, at] = transition(*density, state, steps, run.rng)
         z[:, at] = state.position
         run.progress(at / length)
-    if run.may_give_up and (errors.max() > _DIVERGENT_ENERGY or not mixes_well(z)):
+    if run.may_give_up and (errors.max() > DIVERGENT_ENERGY or not mixes_well(z)):
         return None
     z = z.reshape(run.chains, -1, target.dimension)[:, : run.draws]
     errors = errors.reshape(run.chains, -1)[:, : run.draws]
-    return Chains(preconditioner.points(z), acceptance_probability(errors), errors > _DIVERGENT_ENERGY)
+    return Chains(preconditioner.points(z), acceptance_probability(errors), errors > DIVERGENT_ENERGY)

@@ -24,13 +24,13 @@ class Unthinned:
 
     Attributes:
         population: By chain and draw, theta without the effects.
-        mean: Of each element of theta, as is `sd`.
+        mean: Of each element of theta.
     """
 
     population: Array
     parameters: dict[str, Array]
     mean: Array
-    sd: Array
+    divergences: int
 
 
 @dataclass(frozen=True, eq=False)

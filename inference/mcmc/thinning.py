@@ -16,12 +16,17 @@ from .run import Draws, Run, Unthinned
 _SHARE_OF_LIMIT = 0.2
 
 
+def values_per_draw(model: Model) -> int:
+    return max(model.size, len(model.terms)) * len(model.targets) + len(model.targets) ** 2
+
+
 def thinning(model: Model, draws: int, chains: int) -> int:
     """Group effects are kept at one draw in so many."""
-    values = draws * chains * (model.size + 1)
+    values = draws * chains * values_per_draw(model)
     if values <= limits.MAX_DRAWN_VALUES or model.predictor.width > 1 or not model.predictor.effects:
         return 1
-    return min(math.ceil(values / (_SHARE_OF_LIMIT * limits.MAX_DRAWN_VALUES)), draws)
+    # Two draws of each chain are the fewest that show what varies.
+    return min(math.ceil(values / (_SHARE_OF_LIMIT * limits.MAX_DRAWN_VALUES)), max(draws - 1, 1))
 
 
 class Record:
@@ -37,8 +42,7 @@ class Record:
         self.free = np.empty((self.count, self.length, self.unconstrained.size))
         if self.thin > 1:
             self.population = np.empty((self.count, self.length, len(model.predictor.population)))
-            # Sums are taken about the first draw, so that little cancels.
-            self.total, self.squares = np.zeros((2, model.size))
+            self.total = np.zeros(model.size)
 
     def add(self, at: int, theta: Array, free: Array) -> None:
         """Draw number `at` of every piece."""
@@ -48,9 +52,7 @@ class Record:
             self.theta[:, at // self.thin] = theta
         if self.thin > 1:
             self.population[:, at] = theta[:, self.model.predictor.population]
-            gap = theta - self.theta[0, 0]
-            self.total += gap.sum(axis=0)
-            self.squares += np.einsum("ij,ij->j", gap, gap)
+            self.total += theta.sum(axis=0)
         self.run.progress(at / self.length)
 
     def by_chain(self, values: Array) -> Array:
@@ -66,12 +68,11 @@ class Record:
     def draws(self, **stats: Array) -> Draws:
         """The `stats` are by piece and draw."""
         model, free = self.model, self.by_chain(self.free)
+        divergences = int(np.sum(stats.get("diverging", 0)))
         stats = {name: self.by_chain(own)[:, :: self.thin] for name, own in stats.items()}
         kept = Draws.of(model, self.by_chain(self.theta), self.unconstrained.values(free[:, :: self.thin]), **stats)
         if self.thin == 1:
             return kept
-        count = self.count * self.length
-        shift = self.total / count
-        sd = np.sqrt((self.squares - count * shift**2).clip(0) / max(count - 1, 1))
+        mean = self.total / (self.count * self.length)
         parameters = Draws.learned(model, self.unconstrained.values(free), free.shape[:2])
-        return replace(kept, unthinned=Unthinned(self.population, parameters, self.theta[0, 0] + shift, sd))
+        return replace(kept, unthinned=Unthinned(self.population, parameters, mean, divergences))

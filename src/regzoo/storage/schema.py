@@ -9,10 +9,12 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 from regzoo.inference.answers.path import Path
+from regzoo.inference.mcmc.run import Unthinned
 from regzoo.inference.optimize.mode import Mode
 from regzoo.inference.results.closed_form import ClosedForm
 from regzoo.inference.results.estimate import Approximation, Estimate
 from regzoo.inference.results.posterior import Posterior
+from regzoo.inference.results.thinned import ThinnedPosterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models import likelihoods, priors
 from regzoo.models.data.block import Block, Dropped
@@ -51,6 +53,8 @@ _INTERNAL = {
     "approximation": (Approximation, _ESTIMATE),
     "closed_form": (ClosedForm, "model"),
     "posterior": (Posterior, "model method theta parameters stats contradictions"),
+    "thinned_posterior": (ThinnedPosterior, "model method theta parameters stats contradictions unthinned"),
+    "unthinned": (Unthinned, "population parameters mean divergences"),
     "path": (Path, "model penalties theta"),
     "comparison": (Comparison, "model mle map closed_form laplace posterior reasons"),
     "mode": (Mode, "theta parameters curvature information"),
