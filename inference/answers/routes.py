@@ -28,7 +28,7 @@ class Engine:
     thins: bool = False
 
 
-EXACT = Engine("exact", independent, thins=True)
+EXACT = Engine("exact", independent)
 COMPILED = Engine("gibbs", compiled)
 GIBBS = Engine("gibbs", gibbs, thins=True)
 FACTORWISE = Engine("gibbs", factorwise, thins=True)
@@ -39,6 +39,7 @@ GROUP_HMC = Engine("hmc", hamiltonian, thins=True)
 NUTS = Engine("nuts", nuts)
 ENGINES = [EXACT, COMPILED, FACTORWISE, GIBBS, COLLAPSED, METROPOLIS, GROUP_HMC, HMC, NUTS]
 METHODS = list(dict.fromkeys(engine.method for engine in ENGINES))
+_MANY_EFFECTS = 1000
 
 
 def has_several_modes(model: Model) -> bool:
@@ -65,9 +66,18 @@ def _conjugate(model: Model) -> bool:
     return model.predictor.width == 1 and EXACT.sampler.obstacle(model) is None
 
 
-# Exact draws come first wherever they exist. After them, the first row whose test the model passes.
+def _many_group_levels(model: Model) -> bool:
+    """The closed form and the collapsed sampler then spend more on a draw than a sweep over the levels does."""
+    return sum(map(len, model.predictor.effects)) > _MANY_EFFECTS and FACTORWISE.sampler.obstacle(model) is None
+
+
+# Exact draws come first, unless group levels are many. After them, the first row whose test the model passes.
 ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
-    (lambda model: model.predictor.effects or len(model.predictor.learned) > 1, [COLLAPSED, FACTORWISE, GROUP_HMC, GIBBS, NUTS]),
+    (_many_group_levels, [FACTORWISE, GIBBS, NUTS]),
+    (
+        lambda model: model.predictor.effects or len(model.predictor.learned) > 1,
+        [COLLAPSED, FACTORWISE, GROUP_HMC, GIBBS, NUTS],
+    ),
     (lambda model: model.coordinates.levels, [GIBBS, METROPOLIS, NUTS]),
     (_shallow_modes, [COMPILED, GIBBS, METROPOLIS, NUTS]),
     (has_several_modes, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
@@ -92,7 +102,7 @@ def route(model: Model, method: str, by_markov_chain: bool = False) -> list[Engi
         order = [engine for engine in ENGINES if engine.method == method]
         order = [engine for engine in order if engine is not COLLAPSED or model.predictor.learned]
         order = [engine for engine in order if engine not in (FACTORWISE, GROUP_HMC) or model.predictor.effects]
-    elif not by_markov_chain and EXACT.sampler.obstacle(model) is None:
+    elif not (by_markov_chain or _many_group_levels(model)) and EXACT.sampler.obstacle(model) is None:
         return [EXACT]
     else:
         order = next(own for test, own in ROUTES if test(model))

@@ -82,7 +82,8 @@ def run_engines(
         with blas_for(min(model.n, model.coordinates.dense_size)):
             require_proper(model)
             with np.errstate(all="ignore"):
-                engines = [engine for engine in route(model, method, by_markov_chain) if engine.thins or thin == 1]
+                engines = route(model, method, by_markov_chain or thin > 1)
+                engines = [engine for engine in engines if engine.thins or thin == 1]
                 if not engines:
                     _check_draws(model, draws, chains, thin=1)
                 engine, drawn = _first_that_mixes(model, engines, draws, chains, rng, bar)

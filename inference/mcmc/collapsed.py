@@ -1,4 +1,4 @@
-"""Under Gaussian noise and Normal priors: Metropolis on the parameters with theta integrated out, then theta exactly."""
+"""For Gaussian noise and Normal priors: Metropolis on the parameters with theta integrated out, then theta exactly."""
 
 import numpy as np
 

@@ -93,7 +93,7 @@ class Run:
         return values.reshape(self.chains, self.draws, *values.shape[1:])
 
 
-def mixes_well(values: Array) -> bool:
+def mixes_well(values: Array, most_correlation: float = 0.7) -> bool:
     """A quick look at draws (chain, draw, parameter): the lag-one correlation of each and of its spread."""
     if values.shape[1] < 20:
         # Too few to tell.
@@ -101,7 +101,7 @@ def mixes_well(values: Array) -> bool:
     centred = values - values.mean(axis=(0, 1))
     for series in (centred, np.abs(centred) - np.abs(centred).mean(axis=(0, 1))):
         lagged = np.einsum("cdp,cdp->p", series[:, 1:], series[:, :-1])
-        if not np.all(lagged < 0.7 * np.einsum("cdp,cdp->p", series, series)):
+        if not np.all(lagged < most_correlation * np.einsum("cdp,cdp->p", series, series)):
             return False
     return True
 

@@ -18,9 +18,10 @@ from regzoo.models.types import Array
 from ...density.joint import ONLY_IN_PYMC
 from ...density.marginal import is_gaussian
 from ...optimize.ascend import ascend, derivatives
-from ..run import Draws, Run, sweeps_per_draw
+from ..run import Draws, Run, mixes_well, sweeps_per_draw
 from ..thinning import Record
-from .families import Column, Elimination, Factored, families
+from .elimination import BySize, Factored, elimination
+from .families import Column, families
 
 # The coefficients outside the factors are in every block, and each candidate costs a factorisation of them.
 _MOST_DENSE = 200
@@ -28,8 +29,10 @@ _MOST_DENSE = 200
 _GROUP = 4
 _DOF = 6.0
 # No log scale is believed so far from where it starts, where factorisations would fail.
-_REACH = 12.0
-_SEARCHES, _ROUNDS = 4, (25, 40, 50)
+_REACH = 25.0
+# With up to so many coefficients, drawing them all together is worth trying if the blocks mix badly.
+_FEW_COEFFICIENTS = 1000
+_SEARCHES, _ROUNDS = 4, (25, 50)
 
 
 def obstacle(model: Model) -> str | None:
@@ -68,16 +71,17 @@ class Problem:
 class Proposal:
     """For a few free parameters: a step of a random walk, and independent draws of a Student-t."""
 
-    def __init__(self, positions: Array) -> None:
+    def __init__(self, positions: Array, draws: int) -> None:
+        self.draws = draws
         self.positions, self.centre, self.root = positions, np.zeros(len(positions)), np.eye(len(positions))
 
     def candidates(self, free: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """The present values, the step from them, and then the draws; and the Student-t's log density at each."""
         size = len(self.positions)
-        noise = rng.standard_normal((2 + size // 2, len(free), size)) @ self.root.T
+        noise = rng.standard_normal((1 + self.draws, len(free), size)) @ self.root.T
         candidates = np.tile(free, (len(noise) + 1, 1, 1))
         candidates[1][:, self.positions] += 2 / math.sqrt(size) * noise[0]
-        stretch = np.sqrt(_DOF / rng.chisquare(_DOF, (len(noise) - 1, len(free), 1)))
+        stretch = np.sqrt(_DOF / rng.chisquare(_DOF, (self.draws, len(free), 1)))
         candidates[2:, :, self.positions] = self.centre + stretch * noise[1:]
         squares = (((candidates[..., self.positions] - self.centre) @ np.linalg.inv(self.root).T) ** 2).sum(axis=-1)
         return candidates, -(_DOF + size) / 2 * np.log1p(squares / _DOF)
@@ -92,22 +96,30 @@ class Block:
     """A family and the dense coefficients, given the other factors. `step` is theta less the origin, by chain."""
 
     def __init__(self, problem: Problem, columns: list[Column]) -> None:
-        self.problem, self.elimination = problem, Elimination(columns, problem.dense, problem.gram)
+        self.problem, self.elimination = problem, elimination(columns, problem.dense, problem.gram)
         self.others = [term for term in problem.grouped if all(column.term is not term for column in columns)]
         self.outside = problem.model.predictor.index(lambda term: term in self.others)
         self.coupling = problem.gram[:, self.outside]
+        self.elimination.set_slope(problem.slope[None])
+        self.rss, self.scatters = problem.rss, dict[Grouped, Array]()
         held = {own.name for term in self.others for own in term.parameters}
         spans = [span for own, span in problem.unconstrained.spans if own.name not in held]
         moved = np.array([at for span in spans for at in range(span.start, span.stop)], dtype=int)
         # A block with nothing of its own to learn moves the others' parameters, given their effects.
         moved = moved if len(moved) else np.arange(problem.unconstrained.size)
-        self.proposals = [Proposal(own) for own in np.array_split(moved, math.ceil(len(moved) / _GROUP))]
+        groups = np.array_split(moved, math.ceil(len(moved) / _GROUP))
+        # More draws are worth making where they cost nothing for each level.
+        spare = 4 if isinstance(self.elimination, BySize) and len(problem.dense) < 20 else 1
+        self.proposals = [Proposal(own, spare + len(own) // 2) for own in groups]
 
     def condition(self, step: Array) -> None:
         """On the other factors' effects."""
-        problem, outside = self.problem, step[:, self.outside]
-        self.slope = problem.slope - (self.coupling @ outside.T).T
-        self.rss = problem.rss - ((problem.slope[self.outside] + self.slope[:, self.outside]) * outside).sum(axis=1)
+        if not self.others:
+            return
+        problem, outside = self.problem, np.take(step, self.outside, axis=1)
+        slope = problem.slope - (self.coupling @ outside.T).T
+        self.elimination.set_slope(slope)
+        self.rss = problem.rss - np.vecdot(problem.slope[self.outside] + np.take(slope, self.outside, axis=1), outside)
         effects = {term: step[:, term.span].reshape(len(step), len(term.columns), -1) for term in self.others}
         self.scatters = {term: own @ np.swapaxes(own, 1, 2) for term, own in effects.items()}
 
@@ -134,7 +146,7 @@ class Block:
             dense_prior[..., np.searchsorted(problem.dense, own.index)] = (sigma / spread) ** 2
             total -= np.log(spread).sum(axis=-1)
 
-        factored = self.elimination.factor(priors, dense_prior, self.slope)
+        factored = self.elimination.factor(priors, dense_prior)
         spare_rows = problem.model.n - (problem.model.size - len(self.outside))
         total -= spare_rows * np.log(sigma[..., 0]) + factored.log_determinant / 2
         total -= (self.rss - factored.explained) / (2 * sigma[..., 0] ** 2)
@@ -180,8 +192,9 @@ class Block:
 def draw(model: Model, run: Run) -> Draws | None:
     problem = Problem(model)
     blocks = [Block(problem, columns) for columns in families(model, problem.gram)]
-    # On few levels a sweep costs little more for three times the chains.
-    record = Record(model, run, 3 if model.size < 500 and run.draws >= 300 else 1)
+    # Unless levels are very many, much of a sweep's cost is the same for any number of chains.
+    pieces = 3 if model.size < 500 else 2 if model.size < 10_000 else 1
+    record = Record(model, run, pieces if run.draws >= 300 else 1)
     step, free = np.zeros((1, model.size)), problem.start[None].copy()
     for block in blocks * _SEARCHES:
         block.search(step, free, run.rng)
@@ -202,9 +215,11 @@ def draw(model: Model, run: Run) -> Draws | None:
             for proposal in block.proposals:
                 proposal.fit(history[:, length // 5 :])
 
-    sweep = blocks * sweeps_per_draw(history[..., free.shape[1] :], history[..., : free.shape[1]])
+    sweep = blocks * sweeps_per_draw(history, history[..., : free.shape[1]])
     for at in range(record.length):
         for block in sweep:
             block.move(step, free, run.rng)
         record.add(at, problem.origin + step, free)
+    if run.may_give_up and model.size <= _FEW_COEFFICIENTS and not mixes_well(record.reported()):
+        return None
     return record.draws()

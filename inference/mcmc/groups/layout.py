@@ -69,7 +69,7 @@ class Layout:
         return np.take(theta, self.places, axis=1) + self.model.predictor.loc
 
     def prior_terms(self, free: Array) -> tuple[Array, Array]:
-        """For each row: every stage's log precision and then its slopes on its partners; and the log prior of `free`."""
+        """By row: the stages' log precisions and then their slopes on their partners; and the log prior of `free`."""
         parameters = self.unconstrained.values(free)
         log_precisions, slopes = [], []
         for term in self.terms:
