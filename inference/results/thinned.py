@@ -47,7 +47,8 @@ class ThinnedPosterior(Posterior):
         yield np.ascontiguousarray(np.moveaxis(to_coef(self.unthinned.population), 2, 0))
 
     def batches(self) -> Iterator[Array]:
-        yield from self._coef_batches()
+        if len(self.model.terms):
+            yield from self._coef_batches()
         weights, parameters = self._weighted_parameters()
         groups = group_parameters(self.model, parameters, len(weights))
         drawn = [parameters[own.name] for own in self._reported]

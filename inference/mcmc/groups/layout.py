@@ -57,7 +57,9 @@ class Layout:
             start += len(term)
         self.population = slice(start, model.size)
         rest = model.predictor.index(lambda term: term not in self.terms)
-        self.order = np.concatenate([*(term.index for term in self.terms), rest])
+        # A term's columns go in reverse, so that slopes are built on intercepts, of which the data say more.
+        staged = [term.index.reshape(width, -1)[::-1].ravel() for term, width in zip(self.terms, widths, strict=True)]
+        self.order = np.concatenate([*staged, rest])
         self.places = np.argsort(self.order)
         precision = np.zeros((1, model.size))
         for term in model.predictor.terms:
@@ -74,11 +76,11 @@ class Layout:
         log_precisions, slopes = [], []
         for term in self.terms:
             if isinstance(term, Grouped) and term.correlated:
-                # With the columns reversed, the inverse of the root regresses each on those that follow it.
+                # The inverse of the root regresses each column on those before it, which are later stages.
                 sd, width = term.sd(parameters) * np.ones((len(free), 1)), len(term.columns)
                 corr = term.covariance(parameters) / (sd[:, :, None] * sd[:, None, :])
                 corr = np.where(np.isfinite(corr).all(axis=(1, 2), keepdims=True), corr, np.eye(width))
-                inverse = np.linalg.inv(np.linalg.cholesky(corr[:, ::-1, ::-1]))[:, ::-1, ::-1] / sd[:, None, :]
+                inverse = (np.linalg.inv(np.linalg.cholesky(corr)) / sd[:, None, :])[:, ::-1, ::-1]
                 diagonal, (first, second) = np.diagonal(inverse, axis1=1, axis2=2), np.triu_indices(width, 1)
                 log_precisions.append(2 * np.log(diagonal))
                 slopes.append(-inverse[:, first, second] / diagonal[:, first])
