@@ -60,7 +60,7 @@ class ThinnedPosterior(Posterior):
     def diagnostics(self) -> Diagnostics:
         """R-hat, effective sample sizes and divergences, and what they mean."""
         draws = self.unthinned.population.shape[1]
-        return replace(Posterior.diagnostics.func(self), draws=draws, divergences=self.unthinned.divergences)
+        return replace(super().diagnostics, draws=draws, divergences=self.unthinned.divergences)
 
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         title, tables, notes = super().contents()
