@@ -8,11 +8,11 @@ import numpy as np
 from .data.block import Block, Dropped
 from .data.moments import Moments, summarise
 from .data.rows import Rows
-from .errors import DataError, ModelError
+from .errors import DataError, ModelError, NoAnswerError
 from .formula.declare import require_rows
 from .formula.encoder import Encoder
 from .formula.weights import SAMPLING
-from .likelihoods import Likelihood
+from .likelihoods import Gaussian, Likelihood
 from .likelihoods.base import SIGMA
 from .model import Model
 from .priors import CoefficientPrior, Flat, HalfCauchy, PerTerm, PositivePrior, Weak
@@ -58,6 +58,13 @@ class Choices:
 
 
 def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) -> Measured:
+    if (encoder.groups or encoder.splines) and not (rows.in_memory or isinstance(likelihood, Gaussian)):
+        raise NoAnswerError(
+            "On partitioned data, group effects and smooths need Gaussian noise, for which one pass gives all the "
+            f"cross-products. A {type(likelihood).__name__} likelihood would read the rows again for every value of "
+            "the effects. Build the model from data.compute(), or from a sample of the groups."
+        )
+
     def columns(tile: Block) -> tuple[Array, Array]:
         y = tile.y - tile.offset[:, None] if likelihood.additive and tile.offset is not None else tile.y
         return features_of(tile.x, basis, encoder.spline_columns), y if tile.trials is None else y / tile.trials[
@@ -130,7 +137,10 @@ def _apart(
     """The prior of the slopes, and those that are named for group effects and smooths."""
     if not isinstance(prior, PerTerm) or not (encoder.groups or encoder.splines):
         return prior, {}
-    named = {name: prior.prior_of(name) for name in prior.terms if is_effect_name(name) and name not in encoder.names}
+    # A grouping factor's name alone is a slip, for which the effects' names are the useful hint.
+    factors = {group.name for group in encoder.groups} - set(encoder.owners)
+    meant = [name for name in prior.terms if is_effect_name(name) or name in factors]
+    named = {name: prior.prior_of(name) for name in meant if name not in encoder.names}
     others = {name: own for name, own in prior.terms.items() if name not in named}
     return PerTerm(others, prior.default) if others else prior.prior_of(None), named
 

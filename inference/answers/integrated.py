@@ -5,14 +5,17 @@ import numpy as np
 from regzoo.models.errors import ModelError, NoAnswerError
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
+from regzoo.models.priors import Differentiable
 from regzoo.models.types import Array
 
 from ..existence.collinearity import require_rank, without_priors
+from ..existence.effects import refuse_pure_levels, refuse_vanished_noise
 from ..existence.separation import looks_separated, refuse_separation
 from ..optimize.laplace import uses_quadrature
 from ..optimize.marginal_mode import marginal_mode
 from ..optimize.newton import NotConverged
 from ..optimize.penalty import has_solver, tuned_term
+from ..optimize.reweighted import reweighted_mode
 from ..results.effects import GROUP_CORR, GROUP_SD, group_parameters
 from ..results.estimate import Estimate
 
@@ -40,11 +43,13 @@ def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
         raise ModelError("reml=True needs Gaussian noise. Use mle() without it, or map_estimate().")
     plain = without_priors(model)
     require_rank(plain, plain.predictor.population, verdict)
+    refuse_pure_levels(model, verdict)
     try:
         found = marginal_mode(model, with_prior=False, reml=reml)
     except (NotConverged, np.linalg.LinAlgError) as error:
         refuse_separation(plain, plain.predictor.population, verdict)
         raise NoAnswerError(f"{verdict}: {error}") from error
+    refuse_vanished_noise(model, found.mode.parameters, verdict)
     determined = np.setdiff1d(model.predictor.population, model.predictor.redundant)
     if not model.likelihood.additive and looks_separated(model, found.mode.information, determined):
         refuse_separation(plain, plain.predictor.population, verdict)
@@ -55,17 +60,22 @@ def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
 
 def integrated_map(model: Model, held: Model, strengths: Array | None, note: str | None, verdict: str) -> Estimate:
     """`held` is the model with the slopes' learned scales fixed, but for one that `strengths` stand in for."""
-    if not has_solver(model) or not all(own.in_numpy for own in model.learned):
+    has_scores = all(isinstance(term.prior, Differentiable) for term in model.predictor.terms)
+    if not (has_scores and all(own.in_numpy for own in model.learned)):
         raise NoAnswerError(
-            "Beside group effects or smooths, the MAP needs flat, Normal, Laplace or ElasticNet priors on the slopes, "
-            "and regzoo's own priors on the scales. Use sample()."
+            "Beside group effects or smooths, the MAP needs regzoo's own priors, and not Custom ones. Use sample()."
         )
     try:
-        found = marginal_mode(held, with_prior=True, strengths=strengths)
+        found = (
+            marginal_mode(held, with_prior=True, strengths=strengths) if has_solver(model) else reweighted_mode(held)
+        )
     except (NotConverged, np.linalg.LinAlgError) as error:
         raise NoAnswerError(f"{verdict}: {error}") from error
+    refuse_vanished_noise(model, found.mode.parameters, verdict)
     penalties = None
-    if any(term.proper for term in model.predictor.slopes):
+    if not has_solver(model):
+        penalties = np.full((1, 2), np.nan)
+    elif any(term.proper for term in model.predictor.slopes):
         term = tuned_term(model)
         penalties = np.array([[found.penalty.l1[term.index[0]], found.penalty.l2[term.index[0]]]])
         if strengths is None and np.ptp(term.unit) > 0:

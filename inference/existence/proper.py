@@ -97,9 +97,10 @@ def _why_exact(model: Model, spare: int) -> str:
             f"the residual of one of {listing(model.targets)}, or of a combination of them, is zero, so the "
             "covariance is singular. Drop a target that the predictors and the other targets determine."
         )
+    has_mle = not (has_heavy_noise(model) or model.predictor.effects)
     return (
         f"the residual is zero: the model fits {model.targets[0]!r} exactly, so the density piles up at sigma = 0. "
-        f"Fix sigma= at the precision of the measurements{'' if has_heavy_noise(model) else ', or use mle()'}."
+        f"Fix sigma= at the precision of the measurements{', or use mle()' if has_mle else ''}."
     )
 
 

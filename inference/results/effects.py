@@ -10,10 +10,10 @@ from scipy import sparse
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap, as_sparse
 from regzoo.models.model import Model
-from regzoo.models.terms.effects import Grouped, Smooth
+from regzoo.models.terms.effects import Effects, Grouped, Smooth
 from regzoo.models.types import Array, Parameters
 
-GROUP_SD, GROUP_CORR = "group_sd", "group_corr"
+GROUP_SD, GROUP_CORR, SMOOTH_SD = "group_sd", "group_corr", "smooth_sd"
 
 
 def grouped_terms(model: Model) -> list[Grouped]:
@@ -25,11 +25,20 @@ def smooth_terms(model: Model) -> list[Smooth]:
 
 
 def internal_names(model: Model) -> set[str]:
-    """Of the parameters that are reported as group sds and correlations instead."""
-    return {own.name for term in grouped_terms(model) for own in term.parameters}
+    """Of the parameters that are reported as `group_parameters` instead."""
+    terms = model.predictor.effects
+    return {term.scale_name for term in terms} | {own.name for term in terms for own in term.parameters}
 
 
-def _zero_on_the_boundary(term: Grouped, parameters: Parameters) -> Parameters:
+def in_words(model: Model, name: str) -> str:
+    """A parameter's name, or for the scale of a group effect or a smooth, what the formula calls that."""
+    for term in model.predictor.effects:
+        if isinstance(term, Effects) and term.scale_name == name:
+            return f"the sd of ({term.label})" if isinstance(term, Grouped) else f"the sd of {term.label}"
+    return name
+
+
+def _zero_on_the_boundary(term: Effects, parameters: Parameters) -> Parameters:
     """A search keeps a scale of zero just above it, so that the prior's precision is finite."""
     if not term.learned:
         return parameters
@@ -38,7 +47,7 @@ def _zero_on_the_boundary(term: Grouped, parameters: Parameters) -> Parameters:
 
 
 def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[str, pd.DataFrame]:
-    """The group sds and the correlations, if there are any, with a row for each of `count` parameter values."""
+    """Any group sds, correlations, and sds of smooths' curved parts, with a row for each of `count` values."""
     sds, correlations = {}, {}
     for term in grouped_terms(model):
         width = len(term.columns)
@@ -48,7 +57,12 @@ def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[s
         for (i, first), (j, second) in combinations(enumerate(term.columns), 2):
             with np.errstate(invalid="ignore", divide="ignore"):
                 correlations[f"{first},{second}|{term.factor}"] = cov[:, i, j] / (sd[:, i] * sd[:, j])
-    return {name: pd.DataFrame(own) for name, own in {GROUP_SD: sds, GROUP_CORR: correlations}.items() if own}
+    curves = {
+        term.label: np.broadcast_to(np.ravel(term.spread(_zero_on_the_boundary(term, parameters))), count)
+        for term in smooth_terms(model)
+    }
+    tables = {GROUP_SD: sds, GROUP_CORR: correlations, SMOOTH_SD: curves}
+    return {name: pd.DataFrame(own) for name, own in tables.items() if own}
 
 
 def to_effects(model: Model, term: Grouped) -> LinearMap:
@@ -125,6 +139,11 @@ class EffectResults(ABC):
     def group_corr(self) -> pd.Series:
         """The correlations between one level's effects, labelled as in `Intercept,Days|Subject`."""
         return self._group_mean(GROUP_CORR)
+
+    @property
+    def smooth_sd(self) -> pd.Series:
+        """For each smooth, the sd that its prior gives the curved part over the rows. A straight line has 0."""
+        return self._group_mean(SMOOTH_SD)
 
     @property
     def effects(self) -> dict[str, pd.DataFrame]:

@@ -221,4 +221,5 @@ class Comparison(Displayed):
 
 
 def _group_rows(fit: Fit) -> dict[str, float]:
-    return {f"{own.name}[{label}]": value for own in (fit.group_sd, fit.group_corr) for label, value in own.items()}
+    parts = fit.group_sd, fit.group_corr, fit.smooth_sd
+    return {f"{own.name}[{label}]": value for own in parts for label, value in own.items()}

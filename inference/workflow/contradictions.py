@@ -17,7 +17,7 @@ _LIGHT = 3.0
 
 
 def contradictions(posterior: Posterior, mode: Estimate | None, exact: ClosedForm | None) -> list[str]:
-    if exact and (term := _disagreement(posterior, exact)):
+    if exact and len(exact.mean) and (term := _disagreement(posterior, exact)):
         return [
             f"The answers contradict each other: the draws of {term!r} are further from the closed form than "
             "chance allows. Trust the closed form."

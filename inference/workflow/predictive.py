@@ -21,7 +21,7 @@ from regzoo.models.types import Array, Parameters
 
 from ..answers.sampling import Seed, generator
 from ..optimize.initial import intercept_alone
-from ..results.effects import fresh_draws
+from ..results.effects import fresh_draws, group_parameters
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws, tree
 
@@ -142,14 +142,17 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
     parameters = dict(zip(names, values, strict=True))
     coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
     prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
-    prior = {name: value[None] for name, value in prior.items()}
     noise = model.fixed | {name: value.reshape(count, -1) for name, value in parameters.items()}
     noise |= {name: pinned[name] for name in pinned if name != CORR}
+    groups = group_parameters(model, noise, count)
+    prior |= {name: table.to_numpy() for name, table in groups.items()}
+    prior = {name: value[None] for name, value in prior.items()}
+    labels = {f"{name}_term": list(table) for name, table in groups.items()}
     replicated = {"y": _replicate(model, theta, noise, rng)[None]}
     result = tree(
         model,
         {
-            "prior": labelled_draws(model, prior, note=note),
+            "prior": labelled_draws(model, prior, labels, note=note),
             "prior_predictive": labelled_draws(model, replicated, note=note),
         },
     )

@@ -13,6 +13,7 @@ from regzoo.models.types import Array
 
 from ..density.firth import FirthSums
 from ..density.joint import term_log_prior
+from ..results.effects import internal_names
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws
 from .pointwise import over_rows
@@ -70,12 +71,15 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     if np.ptp(sum(priors.values())) < 1e-9:
         # ArviZ cannot smooth equal weights. A flat prior is the same at every power.
         data["log_prior"] = _by_chain(posterior, {"flat": 1e-9 * total})
+    # Theta and the effects' own scales are there for PyMC, and say again what the other variables say.
+    hidden = {"theta", *internal_names(posterior.model)}
+    shown = [name for name, draws in data["posterior"].data_vars.items() if name not in hidden and draws.size]
     # ArviZ logs a pointer to its manual, and trips a deprecation in xarray that users cannot act on.
     logger = logging.getLogger("arviz_stats.psense")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
-            return arviz_stats.psense_summary(data)
+            return arviz_stats.psense_summary(data, var_names=shown)
     finally:
         logger.setLevel(level)

@@ -113,7 +113,9 @@ def _smoothing(text: str) -> tuple[Smoothing, list[str]]:
     options = {str(word.arg): word.value for word in call.keywords}
     for unknown in options.keys() - {"k", "by", "period"}:
         raise FormulaError(f"A smooth takes no {unknown}=. {_SMOOTH}")
-    numbers = {name: getattr(node, "value", ast.unparse(node)) for name, node in options.items()}
+    if any(isinstance(node, ast.Constant) for node in (call.args[0], options.get("by"))):
+        raise FormulaError(f"In {shown!r}, name each column as it is, with no quotes. {_SMOOTH}")
+    numbers = {name: _literal(node) for name, node in options.items()}
     knots = whole_number("k of a smooth", numbers.get("k", Smoothing.knots), least=3)
     if knots > MOST_KNOTS:
         raise FormulaError(f"k of a smooth is limited to {MOST_KNOTS}.")
@@ -123,6 +125,14 @@ def _smoothing(text: str) -> tuple[Smoothing, list[str]]:
     if period is None:
         straight.append(f"{by_term}:{x_term}" if by else x_term)
     return Smoothing(shown, x, knots, by, period), straight
+
+
+def _literal(node: ast.expr) -> object:
+    """Or else its text, for an error to show."""
+    try:
+        return ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return ast.unparse(node)
 
 
 def _variable(node: ast.expr) -> tuple[Variable, str]:

@@ -31,12 +31,33 @@ class LKJ(Prior):
         import pytensor.tensor as pt
 
         first, second = np.triu_indices(self.variables, 1)
-        triangle = pt.eye(self.variables)[second, first].set(pm.Flat(f"{name}_free", **shape))
-        squares = (triangle**2).sum(axis=1)
-        root = triangle / pt.sqrt(squares)[:, None]
-        # The Jacobian of this map is det(R)^((m + 1) / 2), and det(R) is 1 / prod(squares).
-        if power := self.eta - 1 + (self.variables + 1) / 2:
-            pm.Potential(f"{name}_lkj", -power * pt.log(squares).sum())
+        # The Jacobian of the map from free numbers is det(R)^((m + 1) / 2), and det(R) is 1 / prod(squares).
+        power = self.eta - 1 + (self.variables + 1) / 2
+
+        def triangle(free: Tensor) -> Tensor:
+            return pt.eye(self.variables)[second, first].set(free)
+
+        def squares(free: Tensor) -> Tensor:
+            return (triangle(free) ** 2).sum(axis=1)
+
+        def log_density(free: Tensor) -> Tensor:
+            """Row i of the triangle has i free numbers, which share its density."""
+            return -power * pt.log(squares(free))[second] / second
+
+        def draw(_: Tensor) -> Tensor:
+            """Each row's free numbers are multivariate t."""
+            chi_squared = pm.ChiSquared.dist(2 * power - np.arange(1, self.variables))
+            return pm.Normal.dist(size=len(first)) / pt.sqrt(chi_squared[second - 1])
+
+        if self.proper:
+            free = pm.CustomDist(
+                f"{name}_free", dist=draw, logp=log_density, support_point=lambda *_: pt.zeros(len(first)), **shape
+            )
+        else:
+            free = pm.Flat(f"{name}_free", **shape)
+            if power:
+                pm.Potential(f"{name}_lkj", log_density(free).sum())
+        root = triangle(free) / pt.sqrt(squares(free))[:, None]
         pm.Deterministic(name, (root @ root.T)[first, second], **shape)
         return root
 

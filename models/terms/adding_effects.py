@@ -173,6 +173,22 @@ def _mixing(
         mixing = (
             CentredProducts(products, products.all).for_priors(Needs(np.ones(width, bool), -np.ones(width))).toarray()
         )
+        mixing = _by_cell(group, mixing)
     squares, mean = np.sum((products.root @ mixing) ** 2, axis=0), products.mean @ mixing
     varies = squares - mean**2 > 1e-12 * squares
     return mixing / np.sqrt(np.where(varies, squares - mean**2, np.where(squares > 0, squares, 1.0)))
+
+
+def _by_cell(group: Group, mixing: Array) -> Array:
+    """With an indicator for each level of a factor in place of the intercept and its contrasts.
+
+    No level is then the reference. A factor of two levels needs none, since its centred contrast only changes sign.
+    """
+    parts = [part for term in group.multipliers for part in term]
+    factors = [part for part in parts if part.levels and len(part.levels) > 2]
+    if not (group.grouping.intercept and len(factors) == 1 and (factors[0],) in group.multipliers):
+        return mixing
+    own = [0, *map(group.columns.index, factors[0].names)]
+    mixing[:, own] = 0
+    mixing[np.ix_(own, own)] = np.linalg.inv(np.column_stack([np.ones(len(own)), factors[0].matrix]))
+    return mixing

@@ -1,0 +1,85 @@
+"""The posterior and the prior of group effects, against quadrature and the graph."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special, stats
+
+import regzoo as rz
+from regzoo import priors
+from regzoo.models.priors import LKJ
+from tests.effects.tables import DATA, same
+from tests.support import assert_agrees, draws_of, on_grid, summaries
+
+FEW = DATA[DATA["g"] < "e"].head(24)
+
+
+@pytest.mark.parametrize("method", ["auto", "gibbs"])
+def test_two_crossed_factors_with_few_levels(method):
+    prior = priors.Normal(priors.HalfNormal(1), relative=False)
+    options = {"sigma": 1, "intercept_prior": priors.Normal(2), "prior": {"1 | g": prior, "1 | c": prior}}
+    drawn = rz.sample(rz.linear("y ~ (1 | g) + (1 | c)", FEW, **options), seed=0, method=method)
+    y, sds = FEW["y"].to_numpy(), np.arange(0.04, 4.5, 0.08)
+
+    def log_density(a, b):
+        cov = np.eye(len(y)) + 4 + a[..., None, None] ** 2 * same(FEW["g"]) + b[..., None, None] ** 2 * same(FEW["c"])
+        return -0.5 * (np.linalg.slogdet(cov)[1] + np.linalg.solve(cov, y) @ y + a**2 + b**2)
+
+    moments = on_grid(log_density, a=sds, b=sds)
+    assert_agrees(draws_of(drawn, "group_sd"), *zip(moments(lambda a, b: a), moments(lambda a, b: b), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("preset", "response", "log_density"),
+    [
+        (rz.logistic, "b", lambda y, eta: special.log_expit((2 * y - 1) * eta)),
+        (rz.poisson, "k", lambda y, eta: y * eta - np.exp(eta)),
+    ],
+    ids=["logistic", "poisson"],
+)
+def test_other_likelihoods_with_an_sd_that_may_be_near_zero(preset, response, log_density):
+    options = {"intercept_prior": priors.Normal(1), "prior": {"1 | g": priors.Normal(priors.HalfNormal(1))}}
+    drawn = rz.sample(preset(f"{response} ~ (1 | g)", FEW, **options), seed=0)
+    nodes = np.linspace(-6, 6, 121)
+
+    def marginal(mean, sd):
+        eta, height = mean[..., None] + sd[..., None] * nodes, -0.5 * (mean**2 + sd**2)
+        for _, y in FEW.groupby("g")[response]:
+            height = height + special.logsumexp(sum(log_density(own, eta) for own in y) - nodes**2 / 2, axis=-1)
+        return height
+
+    moments = on_grid(marginal, mean=np.linspace(-4, 4, 41), sd=np.arange(0.05, 4, 0.1))
+    assert_agrees(draws_of(drawn, "coef"), *moments(lambda mean, sd: mean))
+    assert_agrees(draws_of(drawn, "group_sd"), *moments(lambda mean, sd: sd))
+
+
+def test_correlated_effects_and_a_smooth_against_nuts():
+    model = rz.linear("y ~ x + s(z, k=5) + (x | g)", DATA)
+    own, nuts = rz.sample(model, seed=0), rz.sample(model, seed=0, method="nuts", diagnose=False)
+    assert own.method != "nuts"
+    for name in ("coef", "sigma", "group_sd", "group_corr"):
+        assert_agrees(draws_of(own, name), *summaries(draws_of(nuts, name)))
+
+
+@pytest.mark.parametrize("variables", [2, 4])
+def test_each_correlation_that_the_graph_draws_has_the_marginal_of_lkj(variables):
+    with pm.Model(coords={"pair": range(variables * (variables - 1) // 2)}) as graph:
+        LKJ(2, variables).standard_variable("corr", dims="pair")
+    shape = 2 - 1 + variables / 2
+    for pair in pm.draw(graph["corr"], 1000, random_seed=0, mode="FAST_COMPILE").T:
+        assert stats.kstest(pair, stats.beta(shape, shape, -1, 2).cdf).pvalue > 1e-3
+
+
+def test_the_prior_gives_group_sds_in_the_units_of_the_data():
+    prior = {"x | g": priors.Normal(priors.HalfNormal(3), relative=False, per="unit")}
+    data = pd.DataFrame({"g": list("aabb"), "x": [0, 10] * 2, "y": [1, 2, 4, 3]})
+    drawn = rz.prior_predictive(rz.linear("y ~ (x | g)", data, prior=prior, sigma=0.01), 1000, seed=0)
+    sd, corr = drawn.prior["group_sd"][0], drawn.prior["group_corr"][0, :, 0].to_numpy()
+    assert list(sd["group_sd_term"]) == ["Intercept|g", "x|g"]
+    assert_allclose(sd.mean("draw"), stats.halfnorm(0, 3).mean(), rtol=0.1)
+    y = drawn.prior_predictive["y"][0].to_numpy()
+    standard = np.column_stack([y[:, 0] - 2.5, (y[:, 1] - y[:, 0]) / 10]) / sd.to_numpy()
+    assert_allclose(np.median(np.abs(standard), axis=0), stats.norm.ppf(0.75), rtol=0.12)
+    assert np.corrcoef(standard.prod(axis=1), corr)[0, 1] > 0.2
