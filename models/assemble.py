@@ -158,9 +158,10 @@ def _with_effects(predictor: Predictor, data: Measured, choices: Choices, priors
         )
     for group in encoder.groups:
         learns_sigma = isinstance(likelihood.parameters.get(SIGMA), PositivePrior)
-        if learns_sigma and len(group.cells) * len(group.columns) >= data.moments.count:
+        effects = len(group.cells) * len(group.columns)
+        if learns_sigma and effects >= data.moments.count:
             raise ModelError(
-                f"({group.grouping.text}) has {len(group.cells) * len(group.columns):,} effects for {data.moments.count:,} "
+                f"({group.grouping.text}) has {effects:,} effects for {data.moments.count:,} "
                 "rows, so the data cannot tell them from the noise. Drop it, or fix sigma= if the noise is known."
             )
     reported = len(predictor.coordinates.to_coef)

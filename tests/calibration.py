@@ -12,6 +12,8 @@ from scipy import special, stats
 import regzoo as rz
 from regzoo import likelihoods, priors
 from tests import coverage
+from tests.effects.tables import DATA
+from tests.support import assert_agrees, draws_of, summaries
 
 CASES = [
     ("normal", "normal", "exact"),
@@ -131,6 +133,15 @@ def group_ranks(kind, terms, method, replications, thin=20):
     return np.array(found)
 
 
+def check_groups_against_nuts():
+    model = rz.linear("y ~ x + s(z, k=5) + (x | g)", DATA)
+    own, nuts = rz.sample(model, seed=0), rz.sample(model, seed=0, method="nuts", diagnose=False)
+    assert own.method != "nuts"
+    for name in ("coef", "sigma", "group_sd", "group_corr"):
+        assert_agrees(draws_of(own, name), *summaries(draws_of(nuts, name)))
+    print("Correlated effects beside a smooth agree with NUTS on the graph.", flush=True)
+
+
 def least_p_value(found):
     """Of chi-square tests in five bins, corrected for the number of quantities."""
     counts = np.array([np.bincount(column * 5 // (KEPT + 1), minlength=5) for column in found.T])
@@ -148,5 +159,6 @@ if __name__ == "__main__":
         p = least_p_value(group_ranks(*case, max(count // 8, 25)))
         failed |= p < 1e-3
         print(f"{' '.join(case):<32} p = {p:.3f}", flush=True)
+    check_groups_against_nuts()
     failed |= not coverage.report(coverage.CASES, max(count // 8, 100))
     sys.exit(int(failed))

@@ -51,7 +51,8 @@ def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
         raise NoAnswerError(f"{verdict}: {error}") from error
     refuse_vanished_noise(model, found.mode.parameters, verdict)
     determined = np.setdiff1d(model.predictor.population, model.predictor.redundant)
-    if not model.likelihood.additive and looks_separated(model, found.mode.information, determined):
+    information = found.mode.information
+    if information and not model.likelihood.additive and looks_separated(model, information, determined):
         refuse_separation(plain, plain.predictor.population, verdict)
     notes = ["The variances are estimated by REML."] if reml else []
     notes += _approximation_note(model) + _boundary_note(model, found.mode.parameters)

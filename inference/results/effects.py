@@ -48,7 +48,8 @@ def _zero_on_the_boundary(term: Effects, parameters: Parameters) -> Parameters:
 
 def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[str, pd.DataFrame]:
     """Any group sds, correlations, and sds of smooths' curved parts, with a row for each of `count` values."""
-    sds, correlations = {}, {}
+    sds: dict[str, Array] = {}
+    correlations: dict[str, Array] = {}
     for term in grouped_terms(model):
         width = len(term.columns)
         cov = np.broadcast_to(term.effect_covariance(_zero_on_the_boundary(term, parameters)), (count, width, width))

@@ -49,7 +49,8 @@ class EffectPriors:
         prior = next((named[key] for key in map(_key, spellings) if key in named), default)
         if type(prior) is not Normal or prior.loc:
             raise ModelError(
-                f"The prior of {spellings[0]!r} must be a Normal about zero, such as Normal(HalfCauchy(5)), not {prior!r}."
+                f"The prior of {spellings[0]!r} must be a Normal about zero, such as Normal(HalfCauchy(5)), "
+                f"not {prior!r}."
             )
         relative = self.has_sigma if prior.relative is None else prior.relative
         prior = replace(prior, scale=default.scale if prior.scale is None else prior.scale, relative=relative)
@@ -70,7 +71,7 @@ def with_smooths(predictor: Predictor, encoder: Encoder, moments: Moments, prior
     """Their columns come after the other dense ones. Each curve's are scaled together, to a total variance of 1."""
     coordinates, axes = predictor.coordinates, predictor.coordinates.axes
     features, first = len(coordinates.centre), coordinates.dense_size
-    terms, names, scales = [], list[str](), []
+    terms, names, scales = list[Smooth](), list[str](), []
     for spline in encoder.splines:
         prior, unit = priors.of(spline.smoothing.text, f"s({spline.smoothing.x.text})")
         for label in spline.names:
@@ -160,7 +161,7 @@ def with_groups(
 def _mixing(
     group: Group, moments: IndexedMoments, span: slice, weight: float, prior: Normal, priors: EffectPriors
 ) -> Array:
-    """Takes the multipliers to those that the prior is for: per sd, and centred where that leaves the model the same."""
+    """Takes the multipliers to those that the prior is for: per sd, and centred where the model stays the same."""
     width = len(group.columns)
     has_slopes = group.columns != ["Intercept"]
     if has_slopes and priors.standardize and prior.per is None and not isinstance(prior.scale, PositivePrior):

@@ -1,4 +1,4 @@
-"""The posterior and the prior of group effects, against quadrature and the graph."""
+"""The posterior and the prior of group effects, against quadrature. `make calibrate` compares with NUTS too."""
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,10 @@ from scipy import special, stats
 
 import regzoo as rz
 from regzoo import priors
-from regzoo.models.priors import LKJ
+from regzoo.models.parameters import Correlation
+from regzoo.models.priors.correlation import LKJ, correlation_matrix
 from tests.effects.tables import DATA, same
-from tests.support import assert_agrees, draws_of, on_grid, summaries
+from tests.support import assert_agrees, draws_of, on_grid
 
 FEW = DATA[DATA["g"] < "e"].head(24)
 
@@ -55,14 +56,6 @@ def test_other_likelihoods_with_an_sd_that_may_be_near_zero(preset, response, lo
     assert_agrees(draws_of(drawn, "group_sd"), *moments(lambda mean, sd: sd))
 
 
-def test_correlated_effects_and_a_smooth_against_nuts():
-    model = rz.linear("y ~ x + s(z, k=5) + (x | g)", DATA)
-    own, nuts = rz.sample(model, seed=0), rz.sample(model, seed=0, method="nuts", diagnose=False)
-    assert own.method != "nuts"
-    for name in ("coef", "sigma", "group_sd", "group_corr"):
-        assert_agrees(draws_of(own, name), *summaries(draws_of(nuts, name)))
-
-
 @pytest.mark.parametrize("variables", [2, 4])
 def test_each_correlation_that_the_graph_draws_has_the_marginal_of_lkj(variables):
     with pm.Model(coords={"pair": range(variables * (variables - 1) // 2)}) as graph:
@@ -70,6 +63,19 @@ def test_each_correlation_that_the_graph_draws_has_the_marginal_of_lkj(variables
     shape = 2 - 1 + variables / 2
     for pair in pm.draw(graph["corr"], 1000, random_seed=0, mode="FAST_COMPILE").T:
         assert stats.kstest(pair, stats.beta(shape, shape, -1, 2).cdf).pvalue > 1e-3
+
+
+def test_the_graph_has_the_density_of_lkj():
+    with pm.Model(coords={"pair": range(3)}) as graph:
+        LKJ(2, 3).standard_variable("corr", dims="pair")
+    log_density, free = graph.compile_logp(mode="FAST_COMPILE"), np.array([0.3, -1.2, 2.0])
+
+    def pairs(free):
+        return Correlation(3).constrain(free)
+
+    jacobian = np.array([pairs(free + step) - pairs(free - step) for step in 1e-6 * np.eye(3)]) / 2e-6
+    truth = np.log(np.linalg.det(correlation_matrix(pairs(free))) * np.linalg.det(jacobian))
+    assert log_density({"corr_free": free}) - log_density({"corr_free": 0 * free}) == pytest.approx(truth)
 
 
 def test_the_prior_gives_group_sds_in_the_units_of_the_data():

@@ -110,7 +110,7 @@ def test_mistakes_are_named(terms, reason):
 @pytest.mark.parametrize("answer", [rz.mle, rz.map_estimate, rz.sample])
 @pytest.mark.parametrize("formula", ["copy ~ (1 | h)", "I(2 * z) ~ s(z)"])
 def test_an_exact_fit_leaves_no_noise_to_learn(formula, answer):
-    with pytest.raises(rz.NoAnswerError, match="residual is zero"):
+    with pytest.raises(rz.NoAnswerError, match=r"sigma (runs to zero|= 0)"):
         answer(rz.linear(formula, DATA.assign(copy=DATA["h"])))
 
 
