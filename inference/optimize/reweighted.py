@@ -16,7 +16,7 @@ from .penalty import loss_unit
 
 _MOST_ROUNDS = 300
 # In spreads from the prior's centre. A prior at odds with the data has a mode near it, and one near the data.
-_STARTS = 0.0, 100.0
+_STARTS = 0.0, 1e10
 
 
 def reweighted_mode(model: Model) -> MarginalMode:

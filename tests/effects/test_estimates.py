@@ -92,23 +92,24 @@ def test_one_scalar_effect_is_integrated_without_approximation(preset, response,
         (priors.StudentT(0.2), lambda b, sigma: stats.t.logpdf(b, 3, 0, 0.2)),
         (priors.StudentT(0.2, relative=True, loc=0.1), lambda b, sigma: stats.t.logpdf(b, 3, 0.1, 0.2 * sigma)),
         # Each has two modes. The higher is near the data for the first, and near zero for the second.
-        (priors.StudentT(0.01, nu=1), lambda b, sigma: stats.t.logpdf(b, 1, 0, 0.01)),
+        (priors.StudentT(0.001, nu=1), lambda b, sigma: stats.t.logpdf(b, 1, 0, 0.001)),
         (priors.StudentT(0.001, nu=3), lambda b, sigma: stats.t.logpdf(b, 3, 0, 0.001)),
     ],
     ids=repr,
 )
 def test_the_map_is_the_highest_mode_of_the_marginal_posterior(prior, log_prior):
-    fit = rz.map_estimate(rz.linear("y ~ x + (1 | g)", DATA, prior=prior, standardize=False))
+    y = (DATA["y"] + DATA["x"] / 2).to_numpy()
+    fit = rz.map_estimate(rz.linear("y ~ x + (1 | g)", DATA.assign(y=y), prior=prior, standardize=False))
     sizes, directions = np.linalg.eigh(G)
 
     def depth(point):
         sigma, ratio = np.exp(point[2:])
-        residual, variance = (DATA["y"].to_numpy() - X @ point[:2]) @ directions, sigma**2 * (1 + ratio**2 * sizes)
+        residual, variance = (y - X @ point[:2]) @ directions, sigma**2 * (1 + ratio**2 * sizes)
         height = -0.5 * np.sum(residual**2 / variance + np.log(variance)) + np.log(ratio / (1 + ratio**2))
         return -height - log_prior(point[1], sigma)
 
     options = {"xatol": 1e-5, "fatol": 1e-8}
-    searches = [optimize.minimize(depth, [0.1, b, 0.1, 0.1], method="Nelder-Mead", options=options) for b in (0, 0.6)]
+    searches = [optimize.minimize(depth, [0.1, b, 0.1, 0.1], method="Nelder-Mead", options=options) for b in (0, 0.8)]
     best = min(searches, key=lambda found: found.fun).x
     assert_allclose([*fit.coef, *np.log([fit.sigma, fit.group_sd.iloc[0] / fit.sigma])], best, atol=3e-4)
 
