@@ -49,7 +49,8 @@ class EffectPriors:
         prior = next((named[key] for key in map(_key, spellings) if key in named), default)
         if type(prior) is not Normal or prior.loc:
             raise ModelError(
-                f"The prior of {spellings[0]!r} must be a Normal about zero, such as Normal(HalfCauchy(5)), not {prior!r}."
+                f"The prior of {spellings[0]!r} must be a Normal about zero, such as Normal(HalfCauchy(5)), "
+                f"not {prior!r}."
             )
         relative = self.has_sigma if prior.relative is None else prior.relative
         prior = replace(prior, scale=default.scale if prior.scale is None else prior.scale, relative=relative)
@@ -70,7 +71,7 @@ def with_smooths(predictor: Predictor, encoder: Encoder, moments: Moments, prior
     """Their columns come after the other dense ones. Each curve's are scaled together, to a total variance of 1."""
     coordinates, axes = predictor.coordinates, predictor.coordinates.axes
     features, first = len(coordinates.centre), coordinates.dense_size
-    terms, names, scales = [], list[str](), []
+    terms, names, scales = list[Smooth](), list[str](), []
     for spline in encoder.splines:
         prior, unit = priors.of(spline.smoothing.text, f"s({spline.smoothing.x.text})")
         for label in spline.names:
@@ -160,7 +161,7 @@ def with_groups(
 def _mixing(
     group: Group, moments: IndexedMoments, span: slice, weight: float, prior: Normal, priors: EffectPriors
 ) -> Array:
-    """Takes the multipliers to those that the prior is for: per sd, and centred where that leaves the model the same."""
+    """Takes the multipliers to those that the prior is for: per sd, and centred where the model stays the same."""
     width = len(group.columns)
     has_slopes = group.columns != ["Intercept"]
     if has_slopes and priors.standardize and prior.per is None and not isinstance(prior.scale, PositivePrior):
@@ -173,6 +174,22 @@ def _mixing(
         mixing = (
             CentredProducts(products, products.all).for_priors(Needs(np.ones(width, bool), -np.ones(width))).toarray()
         )
+        mixing = _by_cell(group, mixing)
     squares, mean = np.sum((products.root @ mixing) ** 2, axis=0), products.mean @ mixing
     varies = squares - mean**2 > 1e-12 * squares
     return mixing / np.sqrt(np.where(varies, squares - mean**2, np.where(squares > 0, squares, 1.0)))
+
+
+def _by_cell(group: Group, mixing: Array) -> Array:
+    """With an indicator for each level of a factor in place of the intercept and its contrasts.
+
+    No level is then the reference. A factor of two levels needs none, since its centred contrast only changes sign.
+    """
+    parts = [part for term in group.multipliers for part in term]
+    factors = [part for part in parts if part.levels and len(part.levels) > 2]
+    if not (group.grouping.intercept and len(factors) == 1 and (factors[0],) in group.multipliers):
+        return mixing
+    own = [0, *map(group.columns.index, factors[0].names)]
+    mixing[:, own] = 0
+    mixing[np.ix_(own, own)] = np.linalg.inv(np.column_stack([np.ones(len(own)), factors[0].matrix]))
+    return mixing
