@@ -28,9 +28,11 @@ nav:
       - models.md
       - conventions.md
       - formulas.md
+      - groups.md
       - files.md
   - Getting answers:
       - inference.md
+      - questions.md
       - workflow.md
       - plots.md
       - saving.md

@@ -7,7 +7,17 @@ import warnings
 
 from regzoo.models.threads import CORES
 
-SECTIONS = ["samplers", "estimates", "groups", "interfaces", "scaling", "levels", "workflow", "partitioned"]
+SECTIONS = [
+    "samplers",
+    "estimates",
+    "groups",
+    "interfaces",
+    "scaling",
+    "levels",
+    "workflow",
+    "questions",
+    "partitioned",
+]
 
 
 def main() -> int:

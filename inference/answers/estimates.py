@@ -158,7 +158,7 @@ def _map_with_effects(model: Model, penalty: float | str | None) -> Estimate:
     strengths = None if penalty in (None, "posterior") else _strengths(model, penalty)[0]
     free = None if strengths is None else tuned_term(model)
     scales = [term.scale_name for term in model.predictor.slopes if term.learned and term is not free]
-    if not (scales and has_solver(model)):
+    if not scales:
         return integrated_map(model, model, strengths, None, NO_MAP)
     held = with_scales(model, {name: posterior_medians(model)[name] for name in scales})
     return integrated_map(model, held, strengths, _held_note(model, scales), NO_MAP)

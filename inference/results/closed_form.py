@@ -23,7 +23,7 @@ from ..exact.mixture import Mixture
 from .bands import after_selection, coefficient_bounds, gaussian_bands, noise_share
 from .curvature import covariance_root
 from .display import Displayed
-from .effects import fresh_variance, internal_names
+from .effects import fresh_variance, in_words, internal_names
 from .fit import ByTerm, Fit, bounds_table, by_term, stacked, tails
 from .sample import CHAINS, DRAWS, Sample
 
@@ -126,7 +126,9 @@ class ClosedForm(Fit, Displayed):
         posterior = conjugate(self.model)
         name = "Matrix-t" if posterior.likelihood.covariance == "full" else "Student-t"
         name = "Normal" if np.isinf(posterior.dof) else f"{name} with {posterior.dof:,.0f} degrees of freedom"
-        return f"{name}, averaged over {posterior.over.name} by quadrature" if posterior.over else name
+        if not posterior.over:
+            return name
+        return f"{name}, averaged over {in_words(self.model, posterior.over.name)} by quadrature"
 
     @property
     def theta_centre(self) -> Array:

@@ -96,7 +96,7 @@ class Posterior(Fit, Displayed):
     def sd(self) -> ByTerm:
         """The posterior sd of each coefficient."""
         sd = np.concatenate([batch.std(axis=(1, 2), ddof=1) for batch in self._coef_batches()])
-        return by_term(self.model, sd.reshape(len(self.model.terms), -1).T, "sd")
+        return by_term(self.model, sd.reshape(-1, len(self.model.targets)).T, "sd")
 
     @property
     def _coef_sd(self) -> ByTerm:
@@ -160,7 +160,8 @@ class Posterior(Fit, Displayed):
 
     def batches(self) -> Iterator[Array]:
         """The draws of each of `labels` by chain, some labels at a time."""
-        yield from self._coef_batches()
+        if len(self.model.terms):
+            yield from self._coef_batches()
         drawn = [self.parameters[own.name] for own in self._reported]
         drawn += [own.to_numpy() for own in self._learned_groups.values() if own.size]
         if others := [own.reshape(*self.theta.shape[:2], -1) for own in drawn]:

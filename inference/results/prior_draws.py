@@ -11,6 +11,7 @@ from regzoo.models.model import Model
 from regzoo.models.terms.term import INTERCEPT
 
 from ..optimize.initial import intercept_alone
+from .effects import group_parameters
 from .sample import Sample
 from .trees import labelled_draws
 
@@ -35,13 +36,16 @@ def prior_groups(model: Model, count: int, rng: np.random.Generator) -> dict[str
     parameters = dict(zip(names, values, strict=True))
     coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
     prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
-    prior = {name: value[None] for name, value in prior.items()}
     noise = model.fixed | {name: value.reshape(count, -1) for name, value in parameters.items()}
     noise |= {name: pinned[name] for name in pinned if name != CORR}
+    groups = group_parameters(model, noise, count)
+    prior |= {name: table.to_numpy() for name, table in groups.items()}
+    prior = {name: value[None] for name, value in prior.items()}
+    labels = {f"{name}_term": list(table) for name, table in groups.items()}
     rows = model.rows_or_new(None, {}, "Simulating the response")[0]
     replicated = {"y": Sample(theta, noise).at_rows(model, rows, "response", rng)[None]}
     return {
-        "prior": labelled_draws(model, prior, note=note),
+        "prior": labelled_draws(model, prior, labels, note=note),
         "prior_predictive": labelled_draws(model, replicated, note=note),
     }
 

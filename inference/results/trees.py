@@ -8,7 +8,7 @@ import numpy as np
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .effects import GROUP_CORR, GROUP_SD
+from .effects import GROUP_CORR, GROUP_SD, SMOOTH_SD
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,7 +24,7 @@ def _labelled(
 
     dimensions = {"coef": ("term", "target"), "theta": ("coefficient", "target"), "y": ("obs", "target")}
     dimensions |= {own.name: (own.dimension,) for own in model.learned if own.dimension}  # type: ignore[misc]
-    dimensions |= {name: (f"{name}_term",) for name in (GROUP_SD, GROUP_CORR)}  # type: ignore[misc]
+    dimensions |= {name: (f"{name}_term",) for name in (GROUP_SD, GROUP_CORR, SMOOTH_SD)}  # type: ignore[misc]
     if labels and "row" in labels:
         dimensions["y"] = ("row", "target")
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}

@@ -206,6 +206,28 @@ class Comparison(Displayed):
         """The predictions of `best`."""
         return self.best.predict(new, prob, **rows)
 
+    def draws(self, new: Any = None, kind: str = "mean", **rows: Any) -> Any:
+        """The draws of `best`."""
+        return self.best.draws(new, kind, **rows)
+
+    @property
+    def coef(self) -> ByTerm:
+        """The coefficients of `best`."""
+        return self.best.coef
+
+    @property
+    def coef_cov(self) -> pd.DataFrame:
+        """Their covariance."""
+        return self.best.coef_cov
+
+    def interval(self, prob: float = 0.89) -> pd.DataFrame:
+        """Their intervals."""
+        return self.best.interval(prob)
+
+    def summary(self, prob: float = 0.89) -> pd.DataFrame:
+        """The summary of `best`."""
+        return self.best.summary(prob)
+
     def weights(self) -> ByTerm:
         """The ranked weights of `best`."""
         return self.best.weights()

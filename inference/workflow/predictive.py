@@ -9,20 +9,16 @@ import pandas as pd
 from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError, NoAnswerError, listing, require
 from regzoo.models.formula.encoder import which_levels
-from regzoo.models.likelihoods import Gaussian, MvNormal
+from regzoo.models.likelihoods import MvNormal
 from regzoo.models.likelihoods.base import SIGMA
-from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.limits import check_values, positive_number, whole_number
 from regzoo.models.model import Model
 from regzoo.models.priors import PositivePrior
-from regzoo.models.terms.term import INTERCEPT
-from regzoo.models.threads import slices, thread_map
 from regzoo.models.types import Array, Parameters
 
 from ..answers.sampling import Seed, generator
-from ..optimize.initial import intercept_alone
-from ..results.effects import fresh_draws, group_parameters
 from ..results.posterior import Posterior
+from ..results.prior_draws import prior_groups
 from ..results.trees import labelled_draws, tree
 
 if TYPE_CHECKING:
@@ -30,32 +26,6 @@ if TYPE_CHECKING:
 
 # By default, no more replicated values than fit in about 300 MB.
 _DEFAULT_VALUES = 40_000_000
-
-
-def _replicate(
-    model: Model, theta: Array, parameters: Parameters, rng: np.random.Generator, rows: Block | None = None
-) -> Array:
-    """A response for each draw and row: by default, each training row."""
-    block = model.rows_or_new(None, {}, "Simulating the response")[0] if rows is None else rows
-    likelihood = model.likelihood
-    fresh_seed = int(rng.integers(2**62)) if block.fresh else 0
-    out = np.empty(
-        (len(theta), len(block), *([len(model.targets)] if likelihood.multivariate else [])),
-        dtype=int if likelihood.discrete else float,
-    )
-    spans = slices(len(block), 2**18 // len(theta))
-
-    def fill(job: tuple[slice, np.random.Generator]) -> None:
-        tile = model.coordinates.designed(block[job[0]])
-        eta = model.predictor.eta(tile, theta)
-        if tile.fresh:
-            eta += fresh_draws(model, tile, parameters, len(theta), fresh_seed)
-        with np.errstate(over="ignore"):
-            drawn = likelihood.draw(eta, tile, parameters, job[1])
-        out[:, job[0]] = np.moveaxis(drawn, -1, 1)
-
-    thread_map(fill, list(zip(spans, rng.spawn(len(spans)), strict=True)))
-    return out
 
 
 def _draw_count(model: Model, asked: int | None, default: int, chains: int = 1, rows: int = 0) -> int:
@@ -98,7 +68,7 @@ def posterior_predictive(
         {name: values[:, kept] for name, values in part.items()} for part in (posterior.parameters, posterior.stats)
     )
     thinned = Posterior(model, posterior.method, posterior.theta[:, kept], parameters, stats)
-    y = _replicate(model, thinned.flat_theta, thinned.flat_parameters, generator(seed), rows)
+    y = thinned._sample.at_rows(model, rows, "response", generator(seed))
     drawn = {"y": y.reshape(chains, count, *y.shape[1:])}
     if new is None:
         thinned.idata["posterior_predictive"] = labelled_draws(model, drawn)
@@ -121,68 +91,16 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
     Returns:
         The groups `prior`, `prior_predictive` and `observed_data`.
     """
-    import pymc as pm
-
-    from regzoo.models.graph import declare_priors
-
     require(model, Model)
     if any(not term.proper for term in model.predictor.slopes):
         raise NoAnswerError(
             "The slopes have an improper prior, from which nothing can be drawn. "
             "Give them a proper one, such as prior=Normal(1, relative=True), or use ridge()."
         )
-    count, rng, (pinned, note) = _draw_count(model, draws, 1000), generator(seed), _pins(model)
-    with pm.Model(model=None) as graph:
-        theta, _ = declare_priors(model, (), pinned)
-    names = [own.name for own in model.learned if own.name not in pinned]
-    # Interpreted, since compiling would take longer than drawing.
-    drawn = pm.draw([theta, *(graph[name] for name in names)], count, random_seed=rng, mode="FAST_COMPILE")
-    theta, *values = (value if count > 1 else np.asarray(value)[None] for value in drawn)
-    theta = np.swapaxes(theta.reshape(count, model.size, -1), 1, 2)
-    parameters = dict(zip(names, values, strict=True))
-    coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
-    prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
-    noise = model.fixed | {name: value.reshape(count, -1) for name, value in parameters.items()}
-    noise |= {name: pinned[name] for name in pinned if name != CORR}
-    groups = group_parameters(model, noise, count)
-    prior |= {name: table.to_numpy() for name, table in groups.items()}
-    prior = {name: value[None] for name, value in prior.items()}
-    labels = {f"{name}_term": list(table) for name, table in groups.items()}
-    replicated = {"y": _replicate(model, theta, noise, rng)[None]}
-    result = tree(
-        model,
-        {
-            "prior": labelled_draws(model, prior, labels, note=note),
-            "prior_predictive": labelled_draws(model, replicated, note=note),
-        },
-    )
-    result.attrs["note"] = note
+    groups = prior_groups(model, _draw_count(model, draws, 1000), generator(seed))
+    result = tree(model, groups)
+    result.attrs["note"] = groups["prior"].attrs["note"]
     return result
-
-
-def _pins(model: Model) -> tuple[dict[str, Any], str]:
-    pinned: dict[str, Any] = {}
-    said = []
-    several = model.likelihood.multivariate
-    if model.intercept and not model.predictor.terms[0].proper:
-        pinned[INTERCEPT] = intercept_alone(model)[:, 0] if several else intercept_alone(model)[0, 0]
-        said.append(f"the intercept at the predictors' means is pinned at {_numbers(pinned[INTERCEPT])}")
-    sd = np.where(model.response_sd > 0, model.response_sd, 1.0)
-    if several and isinstance(model.likelihood, Gaussian):
-        pinned[SIGMA] = np.sqrt(np.diagonal(model.likelihood.restrict(np.diag(sd**2))))
-        pinned[CORR] = np.eye(len(sd))
-        said.append(f"the noise is pinned at independent sds of {_numbers(pinned[SIGMA])}")
-    for own in model.noise:
-        if own.learned and not own.value.proper and own.name not in pinned:
-            pinned[own.name] = model.likelihood.initial(own.name, float(sd[0]))
-            said.append(f"{own.name} is pinned at {_numbers(pinned[own.name])}")
-    if not said:
-        return pinned, "Nothing is pinned."
-    return pinned, f"Improper priors cannot be drawn from, so, from the data, {' and '.join(said)}."
-
-
-def _numbers(values: Any) -> str:
-    return ", ".join(f"{value:.4g}" for value in np.ravel(values))
 
 
 def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **parameters: Any) -> Any:

@@ -11,8 +11,7 @@ from regzoo.models.errors import require
 from regzoo.models.parameters import Positive
 from regzoo.models.types import Array
 
-from ..density.firth import FirthSums
-from ..density.joint import term_log_prior
+from ..results.densities import log_priors
 from ..results.effects import internal_names
 from ..results.posterior import Posterior
 from ..results.trees import labelled_draws
@@ -29,17 +28,8 @@ def log_prior(posterior: Posterior) -> "xr.DataTree":
     """
     require(posterior, Posterior)
     result = posterior.idata.copy()
-    result["log_prior"] = _by_chain(posterior, _log_priors(posterior))
+    result["log_prior"] = _by_chain(posterior, log_priors(posterior.model, posterior._sample))
     return result
-
-
-def _log_priors(posterior: Posterior) -> dict[str, Array]:
-    model, theta, parameters = posterior.model, posterior.flat_theta, posterior.flat_parameters
-    heights = {own.name: own.log_prior(parameters[own.name]) for own in model.learned}
-    heights |= {term.name: term_log_prior(model, term, theta, parameters) for term in model.predictor.terms}
-    if model.has_firth_prior:
-        heights[model.predictor.terms[-1].name] += FirthSums(model).log_prior(theta[:, 0], parameters)
-    return heights
 
 
 def _by_chain(posterior: Posterior, terms: dict[str, Array]) -> "xr.Dataset":
@@ -59,7 +49,9 @@ def sensitivity(posterior: Posterior) -> pd.DataFrame:
     require(posterior, Posterior)
     # Only the top of a hierarchy is a choice. Scaling a level below it would act as data on the level above.
     below = {term.name for term in posterior.model.predictor.learned}
-    priors = {name: values for name, values in _log_priors(posterior).items() if name not in below}
+    priors = {
+        name: values for name, values in log_priors(posterior.model, posterior._sample).items() if name not in below
+    }
     # A positive parameter is scaled as its log, so that a power narrows its prior without pushing it towards zero.
     for own in posterior.model.learned:
         if own.constraint == Positive():

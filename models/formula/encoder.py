@@ -207,7 +207,9 @@ class Encoder:
             table.refuse((trials < 0) | (trials % 1 != 0), "trials is not a whole number", "It counts attempts.")
         return extras
 
-    def new_rows(self, data: Any, supplied: Mapping[str, Any], levels: Levels = "seen") -> tuple[Block, pd.Index, Array]:
+    def new_rows(
+        self, data: Any, supplied: Mapping[str, Any], levels: Levels = "seen"
+    ) -> tuple[Block, pd.Index, Array]:
         """The complete rows of new data, the index of all its rows, and a mask of the complete ones.
 
         An offset is required if the model has one. Weights and trials are 1 unless their columns are there,

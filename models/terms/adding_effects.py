@@ -130,7 +130,8 @@ def with_groups(
             label, to_effects = f"{' + '.join(columns)} | {group.name}", mixings[-1][np.ix_(slots, slots)]
             parts = label, number, group.name, slots, columns, to_effects
             terms.append(Grouped(name, prior, index[list(slots)].ravel(), f"{name}_scale", unit, *parts))
-        names += [f"{column}|{group.name}[{level}]" for column in group.columns for level in group.levels]
+        prefixes = [f"{column}|{group.name}" for column in group.columns]
+        names += [f"{prefix}[{level}]" for prefix in prefixes for level in group.levels]
         start += levels * width
 
     # The factor with most effects is the one to eliminate, with all the terms that vary over it.
