@@ -67,9 +67,16 @@ def _require_residual(model: Model, sigma: PositivePrior) -> None:
     # A relative prior shrinks with sigma, so its columns take no part, unless its learned scale grows to make up
     # for that, at the price that the scale's own tail sets. Each scale is tried alone, and then all together.
     relative = [term for term in model.predictor.learned if term.relative]
+
+    def spare_rows(growing: tuple[Term, ...]) -> int | None:
+        index = model.predictor.index(lambda term: term in growing or not _shrinks_with_noise(model, term))
+        return exact_fit(model, index, model.predictor.loc)
+
+    # What all the columns cannot fit exactly, some of them cannot either.
+    if spare_rows(tuple(relative)) is None:
+        return
     for growing in dict.fromkeys([(), *((term,) for term in relative), tuple(relative)]):
-        index = model.predictor.index(lambda term, own=growing: term in own or not _shrinks_with_noise(model, term))  # type: ignore[misc]
-        spare = exact_fit(model, index, model.predictor.loc)
+        spare = spare_rows(growing)
         if spare is None:
             continue
         price = sum(-1 - term.scale.value.tail_power(_HUGE) for term in growing)

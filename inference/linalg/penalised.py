@@ -127,7 +127,7 @@ class _DenseLasso:
 
 
 class _IndexedLasso:
-    """By Newton steps within an orthant. A new factor is cheap here, so any number of columns enter or leave at once."""
+    """By Newton steps within an orthant. A new factor is cheap here, so many columns may enter or leave at once."""
 
     def __init__(self, equations: NormalEquations, start: Array) -> None:
         self.equations, self.parts, self.theta = equations, Partition.of(equations), start

@@ -1,5 +1,7 @@
 """Whether the other answers show that the draws are wrong, however well their chains agree."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..density.joint import LogPosterior, obstacle
@@ -39,6 +41,9 @@ def _disagreement(posterior: Posterior, exact: ClosedForm) -> str | None:
     gap = np.abs(stacked(posterior.mean).to_numpy() - mean) / checks["mcse_mean"].to_numpy()
     gap = np.where(np.isfinite(stacked(exact.sd).to_numpy()), gap, 0)
 
+    if exact.model.rivals is not None:
+        # The draws are of the chosen degree or components alone, so the intervals must be too.
+        exact = ClosedForm(replace(exact.model, rivals=None))
     bounds, first = exact.interval(0.8).to_numpy(), 0
     for batch in posterior.batches():
         own = slice(first, first + len(batch))

@@ -199,7 +199,7 @@ class Encoder:
                 value = self._evaluate(response, table)
                 y[:, at] = value if self.outcomes is None else _codes(response.text, value, self.outcomes, table)
             extras = as_weights(self._extras(formula.extras, table), self.states)
-        return self._encode(table, y, **extras, dropped=dropped)
+        return self._encode(table, y, "seen", **extras, dropped=dropped)
 
     def _extras(self, variables: Mapping[str, Variable], table: Table) -> dict[str, Any]:
         extras = {name: self._evaluate(variable, table) for name, variable in variables.items()}

@@ -98,7 +98,7 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
             columns_of([*(factor for term in responses for factor in term), *offsets, *extras.values(), *apart])
         )
         # Beside C(g), the column g itself would only repeat it.
-        taken |= {name for term in map(_term, named.rhs) if len(term) == 1 and (name := term[0].label_column)}
+        taken |= {label for term in map(_term, named.rhs) if len(term) == 1 and (label := term[0].label_column)}
         available = [alias(name) for name in columns if name not in taken]
         parsed = parser.get_terms(hidden, context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError, RecursionError) as error:

@@ -53,7 +53,7 @@ class Assignment:
             if takes_units and prior.per is None and isinstance(prior.scale, int | float | np.number):
                 raise ModelError(
                     f"The prior of {names[at]!r} must say its units. With per='unit', the effect of one unit of it is "
-                    f"{prior.loc:g} ± {prior.scale:g}. With per='sd', that is the effect of one sd, {sd[at]:.4g} units, "
-                    f"and one unit's is {prior.loc / sd[at]:.3g} ± {prior.scale / sd[at]:.3g}. "
+                    f"{prior.loc:g} ± {prior.scale:g}. With per='sd', that is the effect of one sd, "
+                    f"{sd[at]:.4g} units, and one unit's is {prior.loc / sd[at]:.3g} ± {prior.scale / sd[at]:.3g}. "
                     f"Add one of these to {type(prior).__name__}()."
                 )

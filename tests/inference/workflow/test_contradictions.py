@@ -54,3 +54,8 @@ def test_sensitivity_flags_a_conflict_and_not_a_healthy_lasso():
     for scale in (0.01, priors.Gamma(100, 10_000)):
         table = rz.sensitivity(rz.sample(rz.ridge("progression ~ .", data, scale=scale), seed=0))
         assert "conflict" in table.loc["coef[bmi]", "diagnosis"]
+
+
+def test_choosing_the_components_is_no_contradiction():
+    model = rz.pcr("totemp ~ .", rz.load_dataset("longley"), components="auto")
+    assert rz.compare(model, seed=0).problems == []
