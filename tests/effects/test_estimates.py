@@ -95,7 +95,6 @@ def test_one_scalar_effect_is_integrated_without_approximation(preset, response,
         (priors.StudentT(0.001, nu=1), lambda b, sigma: stats.t.logpdf(b, 1, 0, 0.001)),
         (priors.StudentT(0.001, nu=3), lambda b, sigma: stats.t.logpdf(b, 3, 0, 0.001)),
     ],
-    ids=repr,
 )
 def test_the_map_is_the_highest_mode_of_the_marginal_posterior(prior, log_prior):
     y = (DATA["y"] + DATA["x"] / 2).to_numpy()
