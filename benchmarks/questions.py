@@ -1,29 +1,16 @@
 """The same questions through bambi's `interpret`, on 4,000 draws of a logistic regression of 3,000 rows."""
 
 import logging
-import statistics
-import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 import regzoo as rz
 
-from .common import Row, data, duration, ratio, verdict
+from .common import Row, data, duration, ratio, timed, verdict
 
 _FORMULA = "y ~ x0 * g + x1"
-
-
-def _cpu_time(function: Callable[[], Any]) -> tuple[float, Any]:
-    """The median of three calls, after one to warm up."""
-    result, times = function(), []
-    for _ in range(3):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return statistics.median(times), result
 
 
 def rows(wanted: str) -> Iterator[Row]:
@@ -51,12 +38,12 @@ def rows(wanted: str) -> Iterator[Row]:
     }
     for name, (ask_ours, ask_theirs) in questions.items():
         if wanted in name:
-            (own_time, own), (peer_time, peer) = _cpu_time(ask_ours), _cpu_time(ask_theirs)
+            (own_time, own), (peer_time, peer) = timed(ask_ours), timed(ask_theirs)
             gap = abs(own["mean"].item() - peer.summary["estimate"].item()) / own["sd"].item()
             yield {
                 "question": name,
-                "regzoo, CPU": duration(own_time),
-                "bambi, CPU": duration(peer_time),
+                "ours": duration(own_time),
+                "bambi": duration(peer_time),
                 "ratio": ratio(peer_time / own_time),
                 "agrees": verdict(gap < 0.2, f"{gap:.2f} sd apart"),
             }

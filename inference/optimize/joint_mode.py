@@ -32,7 +32,6 @@ _RUNAWAY_UP, _RUNAWAY_DOWN = 8.0, 13.0
 class Found:
     mode: Mode
     penalties: list[Penalty]
-    height: float = 0.0
 
 
 class _Runaway(NotConverged):
@@ -53,11 +52,14 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
             failures.append(failure)
     if not found:
         raise failures[0]
-    highest = max(found, key=lambda own: own.height)
+    if len(found) == 1 and not failures:
+        # Its height would take another pass over the rows.
+        return found[0]
+    heights = [search.height(own) for own in found]
     for runaway in failures:
-        if isinstance(runaway, _Runaway) and runaway.height > highest.height:
+        if isinstance(runaway, _Runaway) and runaway.height > max(heights):
             raise runaway
-    return highest
+    return found[int(np.argmax(heights))]
 
 
 def _theta_ignores_noise(model: Model, strengths: Array | None) -> bool:
@@ -116,12 +118,12 @@ class _Search:
                 raise
             theta = found.mode.theta
             if not len(free):
-                return Found(found.mode, found.penalties, float(self._height(found, free[None])[0]))
+                return found
             move = ascend(lambda points, found=found: self._height(found, points), free) - free  # type: ignore[misc]
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
             # Large counts leave rounding errors in the height, below which moves no longer shrink.
             if size < 1e-8 or previous_size <= size < 1e-5 * (count > 8):
-                return Found(found.mode, found.penalties, float(self._height(found, free[None])[0]))
+                return found
             free = free + move * _extrapolation(move, previous_move, count)
             previous_move = move
             self._refuse_runaway(free - first, found)
@@ -139,6 +141,9 @@ class _Search:
         else:
             theta, information = conditional_mode(sums, penalties, theta, parameters)
         return Found(Mode(theta, parameters, _curvature(theta, penalties), information), penalties)
+
+    def height(self, found: Found) -> float:
+        return float(self._height(found, self.unconstrained.free(found.mode.parameters)[None])[0])
 
     def _height(self, found: Found, free: Array) -> Array:
         """The log density at theta, for a stack of the likelihood's unconstrained parameters."""
@@ -181,7 +186,7 @@ class _Search:
                 runaway = _Runaway(f"{parameter.name} runs to {'infinity' if upward else 'zero'}. {advice}")
                 # At zero the density may have no bound, which does not count against a mode elsewhere.
                 if upward and last:
-                    runaway.height = self._height(last, self.unconstrained.free(last.mode.parameters)[None])[0]
+                    runaway.height = self.height(last)
                 raise runaway
 
 

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from ..data.block import Block, tile_rows
 from ..data.rows import Rows
@@ -18,29 +19,35 @@ _FIRST_BIN, _BINS_PER_SIDE = 4 * (127 - 8), 4 * 16
 _NORMAL_MIDDLE = 0.3777
 
 
-def _bin_of_leading_bits() -> Array:
-    """The first 11 bits of a float32 are its sign and its logarithm, in quarters of a doubling."""
-    size = (np.arange(1024) - _FIRST_BIN).clip(0, _BINS_PER_SIDE - 1)
-    return _BINS_PER_SIDE + np.concatenate([size, -size])
-
-
-_BIN = _bin_of_leading_bits()
+def _bins(z: Array) -> Array:
+    """After its sign, the first 10 bits of a float32 are its logarithm, in quarters of a doubling."""
+    bits = z.astype(np.float32).view(np.int32)
+    size = (bits >> 21) & 1023
+    size -= _FIRST_BIN
+    np.clip(size, 0, _BINS_PER_SIDE - 1, out=size)
+    size *= np.sign(bits)
+    return size
 
 
 def robust_spreads(rows: Rows, columns: Array, mean: Array, sd: Array) -> Array:
     """In one pass. `mean` and `sd` are those of these columns."""
     bins = 2 * _BINS_PER_SIDE
-    starts = bins * np.arange(len(columns))
+    middles = bins * np.arange(len(columns), dtype=np.int32) + _BINS_PER_SIDE
 
     def sums_by_bin(tile: Block) -> Array:
         z = (tile.x if len(columns) == tile.x.shape[1] else tile.x[:, columns]) - mean
         z *= _OFFSET / sd
-        place = _BIN.take(z.astype(np.float32).view(np.uint32) >> 21)
-        place += starts
-        weights = None if tile.observations is None else np.repeat(tile.observations, len(columns))
-        place, z = place.ravel(), z.ravel()
-        weighted = z if weights is None else weights * z
-        return np.array([np.bincount(place, own, bins * len(columns)) for own in (weights, weighted, weighted * z)])
+        place = _bins(z)
+        place += middles
+        weights = np.ones(len(z)) if tile.observations is None else tile.observations
+        # A sparse product adds up by bin as bincount does, but lets other threads run meanwhile.
+        row_starts = len(columns) * np.arange(len(z) + 1, dtype=np.int32)
+        by_bin = sparse.csc_array((np.ones(z.size), place.ravel(), row_starts), (bins * len(columns), len(z)))
+        sums = [by_bin @ weights]
+        for _ in ("z", "z squared"):
+            by_bin.data *= z.ravel()
+            sums.append(by_bin @ weights)
+        return np.array(sums)
 
     weight, total, squares = rows.sum(sums_by_bin, tile_rows(len(columns))).reshape(3, len(columns), bins)
     total, squares = total / _OFFSET, squares / _OFFSET**2

@@ -80,7 +80,7 @@ def show_table(table: pd.DataFrame) -> None:
             _line(label, margin, cells, [width + gap for width in widths])
             for label, *cells in zip(labels, *group, strict=True)
         ]
-        terminal.show("\n" * bool(at) + "\n".join(filter(None, lines[:_HEADING_LINES])), "bold")
+        terminal.show(("\n" if at else "") + "\n".join(filter(None, lines[:_HEADING_LINES])), "bold")
         terminal.show("\n".join(lines[_HEADING_LINES:]))
 
 

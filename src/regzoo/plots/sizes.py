@@ -101,7 +101,7 @@ def scree(model: Model | Result, *, ax: Axes | None = None) -> Axes:
         table["cumulative"],
         color=INK,
         lw=1.2,
-        marker="o" * (len(table) <= 40),
+        marker="o" if len(table) <= 40 else "",
         ms=3.5,
         label="Cumulative",
     )
