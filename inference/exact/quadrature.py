@@ -14,6 +14,11 @@ _DEPTH = 36.0
 _POINTS = 2049
 
 
+def _finite(log_density: Array) -> Array:
+    """Far in a tail a determinant can round to zero, which says nothing of the mass there."""
+    return np.where(np.isfinite(log_density), log_density, -np.inf)
+
+
 @dataclass(frozen=True, eq=False)
 class Grid:
     """Evenly spaced `points` that hold all the mass, and the unnormalised log density at each."""
@@ -27,13 +32,13 @@ class Grid:
         low, high = start - _REACH, start + _REACH
         while True:
             points = np.linspace(low, high, 281)
-            density = np.nan_to_num(log_density(points), nan=-np.inf, neginf=-np.inf)
-            weighted = density + log_size(points)
+            density = _finite(log_density(points))
+            weighted = _finite(density + log_size(points))
             inside = np.flatnonzero((density > density.max() - _DEPTH) | (weighted > weighted.max() - _DEPTH))
             low, high = points[max(inside[0] - 1, 0)], points[min(inside[-1] + 1, len(points) - 1)]
             if inside[-1] - inside[0] > 25:
                 points = np.linspace(low, high, _POINTS * (1 if high - low < 20 else 4) // 64 * 64 + 1)
-                return cls(points, np.nan_to_num(log_density(points), nan=-np.inf, neginf=-np.inf))
+                return cls(points, _finite(log_density(points)))
 
     @property
     def _density(self) -> Array:

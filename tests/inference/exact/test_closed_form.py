@@ -127,3 +127,19 @@ def test_columns_in_wildly_different_units_keep_their_digits():
 def test_no_closed_form_names_what_works(model):
     with pytest.raises(rz.NoAnswerError, match=r"no closed form.*sample\(\)"):
         rz.closed_form(model)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fewer_residual_rows_than_targets(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=(8, 6)), rng.normal(size=(8, 3))
+    z, centred = (x - x.mean(axis=0)) / x.std(axis=0), y - y.mean(axis=0)
+    scales, heights, means = np.geomspace(1e-9, 1e4, 3000), [], []
+    for scale in scales:
+        spread = np.eye(8) + scale**2 * z @ z.T
+        solved = np.linalg.solve(spread, centred)
+        heights.append(-3 / 2 * np.linalg.slogdet(spread)[1] - 7 / 2 * np.linalg.slogdet(centred.T @ solved)[1])
+        means.append(scale**2 * z.T @ solved / x.std(axis=0)[:, None])
+    weights = np.exp(heights - np.max(heights)) * scales / (1 + scales**2)
+    model = rz.multivariate(x, y, prior=priors.Normal(priors.HalfCauchy(1), relative=True))
+    assert_allclose(rz.closed_form(model).mean.iloc[1:], np.average(means, axis=0, weights=weights), atol=1e-5)
