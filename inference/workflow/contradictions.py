@@ -61,6 +61,9 @@ def _disagreement(posterior: Posterior, exact: ClosedForm) -> str | None:
 def _misses(posterior: Posterior, estimate: Estimate) -> bool:
     """Whether the MAP leads to a mode that no draw is near, and that is about as heavy as theirs, or heavier."""
     model = posterior.model
+    # With effects the MAP is a mode of the marginal posterior, which the search below cannot judge.
+    if model.predictor.effects:
+        return False
     if obstacle(model) or model.predictor.width > 1 or len(posterior.flat_theta) < _LEAST_ESS:
         return False
     theta, peak = posterior.flat_theta[:, 0], estimate.mode.theta[0]

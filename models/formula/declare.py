@@ -80,8 +80,8 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     refuse_text_identifiers(formula, survey)
     refuse_alike_levels(formula, survey)
     encoder = Encoder.fit(reader, survey, request.success, request.may_index)
-    terms = ["Intercept", *encoder.names] if formula.intercept else encoder.names
-    if repeated := [name for name, count in Counter(terms).items() if count > 1]:
+    reported = ["Intercept", *encoder.names] if formula.intercept else encoder.names
+    if repeated := [name for name, count in Counter(reported).items() if count > 1]:
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
     return encoder, make_rows(encoder), survey.spans, in_memory
 

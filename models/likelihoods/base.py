@@ -198,7 +198,8 @@ class Discrete(Likelihood):
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array: ...
 
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
-        return lambda eta, block: count_quantiles(self.cdf, eta, block, parameters, levels)
+        own = {name: parameters[name] for name in self.parameters}
+        return lambda eta, block: count_quantiles(self.cdf, eta, block, own, levels)
 
     def faults(self, block: Block) -> Iterator[tuple[Array, str]]:
         yield (block.response < 0) | (block.response % 1 != 0), "counts are whole numbers from 0 up"

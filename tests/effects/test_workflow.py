@@ -108,3 +108,12 @@ def test_leave_one_out_agrees_with_leaving_rows_out():
 def test_what_is_not_offered_is_refused(call):
     with pytest.raises(rz.ModelError, match="group effects"):
         call(rz.lasso("y ~ x + (1 | g)", DATA))
+
+
+@pytest.mark.parametrize("answer", [rz.mle, quickly], ids=["mle", "sample"])
+def test_counts_with_correlated_effects_have_intervals_that_cover(answer):
+    rng = np.random.default_rng(0)
+    level, x = np.repeat(np.arange(12), 20), rng.normal(size=240)
+    y = rng.poisson(np.exp(2 + rng.normal(0, 0.5, 12)[level] + rng.normal(0, 0.3, 12)[level] * x))
+    predicted = answer(rz.poisson("y ~ x + (x | g)", pd.DataFrame({"y": y, "x": x, "g": level}))).predict()
+    assert 0.87 < np.mean((predicted["lower"] <= y) & (y <= predicted["upper"])) < 0.99
