@@ -23,7 +23,7 @@ from ..optimize.joint_mode import joint_mode
 from ..optimize.least_squares import least_squares
 from ..optimize.mode import Mode
 from ..optimize.newton import NotConverged, is_costly
-from ..optimize.penalty import has_solver, no_penalties, prior_penalties, tuned_term
+from ..optimize.penalty import has_solver, no_penalties, prior_penalties, tuned_term, tuned_weights
 from ..results.closed_form import ClosedForm
 from ..results.estimate import Approximation, Estimate
 from .integrated import integrated_map, integrated_mle
@@ -214,13 +214,8 @@ def _penalised(model: Model, penalty: float | str | None) -> Estimate:
         note = f"{note or ''} {_held_note(model, others)}".strip()
     if not any(term.proper for term in model.predictor.slopes):
         return Estimate(model, "MAP", _at_the_mode(model, found.mode), note=note)
-    term = tuned_term(model)
-    weights = np.array([[own.l1[term.index[0]], own.l2[term.index[0]]] for own in found.penalties])
-    # The weak prior's scale differs by column, so no one penalty stands for it.
-    several = strengths is None and np.ptp(term.unit) > 0
-    estimate = Estimate(
-        model, "MAP", _at_the_mode(model, found.mode), weights * np.nan if several else weights, note=note
-    )
+    weights = tuned_weights(model, found.penalties, strengths)
+    estimate = Estimate(model, "MAP", _at_the_mode(model, found.mode), weights, note=note)
     l1, l2 = np.array([own.l1 for own in found.penalties]), np.array([own.l2 for own in found.penalties])
     # A Normal prior that was fixed beforehand has a posterior that its curvature describes.
     if l1.any() or isinstance(penalty, str) or held is not model:

@@ -14,7 +14,7 @@ from ..existence.separation import looks_separated, refuse_separation
 from ..optimize.laplace import uses_quadrature
 from ..optimize.marginal_mode import marginal_mode
 from ..optimize.newton import NotConverged
-from ..optimize.penalty import has_solver, tuned_term
+from ..optimize.penalty import has_solver, tuned_weights
 from ..optimize.reweighted import reweighted_mode
 from ..results.effects import GROUP_CORR, GROUP_SD, group_parameters
 from ..results.estimate import Estimate
@@ -77,10 +77,7 @@ def integrated_map(model: Model, held: Model, strengths: Array | None, note: str
     if not has_solver(model):
         penalties = np.full((1, 2), np.nan)
     elif any(term.proper for term in model.predictor.slopes):
-        term = tuned_term(model)
-        penalties = np.array([[found.penalty.l1[term.index[0]], found.penalty.l2[term.index[0]]]])
-        if strengths is None and np.ptp(term.unit) > 0:
-            penalties *= np.nan
+        penalties = tuned_weights(model, [found.penalty], strengths)
     return Estimate(
         model,
         "MAP",

@@ -29,6 +29,15 @@ def tuned_term(model: Model) -> Term:
     return max([term for term in slopes if term.learned] or slopes, key=len)
 
 
+def tuned_weights(model: Model, penalties: list[Penalty], strengths: Array | None) -> Array:
+    """For each target, the weights of |b|_1 and |b|^2 / 2 on the tuned term."""
+    term = tuned_term(model)
+    if strengths is None and np.ptp(term.unit) > 0:
+        # The weak prior's scale differs by column, so no one penalty stands for it.
+        return np.full((len(penalties), 2), np.nan)
+    return np.array([[own.l1[term.index[0]], own.l2[term.index[0]]] for own in penalties])
+
+
 def l1_l2(term: Term) -> tuple[float, float]:
     assert isinstance(term.prior, priors.Penalty)
     return term.prior.l1_l2

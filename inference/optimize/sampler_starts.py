@@ -15,7 +15,6 @@ from .initial import Point, initial_point
 from .newton import NotConverged
 from .resistant import has_heavy_noise
 from .settle import Start, settle
-from .settle import typical_scale as typical_scale
 from .starts import at_the_prior, may_conflict, resistant_points, scales_in_conflict
 
 # A mode this far below the heaviest in log mass does not matter.

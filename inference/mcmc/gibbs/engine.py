@@ -15,7 +15,8 @@ from regzoo.models.types import Array
 
 from ...density.joint import ONLY_IN_PYMC
 from ...optimize.initial import initial_point
-from ...optimize.sampler_starts import sampler_starts, typical_scale
+from ...optimize.sampler_starts import sampler_starts
+from ...optimize.settle import typical_scale
 from ..run import Draws, Run, mixes_well, sweeps_per_draw
 from ..thinning import Record
 from .conditional import Conditional, State

@@ -11,7 +11,8 @@ from regzoo.models.types import Array
 from ...density.joint import ONLY_IN_PYMC
 from ...density.row_sums import RowSums
 from ...optimize.ascend import ascend, derivatives
-from ...optimize.sampler_starts import sampler_starts, typical_scale
+from ...optimize.sampler_starts import sampler_starts
+from ...optimize.settle import typical_scale
 from .. import hmc
 from ..run import Draws, Run, mixes_well, sweeps_per_draw
 from ..thinning import Record
