@@ -60,6 +60,7 @@ def mle(
         SeparationError: If the likelihood keeps rising as coefficients run to infinity.
     """
     require(model, Model)
+    clusters = requested_clusters(model, stderr, cluster)
     if model.predictor.effects:
         if stderr == "robust" or cluster is not None:
             raise ModelError("Sandwich errors are for models without group effects or smooths. Use one or the other.")
@@ -67,7 +68,6 @@ def mle(
             return integrated_mle(model, reml, NO_MLE)
     if reml:
         raise ModelError("reml=True is for models with group effects or smooths, and this one has none.")
-    clusters = requested_clusters(model, stderr, cluster)
     found = reported(model, _mle(as_weighted(model)))
     if clusters is None and (stderr != "robust" or model.has_sampling_weights):
         return found

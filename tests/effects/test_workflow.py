@@ -117,3 +117,8 @@ def test_counts_with_correlated_effects_have_intervals_that_cover(answer):
     y = rng.poisson(np.exp(2 + rng.normal(0, 0.5, 12)[level] + rng.normal(0, 0.3, 12)[level] * x))
     predicted = answer(rz.poisson("y ~ x + (x | g)", pd.DataFrame({"y": y, "x": x, "g": level}))).predict()
     assert 0.87 < np.mean((predicted["lower"] <= y) & (y <= predicted["upper"])) < 0.99
+
+
+def test_a_mistyped_kind_of_error_is_refused():
+    with pytest.raises(rz.ModelError, match="stderr must be"):
+        rz.mle(rz.linear("y ~ x + (1 | g)", DATA), stderr="robuts")
