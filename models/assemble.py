@@ -1,28 +1,31 @@
 """Putting a model together: one pass for the moments, then the coordinates and the terms."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .data.block import Block, Dropped
 from .data.moments import Moments, summarise
-from .data.rows import Rows
+from .data.rows import FurtherRows, Rows
 from .errors import DataError, ModelError, NoAnswerError
 from .formula.declare import require_rows
 from .formula.encoder import Encoder
 from .formula.weights import SAMPLING
 from .likelihoods import Gaussian, Likelihood
 from .likelihoods.base import SIGMA
+from .likelihoods.extra_zeros import ZERO
 from .model import Model
-from .priors import CoefficientPrior, Flat, HalfCauchy, PerTerm, PositivePrior, Weak
+from .priors import CoefficientPrior, Flat, HalfCauchy, Normal, PerTerm, PositivePrior, Weak
 from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
 from .terms.adding_effects import EffectPriors, is_effect_name, with_groups, with_smooths
 from .terms.assignment import Assignment
 from .terms.axes import choose_coordinates
+from .terms.bases import Identity
 from .terms.bases.base import Basis, Scatter
 from .terms.coordinates import Coordinates, features_of
+from .terms.joining import for_each_class, with_further
 from .terms.linear import Needs
 from .terms.predictor import Predictor
 from .terms.term import INTERCEPT, Term
@@ -30,6 +33,8 @@ from .types import Array
 
 # A column whose sd is this small beside its mean varies only by rounding.
 _ROUNDING = 4 * np.finfo(float).eps
+# Of Weak's scales, for log sigma: 2 on a contrast, so that a level with one row cannot drive its sigma to nothing.
+_WEAK_FOR_LOG_SIGMA = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,10 @@ class Measured:
     def of(cls, model: Model) -> "Measured":
         return cls(model.encoder, model.rows, model.dropped, model.moments)
 
+    def further(self, number: int) -> "Measured":
+        encoder = list(self.encoder.further.values())[number]
+        return Measured(encoder, FurtherRows(self.rows, number), self.dropped, self.moments.further[number])
+
 
 @dataclass(frozen=True)
 class Choices:
@@ -55,21 +64,39 @@ class Choices:
     intercept_prior: CoefficientPrior | None
     likelihood: Likelihood
     standardize: bool
+    # By name of a further predictor, the priors of its slopes and of its intercept, which by default is None.
+    further: dict[str, tuple[CoefficientPrior | PerTerm, CoefficientPrior | None]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Scale:
+    """What a predictor's default priors go by: `context`, and the unit of the weak prior's scales."""
+
+    context: PriorContext
+    weak: float
 
 
 def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) -> Measured:
-    if (encoder.groups or encoder.splines) and not (rows.in_memory or isinstance(likelihood, Gaussian)):
+    has_effects = any(own.groups or own.splines for own in (encoder, *encoder.further.values()))
+    if has_effects and not (rows.in_memory or isinstance(likelihood, Gaussian)):
         raise NoAnswerError(
             "On partitioned data, group effects and smooths need Gaussian noise, for which one pass gives all the "
             f"cross-products. A {type(likelihood).__name__} likelihood would read the rows again for every value of "
             "the effects. Build the model from data.compute(), or from a sample of the groups."
         )
+    moments, dropped = _moments(encoder, rows, basis, likelihood)
+    further = [
+        _moments(own, FurtherRows(rows, number), Identity(), likelihood)[0]
+        for number, own in enumerate(encoder.further.values())
+    ]
+    return Measured(encoder, rows, dropped, replace(moments, further=tuple(further)) if further else moments)
 
+
+def _moments(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) -> tuple[Moments, Dropped]:
     def columns(tile: Block) -> tuple[Array, Array]:
         y = tile.y - tile.offset[:, None] if likelihood.additive and tile.offset is not None else tile.y
-        return features_of(tile.x, basis, encoder.spline_columns), y if tile.trials is None else y / tile.trials[
-            :, None
-        ]
+        per_trial = y if tile.trials is None else y / tile.trials[:, None]
+        return features_of(tile.x, basis, encoder.spline_columns), per_trial
 
     def moments_of(block: Block) -> tuple[Moments, Dropped]:
         if block.trials is None:
@@ -88,38 +115,65 @@ def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) 
     constant = (sd > 0) & (sd <= _ROUNDING * np.abs(moments.mean))
     if constant.any():
         moments = replace(moments, root=np.where(constant, 0.0, moments.root))
-    return Measured(encoder, rows, dropped, moments)
+    return moments, dropped
 
 
 def assemble(name: str, data: Measured, choices: Choices) -> Model:
-    encoder, moments, likelihood = data.encoder, data.moments, choices.likelihood
+    moments, likelihood = data.moments, choices.likelihood
+    rows, has_sigma = moments.count if likelihood.additive else moments.weight, SIGMA in likelihood.parameters
+    context = PriorContext(1, rows, has_sigma, likelihood.unit_noise(moments.mean[-1]), HalfCauchy)
+    response_sd = moments.sd[-len(data.encoder.reader.formula.responses) :].max() or 1.0
+    predictor, intercept_prior = _predictor(data, choices, _Scale(context, response_sd if has_sigma else 1.0))
+    slopes = predictor.slopes
+    prior = slopes[0].prior if slopes and not isinstance(choices.prior, PerTerm) else choices.prior
+
+    if likelihood.holds_intercept:
+        predictor = replace(predictor, coordinates=replace(predictor.first, hides_intercept=True))
+    elif likelihood.classes:
+        predictor = for_each_class(predictor, likelihood.classes)
+    elif likelihood.further:
+        further = {own: _further(own, data.further(at), choices, context) for at, own in enumerate(likelihood.further)}
+        unit = float(likelihood.parameters[SIGMA]) if has_sigma else 1.0  # type: ignore[arg-type]
+        predictor = with_further(predictor, further, [unit] * len(further))
+    parts = data.encoder, data.rows, data.dropped, moments, predictor, likelihood
+    return Model(name, *parts, prior, intercept_prior, choices.standardize, further_priors=choices.further)
+
+
+def _predictor(data: Measured, choices: Choices, scale: _Scale) -> tuple[Predictor, CoefficientPrior | None]:
+    """And the prior of its intercept."""
+    encoder, moments, likelihood, context = data.encoder, data.moments, choices.likelihood, scale.context
     intercept_prior = _intercept_prior(choices.intercept_prior, encoder.reader.formula.intercept)
     slope_prior, effect_priors = _apart(choices.prior, encoder)
     coordinates, assignment, spreads = _coordinates(data, replace(choices, prior=slope_prior), intercept_prior)
-
-    rows = moments.count if likelihood.additive else moments.weight
-    has_sigma = SIGMA in likelihood.parameters
-    context = PriorContext(1, rows, has_sigma, likelihood.unit_noise(moments.mean[-1]), HalfCauchy)
-    targets = len(encoder.reader.formula.responses)
-    weak_unit = (moments.sd[-targets:].max() or 1.0 if has_sigma else 1.0) / spreads
-    slopes = _slope_terms(coordinates, assignment, context, weak_unit if choices.standardize else None)
+    slopes = _slope_terms(coordinates, assignment, context, scale.weak / spreads if choices.standardize else None)
     intercept = [Term(INTERCEPT, intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
-    predictor = Predictor(coordinates, (*intercept, *slopes), targets)
+    predictor = Predictor(coordinates, (*intercept, *slopes), len(encoder.reader.formula.responses))
     if encoder.groups or encoder.splines:
         noise_unit = (moments.count / moments.weight) ** 0.5 if likelihood.additive else 1.0
-        predictor = _with_effects(
-            predictor, data, choices, EffectPriors(effect_priors, has_sigma, noise_unit, choices.standardize)
-        )
-    _check_priors(predictor, likelihood, has_sigma)
+        priors = EffectPriors(effect_priors, context.has_sigma, noise_unit, choices.standardize)
+        predictor = _with_effects(predictor, data, choices, priors)
+    _check_priors(predictor, likelihood, context.has_sigma)
+    return predictor, intercept_prior
 
-    prior = slopes[0].prior if slopes and not isinstance(choices.prior, PerTerm) else choices.prior
-    parts = encoder, data.rows, data.dropped, moments, predictor, likelihood
-    return Model(name, *parts, prior, intercept_prior, choices.standardize)
+
+def _further(name: str, data: Measured, choices: Choices, context: PriorContext) -> Predictor:
+    """Its intercept has a proper prior, since the data may not tell a small sigma, or few extra zeros, from none."""
+    prior, intercept_prior = choices.further[name]
+    if name == ZERO:
+        default, scale = Normal(10.0), _Scale(replace(context, unit_noise=2.0), 1.0)
+    else:
+        default = Normal(5.0, loc=float(np.log(choices.likelihood.parameters[SIGMA])))  # type: ignore[arg-type]
+        scale = _Scale(replace(context, has_sigma=False, unit_noise=0.5**0.5), _WEAK_FOR_LOG_SIGMA)
+    if data.encoder.reader.formula.intercept:
+        intercept_prior = intercept_prior or default
+    return _predictor(
+        data, Choices(Identity(), prior, intercept_prior, choices.likelihood, choices.standardize), scale
+    )[0]
 
 
 def reassemble(model: Model, basis: Basis, prior: CoefficientPrior | PerTerm) -> Model:
     """The model with another prior, or on other axes of the same features, with no new pass for the moments."""
-    choices = Choices(basis, prior, model.intercept_prior, model.likelihood, model.standardize)
+    choices = Choices(basis, prior, model.intercept_prior, model.likelihood, model.standardize, model.further_priors)
     return assemble(model.name, Measured.of(model), choices)
 
 
@@ -266,13 +320,17 @@ def _slope_terms(
 
 
 def _check_priors(predictor: Predictor, likelihood: Likelihood, has_sigma: bool) -> None:
-    family = type(likelihood).__name__
+    family = type(likelihood.family).__name__
     if not has_sigma and any(term.relative for term in predictor.terms):
         raise ModelError(
             f"relative=True multiplies the scale by sigma, and a {family} likelihood "
             "has no sigma: its variance follows from its mean. Use relative=False."
+            if SIGMA not in likelihood.parameters
+            else "A prior for log sigma cannot be relative to sigma. Use relative=False."
         )
     some_jeffreys = any(term.prior.invariant for term in predictor.terms)
+    if likelihood.information_varies and some_jeffreys and not likelihood.has_jeffreys:
+        raise ModelError("Firth's prior, Jeffreys(), has no version for this likelihood. Use Weak() or Flat().")
     if likelihood.information_varies and some_jeffreys and not all(term.prior.invariant for term in predictor.slopes):
         raise ModelError(
             f"Under a {family} likelihood, Jeffreys() is one joint prior on all the "

@@ -1,17 +1,21 @@
 """Checking the arguments of a preset, and building its model."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypedDict
+
+import numpy as np
 
 from . import likelihoods, priors
 from .assemble import Choices, assemble, measure, resolve_prior
 from .errors import ModelError, suggestion, warn
+from .formula.censoring import CENSORED
 from .formula.declare import Request, declare
 from .likelihoods import Likelihood
-from .likelihoods.base import SIGMA
 from .limits import check_design
 from .model import Model, with_source
 from .priors import CoefficientPrior, PositivePrior
+from .responses import extended, further_priors, kind_of_labels, settled
 from .terms import bases
 from .terms.bases import Basis
 from .threads import blas_for
@@ -26,7 +30,11 @@ class Options(TypedDict, total=False):
     prior: CoefficientPrior | priors.PerTerm | dict[str, CoefficientPrior] | None
     likelihood: Likelihood
     intercept_prior: CoefficientPrior | None
-    sigma: Positive | None
+    sigma: Positive | str | None
+    sigma_prior: CoefficientPrior | priors.PerTerm | dict[str, CoefficientPrior] | None
+    zero: str | None
+    zero_prior: CoefficientPrior | priors.PerTerm | dict[str, CoefficientPrior] | None
+    censored: Any
     standardize: bool
     intercept: bool
     missing: str
@@ -35,6 +43,7 @@ class Options(TypedDict, total=False):
     offset: Any
     trials: Any
     success: object
+    order: Iterable[object] | None
 
 
 def build(
@@ -55,16 +64,19 @@ def build(
             "basis= and likelihood= take instances, such as bases.Polynomial(3) and likelihoods.Bernoulli()."
         )
     family = type(likelihood).__name__
-    if (sigma := options.get("sigma")) is not None:
-        if SIGMA not in likelihood.parameters or likelihood.multivariate:
-            raise ModelError(f"A {family} likelihood has no single sigma to fix or to give a prior. Drop sigma=.")
-        likelihood = replace(likelihood, sigma=sigma)  # type: ignore[type-var]
-    extras = {extra: supplied.get(extra) for extra in ("weights", "sampling_weights", "offset", "trials")}
+    likelihood = extended(likelihood, supplied)
+    labels, order = kind_of_labels(likelihood), options.get("order")
+    if order is not None and (labels != "ordered" or isinstance(order, str | set) or not np.iterable(order)):
+        raise ModelError("order= is for ordinal(), and lists the levels from the lowest to the highest.")
+    extras = {extra: supplied.get(extra) for extra in ("weights", "sampling_weights", "offset", "trials", CENSORED)}
     binary = likelihood.binary and extras["trials"] is None
     if (extras["trials"] is not None and not likelihood.binary) or (options.get("success") is not None and not binary):
         raise ModelError("trials= and success= are for a Bernoulli likelihood, one or the other.")
     if (missing := options.get("missing", "drop")) not in ("drop", "raise"):
         raise ModelError(f"missing must be 'drop' or 'raise', not {missing!r}.")
+    if extras[CENSORED] is not None and not default_prior.proper:
+        # Under a flat prior, a level whose rows are all censored would leave the posterior improper.
+        default_prior = priors.Weak()
     prior = resolve_prior(options.get("prior"), default_prior)
     if (
         isinstance(options.get("prior"), CoefficientPrior)
@@ -76,17 +88,20 @@ def build(
         )
 
     intercept, success = bool(options.get("intercept", True)), options.get("success")
-    choices = Choices(basis, prior, options.get("intercept_prior"), likelihood, bool(options.get("standardize", True)))
+    standardize, further = bool(options.get("standardize", True)), further_priors(likelihood, supplied)
+    choices = Choices(basis, prior, options.get("intercept_prior"), likelihood, standardize, further)
     request = Request(
-        intercept,
-        missing,
-        success,
-        extras,
-        binary,
-        not likelihood.additive,
-        basis.needs_spans,
-        _may_index(choices),
-        likelihood.faults,
+        intercept=intercept,
+        missing=missing,
+        success=success,
+        order=order,
+        extras=extras,
+        further={own: supplied[own] for own in likelihood.further},
+        labels=labels,
+        frequencies=not likelihood.additive,
+        with_spans=basis.needs_spans,
+        may_index=_may_index(choices),
+        faults=likelihood.faults,
     )
     encoder, rows, spans, source = declare(first, second, request)
     if (len(encoder.reader.formula.responses) > 1) != likelihood.multivariate:
@@ -95,11 +110,16 @@ def build(
             if likelihood.multivariate
             else f"A {family} likelihood takes one response. For several, use multivariate() or likelihood=MvNormal()."
         )
+    if labels == "ordered" and not encoder.reader.formula.intercept:
+        raise ModelError("An ordinal model's cutpoints are its intercepts, and cannot be left out. Drop the 0 or -1.")
+    if labels == "classes" and "offset" in encoder.reader.formula.extras:
+        raise ModelError("An offset that is the same for every class would change no probability. Drop it.")
     basis = basis.prepare(encoder.dense_names, spans)
     if rows.in_memory and basis.needs_spans:
         check_design(len(rows.loaded("").block), len(basis.terms(encoder.dense_names)))
     with blas_for(len(encoder.dense_names)):
-        model = assemble(name, measure(encoder, rows, basis, likelihood), replace(choices, basis=basis))
+        data = measure(encoder, rows, basis, likelihood)
+        model = assemble(name, data, replace(choices, basis=basis, likelihood=settled(likelihood, data)))
     if model.dropped.rows:
         warn(f"Dropped {model.dropped}, which leaves {model.n:,}.")
     return with_source(model, source)

@@ -1,6 +1,6 @@
 """What a model is made of: a predictor, a likelihood, and the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,10 @@ from .likelihoods.base import SIGMA
 from .parameters import Parameter
 from .priors import CoefficientPrior, PerTerm
 from .terms.coordinates import Coordinates
+from .terms.joint_coordinates import JointCoordinates
 from .terms.predictor import Predictor
 from .terms.rivals import Rivals
+from .terms.term import Term
 from .types import Array, Parameters
 
 
@@ -39,14 +41,17 @@ class Declaration:
     standardize: bool
     selection: pd.DataFrame | None = None
     rivals: Rivals | None = None
+    # By name of a further predictor, the priors of its slopes and of its intercept.
+    further_priors: dict[str, tuple[CoefficientPrior | PerTerm, CoefficientPrior | None]] = field(default_factory=dict)
 
     @property
-    def coordinates(self) -> Coordinates:
+    def coordinates(self) -> Coordinates | JointCoordinates:
         return self.predictor.coordinates
 
     @property
     def intercept(self) -> bool:
-        return self.coordinates.intercept
+        """Whether the first of `terms` is one."""
+        return self.coordinates.intercept and not self.coordinates.hides_intercept
 
     @property
     def formula(self) -> str | None:
@@ -79,12 +84,30 @@ class Declaration:
     @cached_property
     def terms(self) -> pd.Index:
         """The names of the reported coefficients, `Intercept` first."""
-        encoder, coordinates = self.encoder, self.coordinates
-        names = [*(["Intercept"] if self.intercept else []), *coordinates.basis.terms(encoder.dense_names)]
-        if coordinates.order is not None:
-            names += np.delete(np.array(encoder.names, dtype=object), encoder.dense_positions).tolist()
-            names = [names[at] for at in coordinates.order]
-        return pd.Index(names, name="term")
+        return _terms(self.encoder, self.predictor.first)
+
+    @cached_property
+    def further_terms(self) -> dict[str, pd.Index]:
+        """The same for each further predictor."""
+        further = self.coordinates.further if isinstance(self.coordinates, JointCoordinates) else {}
+        return {name: _terms(self.encoder.further[name], own) for name, own in further.items()}
+
+    def encoder_of(self, term: Term) -> Encoder:
+        return self.encoder.further[term.predictor] if term.predictor else self.encoder
+
+    @cached_property
+    def outputs(self) -> pd.Index | None:
+        """If a row has several predictions, what they are of: the targets, or the classes."""
+        if self.likelihood.classes:
+            return pd.Index(self.likelihood.classes, name="class")
+        return pd.Index(self.targets, name="target") if self.likelihood.multivariate else None
+
+    @cached_property
+    def coef_columns(self) -> pd.Index | None:
+        """If a term has several coefficients, what they are for: the targets, or the classes after the first."""
+        if not self.likelihood.classes:
+            return self.outputs
+        return pd.Index(self.likelihood.classes[1:], name="class") if self.likelihood.stacked else None
 
     @cached_property
     def targets(self) -> list[str]:
@@ -93,7 +116,7 @@ class Declaration:
     @property
     def success(self) -> str | None:
         """The label whose probability a Bernoulli model gives."""
-        return self.encoder.outcomes[1] if self.encoder.outcomes else None
+        return self.encoder.outcomes[1] if self.encoder.outcomes and self.likelihood.binary else None
 
     @property
     def observation_labels(self) -> Array:
@@ -110,10 +133,7 @@ class Declaration:
         rows = self.rows.loaded(purpose)
         # A sampling weight says how a row came to be in the data, and nothing of its noise.
         block = replace(rows.block, weights=None) if self.has_sampling_weights else rows.block
-        if levels == "none" and block.indexed and self.encoder.groups:
-            grouped = sum(len(group.columns) for group in self.encoder.groups)
-            values = np.pad(block.indexed.values[:, :-grouped], ((0, 0), (0, grouped)))
-            block = replace(block, indexed=replace(block.indexed, values=values))
+        block = self.encoder.without_effects(block) if levels == "none" else block
         return block, rows.index, np.ones(len(rows.index), dtype=bool)
 
     @property
@@ -155,3 +175,11 @@ class Declaration:
     def has_firth_prior(self) -> bool:
         """Whether the prior includes det(Z'WZ)^(1/2), as Jeffreys' does where W depends on the coefficients."""
         return self.likelihood.information_varies and any(term.prior.invariant for term in self.predictor.terms)
+
+
+def _terms(encoder: Encoder, coordinates: Coordinates) -> pd.Index:
+    names = [*(["Intercept"] if coordinates.intercept else []), *coordinates.basis.terms(encoder.dense_names)]
+    if coordinates.order is not None:
+        names += np.delete(np.array(encoder.names, dtype=object), encoder.dense_positions).tolist()
+        names = [names[at] for at in coordinates.order]
+    return pd.Index(names[int(coordinates.hides_intercept) :], name="term")

@@ -13,19 +13,20 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import graph_replace
 
+from .beside import beside_coef
 from .data.block import Block
 from .data.linear_map import LinearMap, as_dense
 from .declaration import Declaration
 from .funnel import well_informed
 from .graph_bundle import Bundle
-from .graph_rows import observe_rows, target_dims
+from .graph_rows import mapped, observe_rows, target_dims
 from .likelihoods import MvNormal
 from .likelihoods.base import SIGMA
 from .parameters import Parameter
 from .priors import LKJ, PositivePrior
 from .recovery import coef_keeps_digits, theta_from_coef
 from .terms.effects import Grouped
-from .terms.term import INTERCEPT, Term
+from .terms.term import Term
 from .types import Parameters, Tensor
 
 
@@ -37,7 +38,7 @@ def build_graph(model: Declaration) -> pm.Model:
         parameters = {own.name: _reported_parameter(own) for own in model.learned}
         theta = _reported_theta(model, parameters)
         for term in model.predictor.terms:
-            own = theta[term.index[0]] if term.name == INTERCEPT else theta[term.index]
+            own = theta[term.index[0]] if _is_scalar(term) else theta[term.index]
             pm.Deterministic(term.name, own, dims=_term_dims(model, term) or None)
         observe_rows(model, design, theta, model.fixed | parameters)
     return graph
@@ -64,8 +65,21 @@ def declare_priors(
     learned = {own.name: _parameter(own) for own in model.learned if own.name not in pinned}
     parameters = model.fixed | pinned | learned
     theta = pm.Deterministic("theta", _theta(model, centred, parameters), dims=("coefficient", *target_dims(model)))
-    pm.Deterministic("coef", _apply(model.coordinates.to_coef, theta), dims=("term", *target_dims(model)))
+    _report(model, theta, parameters)
     return theta, parameters
+
+
+def _report(model: Declaration, theta: Tensor, parameters: Parameters) -> None:
+    """Adds `coef`, and what results give beside it."""
+    coef, columns = mapped(model.coordinates.to_coef, theta), model.coef_columns
+    if columns is None:
+        pm.Deterministic("coef", coef, dims="term")
+    else:
+        pm.Deterministic("coef", coef.reshape((len(model.terms), len(columns))), dims=("term", columns.name))
+    for own in beside_coef(model).values():
+        values = mapped(own.linear, theta)
+        values = own.ordinal.cutpoints_graph(-values, parameters) if own.ordinal else values
+        pm.Deterministic(own.name, values, dims=own.labels.name)
 
 
 def _designed_rows(model: Declaration) -> Block:
@@ -75,13 +89,15 @@ def _designed_rows(model: Declaration) -> Block:
 def _add_dimensions(model: Declaration) -> None:
     _add_dimension("term", list(model.terms))
     _add_dimension("coefficient", model.coordinates.names)
-    for dimension in target_dims(model):
-        _add_dimension(dimension, model.targets)
+    for labels in (model.coef_columns, *(own.labels for own in beside_coef(model).values())):
+        if labels is not None:
+            _add_dimension(labels.name, labels)
     for own in model.learned:
         if own.dimension:
             _add_dimension(own.dimension, own.labels)
-    for term in (*model.predictor.slopes, *model.predictor.effects):
-        _add_dimension(_term_dims(model, term)[0], [model.coordinates.names[at] for at in term.index])
+    for term in model.predictor.terms:
+        if not _is_scalar(term):
+            _add_dimension(_term_dims(model, term)[0], [model.coordinates.names[at] for at in term.index])
 
 
 def _add_dimension(name: str, labels: Sequence[str]) -> None:
@@ -116,14 +132,14 @@ def _reported_theta(model: Declaration, parameters: Parameters) -> Tensor:
     to_coef, targets = model.coordinates.to_coef, target_dims(model)
     through_coef = not model.predictor.effects and coef_keeps_digits(model.coordinates)
     identity = LinearMap(np.ones(model.size))
-    to_reported, to_theta = (to_coef, theta_from_coef(model.coordinates)) if through_coef else (identity, identity)
+    to_reported, to_theta = (to_coef, theta_from_coef(model.predictor.first)) if through_coef else (identity, identity)
 
     def declare(centred: Collection[str], given: Parameters) -> Tensor:
         _add_dimensions(model)
-        return _apply(to_reported, _theta(model, centred, model.fixed | given))
+        return mapped(to_reported, _theta(model, centred, model.fixed | given))
 
     def locate(graph: pm.Model, reported: Tensor, given: Parameters) -> Parameters:
-        theta, given = _apply(to_theta, reported), model.fixed | given
+        theta, given = mapped(to_theta, reported), model.fixed | given
         located = [_free_values(model, term, graph, theta[term.index], given) for term in model.predictor.terms]
         return {name: value for values in located for name, value in values.items()}
 
@@ -138,9 +154,9 @@ def _reported_theta(model: Declaration, parameters: Parameters) -> Tensor:
     bundle = Bundle(partial(declare, _centred_terms(model, False)), locate, parameters)
     if through_coef:
         coef = bundle.variable("coef", log_density, ("term", *targets))
-        return pm.Deterministic("theta", _apply(to_theta, coef), dims=("coefficient", *targets))
+        return pm.Deterministic("theta", mapped(to_theta, coef), dims=("coefficient", *targets))
     theta = bundle.variable("theta", log_density, ("coefficient", *targets))
-    pm.Deterministic("coef", _apply(to_coef, theta), dims=("term", *targets))
+    _report(model, theta, parameters)
     return theta
 
 
@@ -152,7 +168,7 @@ def _theta(model: Declaration, centred: Collection[str], parameters: Parameters)
             own = parameters[term.name]
         else:
             own = _coefficients(model, term, parameters, term.name in centred)
-        parts.append(pt.as_tensor(own)[None] if term.name == INTERCEPT else own)
+        parts.append(pt.as_tensor(own)[None] if _is_scalar(term) else own)
     order = np.argsort(np.concatenate([term.index for term in terms]))
     theta = pt.concatenate(parts) if np.all(np.diff(order) == 1) else pt.concatenate(parts)[order]
     if model.has_firth_prior:
@@ -175,13 +191,16 @@ def _mixes_centred(model: Declaration, term: Term) -> bool:
     return len(term) == 1 or not (term.learned or term.relative) or well_informed(model, term)
 
 
+def _is_scalar(term: Term) -> bool:
+    return term.is_intercept and len(term) == 1
+
+
 def _term_dims(model: Declaration, term: Term) -> tuple[str, ...]:
-    columns = (
-        ()
-        if term.name == INTERCEPT
-        else (f"{term.name}_level" if term.integrated else term.name.replace("beta", "column"),)
-    )
-    return *columns, *target_dims(model)
+    if _is_scalar(term):
+        return target_dims(model)
+    if term.integrated or term.is_intercept:
+        return f"{term.name}_level", *target_dims(model)
+    return term.name.replace("beta", "column"), *target_dims(model)
 
 
 def _scale(term: Term, parameters: Parameters) -> Any:
@@ -225,7 +244,7 @@ def _coefficients(model: Declaration, term: Term, parameters: Parameters, centre
 
 def _free_values(model: Declaration, term: Term, graph: pm.Model, values: Tensor, parameters: Parameters) -> Parameters:
     """The inverse of `_coefficients`: the free variable, by name, that gives a term these values."""
-    values, standard = values[0] if term.name == INTERCEPT else values, f"{term.name}_standard"
+    values, standard = values[0] if _is_scalar(term) else values, f"{term.name}_standard"
     if isinstance(term, Grouped) and term.correlated:
         by_column = values.reshape(term.by_level.T.shape)
         if standard not in graph.named_vars:
@@ -238,15 +257,3 @@ def _free_values(model: Declaration, term: Term, graph: pm.Model, values: Tensor
         return {standard: pt.linalg.solve_triangular(_shared_root(model, term, parameters), deviation.T, lower=True).T}
     at_one = graph_replace(graph[term.name], {graph[standard]: pt.ones(graph[standard].type.shape)})
     return {standard: deviation / (at_one - term.prior.loc)}
-
-
-def _apply(linear: LinearMap, theta: Tensor) -> Tensor:
-    if linear.matrix.ndim == 1:
-        coef = (theta.T * linear.matrix).T
-    elif isinstance(linear.matrix, np.ndarray):
-        coef = linear.matrix @ theta
-    else:
-        entries = linear.matrix.tocoo()
-        zeros = pt.zeros((len(linear), *(theta.shape[axis] for axis in range(1, theta.ndim))))
-        coef = zeros[entries.row].inc((theta[entries.col].T * entries.data).T)
-    return coef if linear.first_row is None else coef[0].set(linear.first_row @ theta)

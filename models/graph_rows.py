@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import Constant
 
 from .data.block import Block
+from .data.linear_map import LinearMap
 from .declaration import Declaration
+from .terms.joint_coordinates import JointCoordinates
 from .types import Parameters, Tensor
 
 
@@ -20,11 +23,9 @@ def observe_rows(model: Declaration, design: Block, theta: Tensor, parameters: P
     """Add the linear predictor and the observed `y` to the current graph."""
     graph, dims = pm.modelcontext(None), ("obs", *target_dims(model))
     graph.add_coord("obs", model.observation_labels)
-    eta = _product(design, theta)
-    per_row = {name: getattr(design, name) for name in ("offset", "weights", "trials")}
+    per_row = {name: getattr(design, name) for name in ("offset", "weights", "trials", "censoring")}
     data = {name: pm.Data(name, values, dims="obs") for name, values in per_row.items() if values is not None}
-    if "offset" in data:
-        eta = (eta.T + data["offset"]).T
+    eta = _eta(model, design, theta, data.get("offset"))
     model.likelihood.observe(eta, replace(design, **data), parameters, dims=dims)
 
     # `observe` gets the response as an array, on which a user's class may call any function. It becomes data here.
@@ -37,14 +38,41 @@ def observe_rows(model: Declaration, design: Block, theta: Tensor, parameters: P
             graph.create_value_var(y, default_transform=None, transform=None, value_var=replaceable)
 
 
-def _product(design: Block, theta: Tensor) -> Tensor:
-    """Z theta."""
+def _eta(model: Declaration, design: Block, theta: Tensor, offset: Tensor | None) -> Tensor:
+    """By row and target, or by predictor and row."""
+    joint = model.coordinates
+    if not isinstance(joint, JointCoordinates):
+        eta = _product(design, theta, "", "coefficient")
+        return eta if offset is None else (eta.T + offset).T
+    thetas = [mapped(LinearMap(own), theta) for own in joint.to_parts]
+    if joint.to_classes is not None:
+        return _product(design, pt.stack(thetas, axis=1), "", "dense").T
+    first = _product(design, thetas[0], "", "dense")
+    each = zip(joint.further, design.further, thetas[1:], strict=True)
+    further = [_product(columns, own, f"{name}_", f"{name}_dense") for name, columns, own in each]
+    return pt.stack([first if offset is None else first + offset, *further])
+
+
+def _product(design: Block, theta: Tensor, prefix: str, dimension: str) -> Tensor:
+    """Z theta. The names of its data start with `prefix`, and `dimension` is for a Z that is all dense."""
     if design.indexed is None:
-        return pm.Data("Z", design.x, dims=("obs", "coefficient")) @ theta
+        return pm.Data(f"{prefix}Z", design.x, dims=("obs", dimension)) @ theta
     # Z starts with the dense columns alone. Once it is set to the whole design, the indexed ones are left out.
-    dense, indexed = pm.Data("Z", design.x, dims=("obs", "dense")), design.indexed
+    dense, indexed = pm.Data(f"{prefix}Z", design.x, dims=("obs", f"{prefix}dense")), design.indexed
     rows = pt.switch(pt.eq(dense.shape[1], design.x.shape[1]), dense.shape[0], 0)
-    positions = pm.Data("Z_positions", indexed.positions, dims=("indexed_obs", "slot"))[:rows]
-    values = pm.Data("Z_values", indexed.values, dims=("indexed_obs", "slot"))[:rows]
+    positions = pm.Data(f"{prefix}Z_positions", indexed.positions, dims=("indexed_obs", f"{prefix}slot"))[:rows]
+    values = pm.Data(f"{prefix}Z_values", indexed.values, dims=("indexed_obs", f"{prefix}slot"))[:rows]
     by_level = (theta[design.x.shape[1] + positions].T * values.T).sum(axis=-2).T
     return (dense @ theta[: dense.shape[1]])[:rows].inc(by_level)
+
+
+def mapped(linear: LinearMap, theta: Tensor) -> Tensor:
+    if linear.matrix.ndim == 1:
+        coef = (theta.T * linear.matrix).T
+    elif isinstance(linear.matrix, np.ndarray):
+        coef = linear.matrix @ theta
+    else:
+        entries = linear.matrix.tocoo()
+        zeros = pt.zeros((len(linear), *(theta.shape[axis] for axis in range(1, theta.ndim))))
+        coef = zeros[entries.row].inc((theta[entries.col].T * entries.data).T)
+    return coef if linear.first_row is None else coef[0].set(linear.first_row @ theta)

@@ -67,13 +67,14 @@ class Model(Declaration):
         """Z, the columns that the priors' coefficients multiply, for new or training rows.
 
         They are not in the units of `.coef`, and so are labelled `z(name)`. For PCR they are the scores.
+        Of several predictors, they are the first's.
         """
         block, index, complete = self.rows_or_new(new, {"offset": 0.0}, "The design matrix")
-        check_design(len(index), self.size)
-        design = np.full((len(index), self.size), np.nan)
-        design[complete] = as_dense(self.coordinates.designed(block).columns.matrix)
-        names = self.coordinates.names
-        return pd.DataFrame(design, index, names if self.coordinates.axes.components else [f"z({n})" for n in names])
+        first = self.predictor.first
+        check_design(len(index), len(first.names))
+        design = np.full((len(index), len(first.names)), np.nan)
+        design[complete] = as_dense(first.designed(replace(block, further=())).columns.matrix)
+        return pd.DataFrame(design, index, first.names if first.axes.components else [f"z({n})" for n in first.names])
 
     def to_pymc(self) -> "pm.Model":
         """The model as an ordinary PyMC model. It is the definition that every engine is tested against."""

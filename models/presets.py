@@ -4,6 +4,7 @@ from typing import Any, Unpack
 
 from . import likelihoods, priors
 from .build import Options, Positive, build
+from .likelihoods.links import require_link
 from .model import Model
 
 
@@ -16,7 +17,12 @@ def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Mo
         likelihood (Likelihood): From `regzoo.likelihoods`; Normal by default.
         intercept_prior (CoefficientPrior): Flat by default. It acts on the intercept at the predictors' means,
             or at zero if `standardize` is false.
-        sigma (float | PositivePrior): A number fixes the noise, and a prior learns it. Jeffreys by default.
+        sigma (float | PositivePrior | str): A number fixes the noise, and a prior learns it. Jeffreys by default.
+            A formula such as "~ x" gives log sigma a predictor of its own.
+        zero (str): For counts, a formula such as "~ 1" or "~ x" for the log odds of an extra zero.
+        sigma_prior (CoefficientPrior | dict): As `prior`, for the formula of `sigma`. A dict may name "Intercept".
+        zero_prior (CoefficientPrior | dict): The same for the formula of `zero`.
+        censored (Any): A column or an array of "left", "right" and "none". The response holds the bound.
         standardize (bool): Whether priors act on the coefficients of standardized predictors. True by default.
         intercept (bool): True by default.
         missing (str): "drop" rows with a missing value (the default), or "raise".
@@ -27,6 +33,7 @@ def regression(formula: Any, data: Any = None, **options: Unpack[Options]) -> Mo
         offset (Any): The same, added to the linear predictor.
         trials (Any): The same, making a Bernoulli response a count of successes.
         success (Any): The label of a Bernoulli response that counts as 1.
+        order (list): The levels of an ordinal response, from the lowest to the highest.
     """
     return build("regression", formula, data, options, priors.Jeffreys())
 
@@ -42,9 +49,24 @@ def multivariate(formula: Any, data: Any = None, *, covariance: str = "full", **
     return build("multivariate regression", formula, data, options, priors.Jeffreys(), likelihood)
 
 
-def logistic(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
-    """Logistic regression under a weak prior. With `trials=`, the response counts successes."""
-    return build("logistic regression", formula, data, options, priors.Weak(), likelihoods.Bernoulli())
+def logistic(formula: Any, data: Any = None, *, link: str = "logit", **options: Unpack[Options]) -> Model:
+    """Logistic regression under a weak prior, or with a "probit" or "cloglog" link. With `trials=`, it takes counts."""
+    name, likelihood = {
+        "logit": ("logistic regression", likelihoods.Bernoulli()),
+        "probit": ("probit regression", likelihoods.Probit()),
+        "cloglog": ("complementary log-log regression", likelihoods.CLogLog()),
+    }[require_link(link)]
+    return build(name, formula, data, options, priors.Weak(), likelihood)
+
+
+def categorical(formula: Any, data: Any = None, **options: Unpack[Options]) -> Model:
+    """Softmax regression on classes with no order, under a weak prior that treats all classes alike."""
+    return build("categorical regression", formula, data, options, priors.Weak(), likelihoods.Categorical())
+
+
+def ordinal(formula: Any, data: Any = None, *, link: str = "logit", **options: Unpack[Options]) -> Model:
+    """Ordered levels, with P(y <= k) = F(cutpoint k - eta) for a `link` as in `logistic`. Text needs `order=`."""
+    return build("ordinal regression", formula, data, options, priors.Weak(), likelihoods.Ordinal(link))
 
 
 def ridge(formula: Any, data: Any = None, *, scale: Positive | None = None, **options: Unpack[Options]) -> Model:
@@ -91,3 +113,15 @@ def negative_binomial(
     """Counts with variance mu + dispersion * mu^2. `dispersion` is a number or a prior; by default Gamma(1, 1)."""
     likelihood = likelihoods.NegativeBinomial() if dispersion is None else likelihoods.NegativeBinomial(dispersion)
     return build("negative binomial regression", formula, data, options, priors.Weak(), likelihood)
+
+
+def gamma(formula: Any, data: Any = None, *, dispersion: Positive | None = None, **options: Unpack[Options]) -> Model:
+    """Positive amounts with a log link and variance dispersion * mu^2. `dispersion` is as in `negative_binomial`."""
+    likelihood = likelihoods.Gamma() if dispersion is None else likelihoods.Gamma(dispersion)
+    return build("gamma regression", formula, data, options, priors.Weak(), likelihood)
+
+
+def beta(formula: Any, data: Any = None, *, precision: Positive | None = None, **options: Unpack[Options]) -> Model:
+    """Shares between 0 and 1, with a logit link. `precision` is a number or a prior; by default HalfCauchy(10)."""
+    likelihood = likelihoods.Beta() if precision is None else likelihoods.Beta(precision)
+    return build("beta regression", formula, data, options, priors.Weak(), likelihood)

@@ -7,6 +7,7 @@ from scipy.sparse.linalg import inv as sparse_inverse
 
 from .data.linear_map import LinearMap, as_sparse
 from .terms.coordinates import Coordinates
+from .terms.joint_coordinates import JointCoordinates
 from .types import Matrix
 
 # Rounding errors may grow this much between theta and coef and back, which leaves seven digits.
@@ -28,8 +29,10 @@ def theta_from_coef(coordinates: Coordinates) -> LinearMap:
     return LinearMap(inverse, first_row)
 
 
-def coef_keeps_digits(coordinates: Coordinates) -> bool:
-    """False where the user's terms all but cancel, as high powers of a calendar year do."""
+def coef_keeps_digits(coordinates: Coordinates | JointCoordinates) -> bool:
+    """False where `coef` is only a part of theta, or the user's terms all but cancel, as powers of a year do."""
+    if isinstance(coordinates, JointCoordinates) or coordinates.hides_intercept:
+        return False
     axes = coordinates.axes
     if not axes.names:
         return True

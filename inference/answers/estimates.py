@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from regzoo.models.errors import ModelError, NoAnswerError, require
+from regzoo.models.errors import ModelError, NoAnswerError, listing, require
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.limits import finite_number
-from regzoo.models.model import Model, remembered, with_scales
+from regzoo.models.model import Model, remembered, with_scales, with_source
 from regzoo.models.priors import Penalty
 from regzoo.models.threads import blas_for
 from regzoo.models.types import Array, Parameters
@@ -17,7 +17,8 @@ from ..density.sampled import as_weighted, refuse_sampling_weights
 from ..exact.conjugate import conjugate
 from ..existence.collinearity import covariance_of, exact_fit, require_rank, without_priors
 from ..existence.proper import require_noise_mode, require_overlap, require_proper
-from ..existence.separation import looks_separated, refuse_separation
+from ..existence.responses import explain_failure, refuse_boundary, refuse_one_sided, refuse_vanished_sigma
+from ..existence.separation import refuse_separation
 from ..optimize.cross_validation import cross_validated
 from ..optimize.joint_mode import joint_mode
 from ..optimize.least_squares import least_squares
@@ -61,6 +62,12 @@ def mle(
     """
     require(model, Model)
     clusters = requested_clusters(model, stderr, cluster)
+    refuse_one_sided(model, NO_MLE)
+    if (closed := model.likelihood.at_its_maximum()) is not model.likelihood:
+        found = mle(with_source(replace(model, likelihood=closed), model._source), stderr, cluster, reml=reml)
+        empty = [label for label, count in zip(closed.classes, closed.counts, strict=True) if not count]  # type: ignore[attr-defined]
+        note = f"No row is at {listing(empty)}, so the estimate is on the boundary, with a probability of 0 there."
+        return replace(found, note=f"{found.note or ''} {note}".strip())
     if model.predictor.effects:
         if stderr == "robust" or cluster is not None:
             raise ModelError("Sandwich errors are for models without group effects or smooths. Use one or the other.")
@@ -101,15 +108,11 @@ def _least_squares(model: Model, likelihood: Gaussian, exact: bool) -> Estimate:
 
 def _maximum_likelihood(model: Model) -> Mode:
     """Separation shows as a search that fails, or that ends where there is no information left."""
-    plain = without_priors(model)
     try:
         mode = joint_mode(model, with_prior=False).mode
     except NotConverged as error:
-        refuse_separation(plain, np.arange(plain.size), NO_MLE)
-        raise NoAnswerError(f"{NO_MLE}: {error}") from error
-    determined = np.delete(np.arange(model.size), model.predictor.redundant)
-    if mode.information and looks_separated(model, mode.information, determined):
-        refuse_separation(plain, np.arange(plain.size), NO_MLE)
+        raise explain_failure(model, error, NO_MLE) from error
+    refuse_boundary(model, mode, NO_MLE)
     return _at_the_mode(model, mode)
 
 
@@ -148,6 +151,7 @@ def _map(model: Model, penalty: float | str | None) -> Estimate:
         try:
             return _penalised(model, "cv" if penalty is None and model.predictor.learned else penalty)
         except NotConverged as error:
+            refuse_vanished_sigma(model, error.theta, NO_MAP)
             raise NoAnswerError(f"{NO_MAP}: {error}") from error
 
 
@@ -157,7 +161,7 @@ def _map_with_effects(model: Model, penalty: float | str | None) -> Estimate:
     require_overlap(model, NO_MAP)
     strengths = None if penalty in (None, "posterior") else _strengths(model, penalty)[0]
     free = None if strengths is None else tuned_term(model)
-    scales = [term.scale_name for term in model.predictor.slopes if term.learned and term is not free]
+    scales = [term.scale_name for term in model.predictor.learned_slopes if term is not free]
     if not scales:
         return integrated_map(model, model, strengths, None, NO_MAP)
     held = with_scales(model, {name: posterior_medians(model)[name] for name in scales})
@@ -209,10 +213,11 @@ def _penalised(model: Model, penalty: float | str | None) -> Estimate:
         require_rank(model, unpenalised, NO_MAP)
         refuse_separation(model, unpenalised, NO_MAP)
     found = joint_mode(held, strengths)
+    refuse_vanished_sigma(model, found.mode.theta, NO_MAP)
     if held is not model:
         others = [term.scale_name for term in model.predictor.learned if term is not tuned_term(model)]
         note = f"{note or ''} {_held_note(model, others)}".strip()
-    if not any(term.proper for term in model.predictor.slopes):
+    if not (model.predictor.learned or any(term.proper for term in model.predictor.slopes)):
         return Estimate(model, "MAP", _at_the_mode(model, found.mode), note=note)
     weights = tuned_weights(model, found.penalties, strengths)
     estimate = Estimate(model, "MAP", _at_the_mode(model, found.mode), weights, note=note)

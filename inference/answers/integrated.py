@@ -10,7 +10,7 @@ from regzoo.models.types import Array
 
 from ..existence.collinearity import require_rank, without_priors
 from ..existence.effects import refuse_pure_levels, refuse_vanished_noise
-from ..existence.separation import looks_separated, refuse_separation
+from ..existence.responses import explain_failure, refuse_boundary
 from ..optimize.laplace import uses_quadrature
 from ..optimize.marginal_mode import marginal_mode
 from ..optimize.newton import NotConverged
@@ -47,13 +47,9 @@ def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
     try:
         found = marginal_mode(model, with_prior=False, reml=reml)
     except (NotConverged, np.linalg.LinAlgError) as error:
-        refuse_separation(plain, plain.predictor.population, verdict)
-        raise NoAnswerError(f"{verdict}: {error}") from error
+        raise explain_failure(model, error, verdict) from error
     refuse_vanished_noise(model, found.mode.parameters, verdict)
-    determined = np.setdiff1d(model.predictor.population, model.predictor.redundant)
-    information = found.mode.information
-    if information and not model.likelihood.additive and looks_separated(model, information, determined):
-        refuse_separation(plain, plain.predictor.population, verdict)
+    refuse_boundary(model, found.mode, verdict)
     notes = ["The variances are estimated by REML."] if reml else []
     notes += _approximation_note(model) + _boundary_note(model, found.mode.parameters)
     return Estimate(model, "MLE", found.mode, note=" ".join(notes) or None, known_log_likelihood=found.log_likelihood)

@@ -38,7 +38,7 @@ def path(model: Model, penalties: int | Any = 100) -> "Path":
         raise ModelError(NO_PATH)
     tuned_term(model)
     count = whole_number("penalties", penalties) if np.isscalar(penalties) else len(penalties)
-    check_values(f"A path of {count:,} penalties", count * len(model.terms) * len(model.targets), "Use fewer.")
+    check_values(f"A path of {count:,} penalties", count * model.size * len(model.targets), "Use fewer.")
     grid = None if np.isscalar(penalties) else np.array([finite_number("A penalty", own) for own in penalties])
     if grid is not None and not (count and grid.min() > 0):
         raise ModelError("penalties must be a count, or positive numbers.")
@@ -68,8 +68,8 @@ class Path(Displayed):
     theta: Array
 
     def _table(self, values: Array, terms: pd.Index) -> pd.DataFrame:
-        if self.model.likelihood.multivariate:
-            terms = pd.MultiIndex.from_product([terms, self.model.targets], names=["term", "target"])
+        if (columns := self.model.coef_columns) is not None:
+            terms = pd.MultiIndex.from_product([terms, columns])
         index = pd.Index(self.penalties, name="penalty")
         return pd.DataFrame(np.swapaxes(values, 1, 2).reshape(len(index), -1) + 0.0, index, terms)
 
@@ -80,8 +80,9 @@ class Path(Displayed):
 
     def weights(self) -> pd.DataFrame:
         """The same for the standardized slopes."""
-        start = int(self.model.intercept)
-        return self._table(self.model.coordinates.to_weights(self.theta)[..., start:], self.model.terms[start:])
+        model = self.model
+        table = self._table(model.coordinates.to_weights(self.theta), model.terms)
+        return table.iloc[:, int(model.intercept) * (table.shape[1] // max(len(model.terms), 1)) :]
 
     @property
     def scale(self) -> pd.Series:

@@ -32,9 +32,9 @@ def requested_clusters(model: Model, stderr: object, cluster: Any) -> Array | No
 
 
 def with_sandwich(mle: Estimate, clusters: Array | None) -> Estimate:
-    root, dof = sandwich(mle.model, mle.mode, False, clusters)
+    root, dof, coupled = sandwich(mle.model, mle.mode, False, clusters)
     note = "Errors are sandwich errors." if clusters is None else f"Errors allow for {clusters.max() + 1:,} clusters."
-    return replace(mle, sandwich_root=root, sandwich_dof=dof, note=_joined(mle.note, note))
+    return replace(mle, sandwich_root=root, sandwich_dof=dof, coupled_root=coupled, note=_joined(mle.note, note))
 
 
 def reported(model: Model, found: Estimate) -> Estimate:

@@ -5,8 +5,10 @@ from scipy.linalg import lapack, solve_triangular
 
 from regzoo.models.data.least_squares import Factor
 from regzoo.models.data.linear_map import LinearMap
-from regzoo.models.data.moments import triangle
+from regzoo.models.data.moments import Moments, triangle
 from regzoo.models.model import Model, remembered
+from regzoo.models.terms.coordinates import Coordinates
+from regzoo.models.terms.joint_coordinates import JointCoordinates
 from regzoo.models.types import Array
 
 
@@ -19,10 +21,20 @@ def dense_factor(model: Model) -> Factor:
 @remembered
 def magnitudes(model: Model) -> Array:
     """The length of each column of the design before centring, which sets its rounding error."""
-    split, matrix = len(model.coordinates.centre), model.coordinates.axes.to_features
-    squares = (model.moments.mean**2 + model.moments.sd**2)[:split]
-    slopes = np.sqrt(LinearMap(matrix.T).squared(squares))
-    return np.sqrt(model.moments.weight) * np.concatenate([np.ones(int(model.intercept)), np.where(slopes, slopes, 1)])
+    joint, moments = model.coordinates, model.moments
+    if not isinstance(joint, JointCoordinates):
+        return _magnitudes(joint, moments)
+    first = _magnitudes(joint.first, moments)
+    if joint.to_classes is not None:
+        return first[joint.owners]
+    each = zip(joint.further.values(), moments.further, joint.units, strict=True)
+    return np.concatenate([first, *(unit * _magnitudes(own, own_moments) for own, own_moments, unit in each)])
+
+
+def _magnitudes(coordinates: Coordinates, moments: Moments) -> Array:
+    squares = (moments.mean**2 + moments.sd**2)[: len(coordinates.centre)]
+    slopes = np.sqrt(LinearMap(coordinates.axes.to_features.T).squared(squares))
+    return np.sqrt(moments.weight) * np.concatenate([np.ones(int(coordinates.intercept)), np.where(slopes, slopes, 1)])
 
 
 def conditioning(model: Model, index: Array) -> float:

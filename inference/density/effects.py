@@ -17,7 +17,9 @@ def effects_precision(model: Model, parameters: Parameters, count: int) -> tuple
             width = len(term.columns)
             precision = np.linalg.inv(np.broadcast_to(term.covariance(parameters), (count, width, width)))
             diagonal[:, term.by_level] = np.diagonal(precision, axis1=1, axis2=2)[:, None]
-            coupled.append((term.by_level, precision * (1 - np.eye(width))))
+            coupled += [
+                (own, precision * (1 - np.eye(width))) for own in np.split(term.by_level, model.predictor.copies)
+            ]
             log_root += len(term.by_level) / 2 * np.linalg.slogdet(precision)[1]
         else:
             spread = np.ravel(term.spread(parameters))

@@ -41,6 +41,11 @@ class RowSums:
         self.design = design_block(model) if design is None and model.rows.in_memory and small else design
         # A tile's summary has a number for each coefficient, so it must have many more rows than that.
         self._tile_rows = max(tile_rows(columns), 4 * model.size)
+        predictors = model.predictor.copies + len(model.likelihood.further)
+        self._tile_cells = TILE_CELLS // predictors
+        if predictors > 4:
+            # Each row's information has a number for each pair of predictors.
+            self._tile_rows = min(self._tile_rows, 2**22 // predictors**2)
         self._tiles: dict[int, list[Block]] = {}
 
     def eta(self, tile: Block, theta: Array) -> Array:
@@ -61,10 +66,10 @@ class RowSums:
     def over_points(self, summand: Summand, theta: Array, parameters: Parameters) -> Any:
         """A sum over the rows for each point. Few points share the cores by rows, and many by batches of points."""
         if len(theta) <= _POINTS_PER_BATCH:
-            rows = TILE_CELLS // len(theta)
+            rows = self._tile_cells // len(theta)
             rows = rows if self.design is not None and len(self.design) <= rows else min(rows, self._tile_rows)
             return self.over_tiles(lambda tile: summand(tile, theta, parameters), rows=rows)
-        rows = TILE_CELLS // _POINTS_PER_BATCH
+        rows = self._tile_cells // _POINTS_PER_BATCH
 
         def of_part(design: Block) -> Array:
             tiles = [design[span] for span in slices(len(design), rows)]
@@ -100,7 +105,8 @@ class RowSums:
                 value, slope, gram = self._expansion(theta, parameters, lambda tile, w: tile.columns.gram(w))
                 blocks = self.model.coordinates.blocks
                 return value, NormalEquations(gram, theta[None], slope[None], np.zeros((1, 1)), blocks)
-            if self.design is not None and len(self.design) < len(theta):
+            predictors = self.model.predictor.copies + len(self.likelihood.further)
+            if self.design is not None and predictors * len(self.design) < len(theta):
                 return self._expand_wide(self.design, theta, parameters)
             return self._expand_tall(theta, parameters)
 
@@ -121,9 +127,16 @@ class RowSums:
     def _expand_wide(self, design: Block, theta: Array, parameters: Parameters) -> tuple[float, Factor]:
         """The weighted rows are themselves the smallest factor."""
         eta = self.eta(design, theta)
-        root_weights = np.sqrt(self.likelihood.information(eta, design, parameters))
-        root = design.x * root_weights[:, None]
-        working = self.likelihood.score(eta, design, parameters) / np.maximum(root_weights, 1e-100)
+        information, score = (
+            own(eta, design, parameters) for own in (self.likelihood.information, self.likelihood.score)
+        )
+        if self.likelihood.stacked:
+            root, root_weights, axes = _weighted_rows(design, information)
+            score = np.einsum("rac,ar->cr", axes, score).ravel()
+        else:
+            root_weights = np.sqrt(information)
+            root = design.x * root_weights[:, None]
+        working = score / np.maximum(root_weights, 1e-100)
         value = float(self.likelihood.total_log_density(eta, design, parameters))
         return value if np.isfinite(value) else -np.inf, Factor(root, (root @ theta + working)[None])
 
@@ -131,6 +144,11 @@ class RowSums:
         upper, inverse = preconditioner(self.model)
 
         def gram(tile: Block, weights: Array) -> Array:
+            if self.likelihood.stacked and inverse is None:
+                return tile.columns.gram(weights)
+            if self.likelihood.stacked:
+                rooted = _weighted_rows(tile, weights)[0] @ inverse
+                return rooted.T @ rooted
             columns = tile.x if inverse is None else tile.x @ inverse
             # Columns that were made for this pass alone can be overwritten.
             rooted = np.multiply(columns, np.sqrt(weights)[:, None], out=columns if self.design is None else None)
@@ -140,13 +158,29 @@ class RowSums:
         if not np.isfinite(value + information.sum()):
             return -np.inf, self.model.least_squares
         # A trace of damping lets a singular information be factored, and does not move the mode.
-        root = lapack.dpotrf(information + np.diag(1e-13 * np.diagonal(information) + 1e-100))[0]
+        damping = 1e-10 if len(self.model.predictor.redundant) else 1e-13
+        root = lapack.dpotrf(information + np.diag(damping * np.diagonal(information) + 1e-100))[0]
         return value, with_slope(root if upper is None else root @ upper, theta, slope)
 
     def recentre(self, nearby: Factor, theta: Array, parameters: Parameters) -> tuple[float, Factor]:
         """As `expand`, but keeping the information of a point close by, which spares most of the work."""
         value, slope, _ = self._expansion(theta, parameters, None)
         return value, with_slope(nearby.root, theta, slope)
+
+
+def _weighted_rows(design: Block, information: Array) -> tuple[Array, Array, Array]:
+    """For several predictors: a root of Z'WZ with a row for each axis of each row's information.
+
+    Then come those rows' root weights, and the axes by row and predictor.
+    """
+    weights, axes = np.linalg.eigh(np.nan_to_num(np.moveaxis(information, -1, 0)))
+    root_weights = np.sqrt(weights.clip(0)).T.ravel()
+    columns = design.columns.matrix.reshape(len(information), len(design), -1)
+    return (
+        np.einsum("rac,arp->crp", axes, columns).reshape(len(root_weights), -1) * root_weights[:, None],
+        root_weights,
+        axes,
+    )
 
 
 def with_slope(root: Array, theta: Array, slope: Array) -> Factor:

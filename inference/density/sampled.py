@@ -1,6 +1,6 @@
 """Sampling weights, which multiply each row's log likelihood."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 from typing import Any
 
@@ -34,7 +34,8 @@ def as_weighted(model: Model) -> Model:
 
 @remembered
 def _with_pseudo_likelihood(model: Model) -> Model:
-    return replace(model, likelihood=_pseudo(type(model.likelihood))(**model.likelihood.parameters))
+    own = {field.name: getattr(model.likelihood, field.name) for field in fields(model.likelihood)}  # type: ignore[arg-type]
+    return replace(model, likelihood=_pseudo(type(model.likelihood))(**own))
 
 
 @cache

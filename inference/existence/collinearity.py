@@ -8,6 +8,7 @@ from regzoo.models.data.moments import triangle
 from regzoo.models.errors import RankError, listing
 from regzoo.models.model import Model, remembered
 from regzoo.models.priors import Flat
+from regzoo.models.terms.joint_coordinates import JointCoordinates
 from regzoo.models.types import Array
 
 from ..density.conditioning import conditioning, dense_factor, magnitudes
@@ -26,7 +27,9 @@ def without_priors(model: Model) -> Model:
     """The model in coordinates that are the user's own columns, in which what is wrong with them can be named."""
     rotated = model.coordinates.axes.to_features.ndim > 1 or model.coordinates.levels is not None
     proper = any(term.proper for term in model.predictor.slopes)
-    if not (rotated and proper) or model.basis.mixes_columns:
+    if not ((rotated and proper) or (model.likelihood.classes and len(model.predictor.redundant))):
+        return model
+    if model.basis.mixes_columns and not model.likelihood.classes:
         return model
     plain = reassemble(model, model.basis, Flat())
     plain._memo[_DECLARED] = model
@@ -47,8 +50,13 @@ def _remedies(model: Model, *remedies: str) -> str:
 
 def column_names(model: Model, index: Array) -> list[str]:
     """What users call these coefficients. A polynomial's are named after its powers."""
-    as_terms = not model.basis.mixes_columns and model.coordinates.levels is None
-    return [(model.terms if as_terms else model.coordinates.names)[at] for at in index]
+    coordinates, first = model.coordinates, model.predictor.first
+    if isinstance(coordinates, JointCoordinates) and model.likelihood.classes:
+        index = np.unique(coordinates.owners[index])
+    names = first.names
+    if not model.basis.mixes_columns and first.levels is None and not first.splines:
+        names = ["Intercept", *model.terms] if first.hides_intercept else list(model.terms)
+    return [names[at] if at < len(names) else coordinates.names[at] for at in index]
 
 
 def _blocked_factor(problem: LeastSquares, index: Array) -> BlockedCholesky:
@@ -67,9 +75,11 @@ def pivots(problem: LeastSquares, index: Array) -> Array:
 def require_rank(model: Model, index: Array, answer: str) -> None:
     """Raise if the data leave some combination of these flat-prior coefficients free."""
     pcr = [] if model.basis.mixes_columns else ["use pcr()"]
-    if len(index) > model.n:
+    # Frequencies aside, a row tells one number to each class.
+    copies = model.predictor.copies
+    if len(index) > model.n * copies:
         raise RankError(
-            f"{answer}: there are too few rows, {model.n:,}, for {len(index):,} coefficients with no prior "
+            f"{answer}: there are too few rows, {model.n:,}, for {len(index) // copies:,} coefficients with no prior "
             f"information. {_remedies(model, 'Use fewer terms', *pcr)}"
         )
     dense = model.coordinates.levels is None
@@ -86,7 +96,7 @@ def require_rank(model: Model, index: Array, answer: str) -> None:
         names = column_names(model, index[involved * lengths > 1e-4 * np.max(involved * lengths)])
         raise RankError(
             f"{answer}: {listing(names, most=12)} are collinear, so the data cannot tell their effects apart. "
-            f"{_remedies(model, f'Drop {count} of them', *pcr)}"
+            f"{_remedies(model, f'Drop {max(count // copies, 1)} of them', *pcr)}"
         )
 
 

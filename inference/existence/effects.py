@@ -3,7 +3,6 @@
 import numpy as np
 
 from regzoo.models.errors import NoAnswerError, SeparationError
-from regzoo.models.likelihoods import Bernoulli
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.types import Parameters
@@ -30,7 +29,7 @@ def refuse_vanished_noise(model: Model, parameters: Parameters, verdict: str) ->
 
 def refuse_pure_levels(model: Model, verdict: str) -> None:
     """Raise if a learned group intercept alone can account for every binary outcome."""
-    if not isinstance(model.likelihood, Bernoulli) or not 0 < model.response_mean[0] < 1:
+    if not model.likelihood.binary or not 0 < model.response_mean[0] < 1:
         return
     block, groups = model.rows.loaded("The MLE").block, model.encoder.groups
     failures = (1 if block.trials is None else block.trials) - block.response

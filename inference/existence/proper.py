@@ -3,39 +3,66 @@
 import numpy as np
 
 from regzoo.models.errors import ImproperPosteriorError, NoAnswerError, listing
+from regzoo.models.likelihoods import Location
 from regzoo.models.model import Model, remembered
 from regzoo.models.priors import PositivePrior
 from regzoo.models.terms.term import Term
 
+from ..optimize.initial import initial_point
 from ..optimize.newton import NotConverged
 from ..optimize.resistant import has_heavy_noise
 from ..optimize.sampler_starts import sampler_starts
 from .collinearity import covariance_of, exact_fit, require_rank
+from .responses import refuse_one_sided, refuse_vanished_sigma, rows_by_censoring
 from .separation import looks_separated, refuse_separation
 from .ties import refuse_ties
 
 IMPROPER = "The posterior is improper"
+_NOT_SAMPLED = "The posterior cannot be sampled"
 _TINY, _HUGE = 1e-40, 1e40
 
 
 @remembered
 def require_proper(model: Model) -> None:
     require_rank(model, model.predictor.flat, IMPROPER)
+    if len(model.predictor.flat):
+        refuse_one_sided(model, IMPROPER, ImproperPosteriorError)
     if model.learned_sigma and model.likelihood.additive:
         _require_rows_for_sigma(model, model.learned_sigma.value)
         _require_residual(model, model.learned_sigma.value)
         if has_heavy_noise(model):
             refuse_ties(model, model.learned_sigma.value.tail_power(_TINY), IMPROPER)
     require_overlap(model, IMPROPER)
+    if not (model.likelihood.discrete or isinstance(model.likelihood, Location)):
+        _require_noise(model)
+
+
+def _require_noise(model: Model) -> None:
+    """Where least squares cannot show an exact fit, the search for the mode does, as the noise runs away."""
+    try:
+        start = sampler_starts(model)[0]
+    except NotConverged as failure:
+        refuse_vanished_sigma(model, failure.theta, _NOT_SAMPLED)
+        return
+    refuse_vanished_sigma(model, start.theta, _NOT_SAMPLED)
+    initial, (up, down) = initial_point(model)[1], model.likelihood.e_folds
+    for own in model.noise:
+        moved = float(np.log(np.mean(start.parameters[own.name] / initial[own.name])))
+        if not -down < moved < up:
+            raise ImproperPosteriorError(
+                f"{IMPROPER}: {own.name} runs to {'infinity' if moved > 0 else 'zero'}. "
+                f"{model.likelihood.unbounded(own.name, moved > 0)}"
+            )
 
 
 def require_overlap(model: Model, answer: str) -> None:
     """Raise if coefficients with a flat prior can run to infinity."""
     flat = model.predictor.flat
-    if not model.likelihood.information_varies or model.has_firth_prior or not len(flat):
+    if not model.likelihood.separable or model.has_firth_prior or not len(flat):
         return
-    if model.intercept and flat.tolist() == [0]:
-        suspect = not np.isfinite(model.likelihood.link(float(model.response_mean[0])))
+    if model.coordinates.intercept and np.array_equal(flat, model.predictor.terms[0].index):
+        refuse_one_sided(model, answer)
+        suspect = not np.isfinite(model.likelihood.initial_intercepts(float(model.response_mean[0]))).all()
     else:
         try:
             suspect = looks_separated(model, sampler_starts(model)[0].information, flat)
@@ -48,11 +75,16 @@ def require_overlap(model: Model, answer: str) -> None:
 def _require_rows_for_sigma(model: Model, sigma: PositivePrior) -> None:
     """As sigma grows the likelihood falls like sigma^-(n - flat), which must make up for the prior."""
     flat, targets, covariance = len(model.predictor.flat), len(model.targets), covariance_of(model)
-    spare = (model.n - flat) * (targets if covariance == "isotropic" else 1)
+    # A censored row's likelihood does not fall at all.
+    seen, rows = (
+        rows_by_censoring(model)[1],
+        "rows that are not censored" if rows_by_censoring(model)[::2].any() else "rows",
+    )
+    spare = (seen - flat) * (targets if covariance == "isotropic" else 1)
     if spare <= (targets - 1 if covariance == "full" else sigma.tail_power(_HUGE) + 1):
         remedy = "Use more rows or fewer terms" + ("" if targets > 1 else ", or fix sigma= or give it a proper prior")
         raise ImproperPosteriorError(
-            f"{IMPROPER}: there are too few rows, {model.n:,}, to learn the noise as well as {flat:,} "
+            f"{IMPROPER}: there are too few {rows}, {seen:,}, to learn the noise as well as {flat:,} "
             f"coefficients with a flat prior. {remedy}."
         )
 

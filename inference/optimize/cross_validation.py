@@ -139,4 +139,4 @@ def _noise_for_folds(model: Model, penalties: Array) -> Parameters:
 
 def trace_of_ridge(model: Model) -> float:
     """For a fit to some folds, since an unpenalised term can separate those and not the whole."""
-    return 1e-4 if model.likelihood.information_varies else 0.0
+    return 1e-4 if model.likelihood.separable else 0.0

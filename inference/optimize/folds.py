@@ -92,12 +92,16 @@ def _keys(model: Model, block: Block, counts: Array) -> Array:
     columns, total = block.columns, model.moments.weight
     ridge = gaussian_system(model.least_squares, penalised * total, 0 * penalised)
     fitted, variance = ridge.marginals(LinearMap(columns.matrix), ONE)
-    fitted = (fitted[0, 0] - model.response_mean[0]) / (model.response_sd[0] or 1.0)
+    # Several predictors have a value each.
+    fitted, variance = (own.reshape(-1, len(block)) for own in (fitted[0, 0], variance[0]))
+    fitted, variance = fitted[0], variance.sum(axis=0, keepdims=True)
+    fitted = (fitted - model.response_mean[0]) / (model.response_sd[0] or 1.0)
     leverage = variance[0] / variance.max()
     # In a balanced table, levels with the same totals may still differ in the company that they keep.
     company = counts * np.cos(7 * fitted + 3 * leverage + block.response.astype(bool))
-    company = columns.times(penalised * columns.transposed_times(company))
     identity = columns.times(np.random.default_rng(0).standard_normal(model.size))
+    company = columns.times(penalised * columns.transposed_times(np.broadcast_to(company, identity.shape)))
+    company, identity = (own.reshape(-1, len(block)).sum(axis=0) for own in (company, identity))
     rounded = [fitted, leverage, company / (np.abs(company).max() or 1.0)]
-    extras = [part for part in (block.offset, block.weights, block.trials) if part is not None]
+    extras = [part for part in (block.offset, block.weights, block.trials, block.censoring) if part is not None]
     return np.array([block.response, *np.round(rounded, 7), *np.round(extras, 9), np.round(identity, 9)])

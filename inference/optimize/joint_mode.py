@@ -12,6 +12,7 @@ from regzoo.models.parameters import Unconstrained
 from regzoo.models.priors import PowerLaw
 from regzoo.models.types import Array, Parameters
 
+from ..density.coupling import cross_slopes, drift
 from ..density.gaussian import GaussianSums
 from ..density.joint import sums_for, term_log_prior
 from ..linalg.penalised import Penalty
@@ -24,8 +25,6 @@ from .penalty import no_penalties, prior_penalties, tuned_term
 from .starts import starting_points
 
 _MOST_ROUNDS = 500
-# A parameter that has moved so many e-folds from its start is on its way to infinity, or to zero.
-_RUNAWAY_UP, _RUNAWAY_DOWN = 8.0, 13.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,16 +118,33 @@ class _Search:
             theta = found.mode.theta
             if not len(free):
                 return found
-            move = ascend(lambda points, found=found: self._height(found, points), free) - free  # type: ignore[misc]
+            move, drifts = self._move(found, free)
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
             # Large counts leave rounding errors in the height, below which moves no longer shrink.
             if size < 1e-8 or previous_size <= size < 1e-5 * (count > 8):
                 return found
-            free = free + move * _extrapolation(move, previous_move, count)
+            if drifts is None:
+                free = free + move * _extrapolation(move, previous_move, count)
+            else:
+                theta, free = theta + move @ drifts, free + move
             previous_move = move
             self._refuse_runaway(free - first, found)
         names = ", ".join(own.name for own, _ in self.unconstrained.spans)
         raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values.")
+
+    def _move(self, found: Found, free: Array) -> tuple[Array, Array | None]:
+        """A step in the likelihood's parameters, and if they are not orthogonal to theta, how it follows each."""
+        mode = found.mode
+        if self.model.likelihood.orthogonal or isinstance(self.sums, GaussianSums) or mode.information is None:
+            return ascend(lambda points: self._height(found, points), free) - free, None
+        drifts = drift(mode.information, mode.curvature[0], cross_slopes(self.sums, mode.theta[0], free))
+        penalty = found.penalties[0]
+
+        def along_the_ridge(points: Array) -> Array:
+            moved = mode.theta + (points - free) @ drifts
+            return self._height(found, points, moved) - np.array(list(map(penalty, moved)))
+
+        return ascend(along_the_ridge, free) - free, drifts
 
     def _conditional(self, theta: Array, parameters: Parameters, cold: bool) -> Found:
         model, sums = self.model, self.sums
@@ -145,11 +161,15 @@ class _Search:
     def height(self, found: Found) -> float:
         return float(self._height(found, self.unconstrained.free(found.mode.parameters)[None])[0])
 
-    def _height(self, found: Found, free: Array) -> Array:
-        """The log density at theta, for a stack of the likelihood's unconstrained parameters."""
+    def _height(self, found: Found, free: Array, moved: Array | None = None) -> Array:
+        """The log density at theta, for a stack of the likelihood's unconstrained parameters.
+
+        The likelihood alone may be taken at other thetas, one for each.
+        """
         model, theta = self.model, found.mode.theta
         parameters = model.fixed | self.unconstrained.values(free)
-        height = self.sums.value(np.broadcast_to(theta.ravel(), (len(free), theta.size)), parameters)
+        moved = np.broadcast_to(theta.ravel(), (len(free), theta.size)) if moved is None else moved
+        height = self.sums.value(moved, parameters)
         if not self.with_prior:
             return height
         for term in model.predictor.terms:
@@ -175,7 +195,7 @@ class _Search:
 
     def _refuse_runaway(self, moved: Array, last: Found | None = None) -> None:
         # That Gaussian noise has a mode is known beforehand, however far off it is.
-        limits = (50.0, 50.0) if isinstance(self.sums, GaussianSums) else (_RUNAWAY_UP, _RUNAWAY_DOWN)
+        limits = (50.0, 50.0) if isinstance(self.sums, GaussianSums) else self.model.likelihood.e_folds
         if self.model.likelihood.discrete:
             # A dispersion matters until it is small beside the reciprocal of the counts.
             limits = (limits[0], max(limits[1], 9 + np.log1p(self.model.response_mean[0])))

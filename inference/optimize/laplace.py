@@ -7,10 +7,12 @@ and anything more by Laplace's approximation with the Fisher information.
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy import sparse
 
+from regzoo.models.data.columns import Columns
 from regzoo.models.data.least_squares import NormalEquations
 from regzoo.models.data.linear_map import as_sparse
 from regzoo.models.likelihoods import Gaussian
@@ -37,7 +39,8 @@ _HELD = 1e20
 
 def uses_quadrature(model: Model) -> bool:
     (first, *others), gaussian = model.predictor.effects, isinstance(model.likelihood, Gaussian)
-    return not (others or gaussian) and isinstance(first, Grouped) and not first.correlated
+    is_scalar = isinstance(first, Grouped) and not first.correlated and model.predictor.copies == 1
+    return is_scalar and not (others or gaussian)
 
 
 @dataclass(eq=False)
@@ -141,11 +144,14 @@ class EffectsIntegral:
         design = design_block(model)
         eta = model.predictor.eta(design, theta[None])
         weights = model.likelihood.information(eta, design, parameters)
+        if model.likelihood.stacked:
+            return Partition.of(replace(model.least_squares.equations, gram=design.columns.gram(weights))), 1.0
         return self._gram.at(np.broadcast_to(weights, eta.shape)), 1.0
 
     @cached_property
     def _gram(self) -> ReweightedGram:
-        return ReweightedGram(design_block(self.model).columns, self.model.least_squares.equations)
+        design = design_block(self.model)
+        return ReweightedGram(Columns(design.x, design.indexed), self.model.least_squares.equations)
 
     @cached_property
     def _rows(self) -> sparse.csr_array:
@@ -160,35 +166,58 @@ class EffectsIntegral:
         eta, columns = model.predictor.eta(design, found.theta[None]), design.columns
         if found.nodes:
             etas, shares = found.nodes
-            by_row = np.einsum(
-                "ij,ij->j", shares.take(self._levels[0], axis=1), likelihood.score(etas, design, parameters)
-            )
+            scores = likelihood.score(etas, design, parameters)
+            by_row = np.einsum("nr,n...r->...r", shares.take(self._levels, axis=1), scores)
             by_row -= likelihood.score(eta, design, parameters)
         else:
             # The log determinant changes with eta, which the coefficients move directly and through the effects' mode.
-            up, here, down = (likelihood.information(eta + step, design, parameters) for step in (1e-4, 0, -1e-4))
-            direct = -0.5 * (up - down) / 2e-4 * found.factor.variance(self._rows)[0]
-            by_row = direct - here * columns.times(
-                found.factor.solve(columns.transposed_times(direct)[None, None])[0, 0]
-            )
+            def information(at: Array) -> Array:
+                return likelihood.information(at, design, parameters)
+
+            count = eta.size // len(design)
+            slopes = likelihood.slopes(information, eta, parameters, 10).reshape(count, count, count, -1)
+            direct = -0.5 * np.einsum("abcr,abr->cr", slopes, self._covariances(found.factor, count)).reshape(eta.shape)
+            moved = columns.times(found.factor.solve(columns.transposed_times(direct)[None, None])[0, 0])
+            through = np.einsum("abr,br->ar", information(eta).reshape(count, count, -1), moved.reshape(count, -1))
+            by_row = direct - through.reshape(eta.shape)
         tilt[self.population] = columns.transposed_times(by_row)[self.population]
         return tilt
 
+    def _covariances(self, factor: BlockedCholesky, count: int) -> Array:
+        """Of each row's predictors with each other, given the population's coefficients."""
+        rows = self._rows.shape[0] // count
+        parts = [self._rows[at * rows : (at + 1) * rows] for at in range(count)] if count > 1 else [self._rows]
+        cov = np.zeros((count, count, rows))
+        for at, part in enumerate(parts):
+            cov[at, at] = factor.variance(part)[0]
+        for a, b in combinations(range(count), 2):
+            cov[a, b] = cov[b, a] = (factor.variance(parts[a] + parts[b])[0] - cov[a, a] - cov[b, b]) / 2
+        return cov
+
     @cached_property
-    def _levels(self) -> tuple[Array, Array]:
-        """For one scalar effect, each row's level and multiplier."""
-        design = design_block(self.model)
-        assert design.indexed is not None
-        first = self.model.predictor.effects[0].index[0] - design.x.shape[1]
-        return design.indexed.positions[:, -1] - first, design.indexed.values[:, -1].copy()
+    def _levels(self) -> Array:
+        """For one scalar effect, each row's level."""
+        design, term = design_block(self.model), self.model.predictor.effects[0]
+        indexed = (design.further[0] if term.predictor else design).indexed
+        assert indexed is not None
+        # Its columns come last.
+        return indexed.positions[:, -1] - (indexed.size - len(term))
+
+    @cached_property
+    def _multipliers(self) -> Array:
+        """What each row's eta gains by a unit of its level's effect."""
+        ones = np.zeros(self.model.size)
+        ones[self.model.predictor.effects[0].span] = 1
+        return design_block(self.model).columns.times(ones)
 
     def _at_nodes(self, theta: Array, parameters: Parameters, factor: BlockedCholesky) -> tuple[Array, Array]:
         """Eta by node and row; and by node and level, the log of each node's part in the ratio to Laplace's value."""
         model, term, design = self.model, self.model.predictor.effects[0], design_block(self.model)
-        (level, multiplier), mode = self._levels, theta[term.span]
+        level, mode = self._levels, theta[term.span]
         shifts = _NODES[:, None] / factor.pivots[0, term.span]
         eta = model.predictor.eta(design, theta[None])
-        etas = eta + shifts.take(level, axis=1) * multiplier
+        by_row = shifts.take(level, axis=1)
+        etas = eta + (by_row[:, None] if model.likelihood.stacked else by_row) * self._multipliers
         by_row = model.likelihood.log_density(etas, design, parameters)
         by_level = np.array([np.bincount(level, own, len(mode)) for own in by_row])
         # The middle node is the mode.

@@ -46,7 +46,7 @@ def least_squares(model: Model) -> tuple[Array, Array, Array]:
 
 def _refine(model: Model, target: int, theta: Array, inverse: Array) -> Array:
     """Iterate on the normal equations, whose residual is computed from the data as given, to 32 digits."""
-    coordinates, intercept = model.coordinates, int(model.intercept)
+    coordinates, intercept = model.predictor.first, int(model.intercept)
     basis, to_features = coordinates.basis, LinearMap(coordinates.axes.to_features)
 
     def features(x: Array) -> DoubleDouble:

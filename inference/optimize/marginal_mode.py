@@ -187,7 +187,8 @@ class _Search:
         )
         found, parameters, penalty = solved(free)
         information, unit = integral.information(found, parameters), loss_unit(model, parameters)[0]
-        if not (self.with_prior or integral.gaussian) and 0 < len(model.predictor.population) <= _MOST_FOR_FULL_HESSIAN:
+        few = 0 < len(model.predictor.population) <= _MOST_FOR_FULL_HESSIAN and not len(model.predictor.redundant)
+        if few and not (self.with_prior or integral.gaussian):
             information = self._with_full_hessian(integral, found, information, free)
         penalty = penalty.times(unit)
         mode = Mode(found.theta[None], parameters, penalty.curvature(found.theta)[None], information.over(unit**-0.5))
@@ -208,12 +209,15 @@ class _Search:
         fisher = np.linalg.inv(factor.solve(units[None])[0][:, population])
         steps = 1e-3 * np.linalg.inv(np.linalg.cholesky(fisher))
 
+        # Parameters of the likelihood that are not orthogonal to theta get their errors later, with those of the MAP.
+        kept, free = np.split(free, [0 if model.likelihood.orthogonal else self.coordinates.noise.size])
+
         def held(step: Array, point: Array) -> Integrated:
             theta = found.theta + step @ units
-            return integral.at(theta, self._point(point), Penalty(no_tilt, pinned, theta), no_tilt)
+            return integral.at(theta, self._point(np.append(kept, point)), Penalty(no_tilt, pinned, theta), no_tilt)
 
         def slope(step: Array, point: Array) -> Array:
-            there, parameters = held(step, point), self._point(point)
+            there, parameters = held(step, point), self._point(np.append(kept, point))
             joint = integral.sums.gradient(there.theta[None], parameters)[0]
             return (joint + integral.tilt(there, parameters))[population]
 

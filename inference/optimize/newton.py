@@ -23,16 +23,27 @@ _COSTLY_PASS = 2e7
 _SAME_INFORMATION, _SURELY_UPHILL = 3e-3, 1e-5
 # A gain in log density that nothing can measure. Under separation the steps never shrink, but their gains do.
 _NO_GAIN = 1e-15
+# A further predictor's likelihood levels off far out, and a longer step could land there and never come back.
+_LONGEST_STEP = 2.0
 
 
 class NotConverged(NoAnswerError):
     """The search for a mode failed. The message goes after the name of the answer."""
 
+    # Where it gave up, if that is known.
+    theta: Array | None = None
+
 
 def is_costly(model: Model) -> bool:
     """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
     tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
-    return tall and model.rows.in_memory and model.coordinates.levels is None and not model.has_firth_prior
+    return (
+        tall
+        and not model.likelihood.stacked
+        and model.rows.in_memory
+        and model.coordinates.levels is None
+        and not model.has_firth_prior
+    )
 
 
 def newton(
@@ -71,6 +82,8 @@ def newton(
 
         ratio = 0.0 if previous is None else inner(step, previous) / previous_length**2
         multiple = _aitken(multiple, ratio, count)
+        if model.likelihood.further:
+            multiple = min(multiple, _LONGEST_STEP / length)
         for _ in range(60):
             trial = aim if multiple == 1 else theta + multiple * step
             if costly and length < _SAME_INFORMATION and isinstance(local, Factor):
@@ -82,10 +95,12 @@ def newton(
                 break
             multiple = min(multiple / 2, 1.0)
         theta, local, height, previous = trial, at_trial, value - penalty(trial), step
-    raise NotConverged(
+    failure = NotConverged(
         "Newton's method did not converge. Check for extreme values in the predictors or the offset, "
         "or use a tighter prior."
     )
+    failure.theta = theta[None]
+    raise failure
 
 
 def _aitken(multiple: float, ratio: float, count: int) -> float:

@@ -63,7 +63,7 @@ def penalty_grid(model: Model, count: int, problem: LeastSquares | None = None) 
         ratio = 1e-4 if model.observations > model.size else 1e-2
     else:
         squares = problem.diagonal[term.span]
-        if model.intercept and isinstance(problem, Factor):
+        if model.coordinates.intercept and isinstance(problem, Factor):
             ones, columns = problem.root[:, 0], problem.root[:, term.span]
             squares = np.sum((columns - np.outer(ones, ones @ columns / (ones @ ones))) ** 2, axis=0)
         top, ratio = 100 * squares.sum(), 1e-7 / len(squares)

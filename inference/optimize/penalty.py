@@ -21,12 +21,13 @@ def has_solver(model: Model) -> bool:
 def tuned_term(model: Model) -> Term:
     """The term that `penalty=` and paths act on: the largest of those with a learned scale, or else of all."""
     slopes = [term for term in model.predictor.slopes if term.proper]
+    slopes = model.predictor.learned_slopes or slopes
     if not slopes or not has_solver(model):
         raise ModelError(
             "A penalty needs slopes with a Normal, Laplace or ElasticNet prior, and no other kind but flat. "
             "Use ridge(), lasso() or elastic_net(), or pass prior=."
         )
-    return max([term for term in slopes if term.learned] or slopes, key=len)
+    return max(slopes, key=len)
 
 
 def tuned_weights(model: Model, penalties: list[Penalty], strengths: Array | None) -> Array:

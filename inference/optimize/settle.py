@@ -89,7 +89,7 @@ def settle(posterior: LogPosterior, point: Point, *, from_theta: bool = True, he
     parameters |= {term.scale_name: _each(term, 1.0 if term.integrated else 10.0) for term in model.predictor.learned}
     parameters |= (held := held or {})
     # The joint mode of the effects' scales is no guide to their posterior, so those stay where they are.
-    slopes = [term for term in model.predictor.slopes if term.learned]
+    slopes = model.predictor.learned_slopes
     penalties = normal_stand_ins(model, theta if from_theta else None, parameters)
     if not gaussian and not from_theta:
         theta = warm_start(model, penalties[0], theta[0], parameters)[None]
@@ -156,5 +156,5 @@ def typical_scale(term: Term, theta: Array, parameters: Parameters) -> float:
 
 
 def _scale(term: Term, theta: Array, parameters: Parameters) -> float:
-    unit = 1.0 if term.relative else float(np.mean(parameters.get(SIGMA, 1.0)))
+    unit = 1.0 if term.relative or term.predictor else float(np.mean(parameters.get(SIGMA, 1.0)))
     return max(typical_scale(term, theta, parameters), 1e-4 * unit)

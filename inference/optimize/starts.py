@@ -17,8 +17,8 @@ _DEEP_VALLEY = 3.0
 
 def may_conflict(model: Model) -> bool:
     """An absolute prior far from the data gives two modes: one fits, and one calls it all noise."""
-    absolute = any(term.proper and not term.relative for term in model.predictor.terms)
-    noise_can_grow = model.learned_sigma is not None or has_heavy_noise(model)
+    absolute = any(term.proper and not term.relative and not term.predictor for term in model.predictor.terms)
+    noise_can_grow = model.learned_sigma is not None or has_heavy_noise(model) or SIGMA in model.likelihood.further
     return absolute and model.predictor.width == 1 and model.likelihood.additive and noise_can_grow
 
 

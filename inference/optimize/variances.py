@@ -51,7 +51,7 @@ class CholeskyCoordinates:
         self.noise = Unconstrained(own for own in model.noise if own.learned)
         self.terms = [term for term in model.predictor.effects if term.parameters]
         # Scales are measured against the noise, or on the scale of eta if that has none.
-        self.units = [1.0 if term.relative else start.get(SIGMA, 1.0) for term in self.terms]
+        self.units = [1.0 if term.relative or term.predictor else start.get(SIGMA, 1.0) for term in self.terms]
         self.widths = [len(term.columns) if isinstance(term, Grouped) else 1 for term in self.terms]
         self._triangles = [np.tril_indices(width) for width in self.widths]
         self._pairs = [np.triu_indices(width, 1) for width in self.widths]

@@ -9,10 +9,12 @@ from scipy.special import ndtri, roots_hermitenorm, stdtrit
 from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import Likelihood
 from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.quantiles import tail_quantiles
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
 from ..exact.mixture import Mixture
+from .sample import Sample
 
 # How many points stand for the Normal of a row's linear predictor. Counts need few, as their CDF is averaged exactly.
 _NODES, _COUNT_NODES = 2000, 64
@@ -64,6 +66,23 @@ def other_bands(
         sd = np.sqrt(np.nan_to_num(observation.square[0, 0]))
         expected = likelihood.mean(eta) if fresh is None else averaged_mean(likelihood, eta, fresh)
         return np.vstack([expected, band, bounds(eta + stretch * sd * nodes, tile)])
+
+    return bands
+
+
+def is_by_draws(model: Model) -> bool:
+    """Whether the mean rests on more than one linear predictor's value, so that no band of eta gives its own."""
+    return model.likelihood.stacked or bool(model.likelihood.classes)
+
+
+def drawn_bands(model: Model, sample: Sample, levels: tuple[float, float]) -> Callable[[Block], Array]:
+    """A function of designed rows."""
+    bounds = model.likelihood.bounds(sample.parameters, len(sample.theta), levels)
+
+    def bands(tile: Block) -> Array:
+        eta = sample.eta(model, tile)
+        means = model.likelihood.expected(eta, sample.parameters)
+        return np.array([means.mean(axis=0), *tail_quantiles(means, levels), *bounds(eta, tile)])
 
     return bands
 

@@ -9,8 +9,10 @@ from scipy import sparse
 
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap, as_sparse
+from regzoo.models.likelihoods.ordinal import GAPS
 from regzoo.models.model import Model
 from regzoo.models.terms.effects import Effects, Grouped, Smooth
+from regzoo.models.terms.joining import class_contrasts
 from regzoo.models.types import Array, Parameters
 
 GROUP_SD, GROUP_CORR, SMOOTH_SD = "group_sd", "group_corr", "smooth_sd"
@@ -25,9 +27,11 @@ def smooth_terms(model: Model) -> list[Smooth]:
 
 
 def internal_names(model: Model) -> set[str]:
-    """Of the parameters that are reported as `group_parameters` instead."""
+    """Of the parameters that are reported as `group_parameters` or as cutpoints instead."""
     terms = model.predictor.effects
-    return {term.scale_name for term in terms} | {own.name for term in terms for own in term.parameters}
+    names = {term.scale_name for term in terms} | {own.name for term in terms for own in term.parameters}
+    # A further predictor stands for the parameter of its name.
+    return names | set(model.likelihood.further) | ({GAPS} if model.likelihood.holds_intercept else set())
 
 
 def in_words(model: Model, name: str) -> str:
@@ -76,11 +80,14 @@ def to_effects(model: Model, term: Grouped) -> LinearMap:
 
 def _fresh_slots(model: Model, term: Grouped) -> Array:
     """Counted from the end, since the groups' slots come last."""
-    return np.array(term.slots) - sum(len(group.columns) for group in model.encoder.groups[term.group :])
+    return np.array(term.slots) - sum(len(group.columns) for group in model.encoder_of(term).groups[term.group :])
 
 
 def fresh_variance(model: Model, tile: Block, parameters: Parameters) -> Array:
-    """What the effects of new levels add to the variance of eta, by parameter value (if they are stacked) and row."""
+    """What the effects of new levels add to the variance of eta, by parameter value (if they are stacked) and row.
+
+    It is for a model with one predictor.
+    """
     total = np.zeros(len(tile))
     for term in grouped_terms(model) if tile.fresh else ():
         multipliers = tile.fresh.values[:, _fresh_slots(model, term)]  # type: ignore[union-attr]
@@ -89,21 +96,25 @@ def fresh_variance(model: Model, tile: Block, parameters: Parameters) -> Array:
 
 
 def fresh_draws(model: Model, tile: Block, parameters: Parameters, count: int, seed: int) -> Array:
-    """What they add to eta, by draw and row. One seed gives a level the same effects in every tile."""
-    total = np.zeros((count, len(tile)))
-    if tile.fresh is None:
-        return total
+    """What they add to eta, in its shape. One seed gives a level the same effects in every tile."""
+    likelihood, copies = model.likelihood, model.predictor.copies
+    total = np.zeros((count, copies + len(likelihood.further), len(tile)))
     for number, term in enumerate(grouped_terms(model)):
+        predictor = ["", *likelihood.further].index(term.predictor)
+        if (fresh := (tile, *tile.further)[predictor].fresh) is None:
+            continue
         slots = _fresh_slots(model, term)
-        multipliers, levels = tile.fresh.values[:, slots], tile.fresh.positions[:, slots[0]]
+        multipliers, levels = fresh.values[:, slots], fresh.positions[:, slots[0]]
         variances, directions = np.linalg.eigh(term.effect_covariance(parameters))
         root = directions * np.sqrt(variances.clip(0))[..., None, :]
         is_new = multipliers.any(axis=1)
         for level in np.unique(levels[is_new]):
-            noise = np.random.default_rng([seed, number, level]).standard_normal((count, len(slots), 1))
+            noise = np.random.default_rng([seed, number, level]).standard_normal((count, len(slots), copies))
             rows = is_new & (levels == level)
-            total[:, rows] += (root @ noise)[..., 0] @ multipliers[rows].T
-    return total
+            total[:, predictor : predictor + copies, rows] += np.swapaxes(root @ noise, 1, 2) @ multipliers[rows].T
+    if not likelihood.stacked:
+        return total[:, 0]
+    return class_contrasts(copies + 1) @ total if likelihood.classes else total
 
 
 class EffectResults(ABC):
@@ -148,13 +159,20 @@ class EffectResults(ABC):
 
     @property
     def effects(self) -> dict[str, pd.DataFrame]:
-        """For each grouping factor, a table of level by term: how far each level lies from `coef`."""
+        """For each grouping factor, a table of level by term: how far each level lies from `coef`.
+
+        For classes the columns are (term, class). Those of a further predictor are named as in `zero: Intercept`.
+        """
         model, theta = self.model, self.theta_centre[0]
         tables: dict[str, list[pd.DataFrame]] = {}
         for term in grouped_terms(model):
-            levels = pd.Index(model.encoder.groups[term.group].levels, name=term.factor)
-            table = pd.DataFrame(theta[term.by_level] @ term.to_effects.T, levels, list(term.columns))
-            tables.setdefault(term.factor, []).append(table)
+            levels = pd.Index(model.encoder_of(term).groups[term.group].levels, name=term.factor)
+            values, columns = theta[term.by_level] @ term.to_effects.T, pd.Index(term.columns)
+            if (classes := model.coef_columns) is not None:
+                by_copy = values.reshape(len(classes), len(levels), -1)
+                values = np.einsum("cd,dlt->ltc", class_contrasts(len(classes) + 1), by_copy).reshape(len(levels), -1)
+                columns = pd.MultiIndex.from_product([columns.rename("term"), classes])
+            tables.setdefault(term.factor, []).append(pd.DataFrame(values, levels, columns))
         return {factor: pd.concat(own, axis=1) for factor, own in tables.items()}
 
     @property

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
+from regzoo.models.beside import Beside, beside_coef
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
@@ -18,6 +20,7 @@ from regzoo.models.types import Array
 from ..density.joint import sums_for
 from ..density.sampled import as_weighted
 from .bands import coefficient_bounds
+from .coupled import coupled_noise
 from .display import Displayed
 from .effects import internal_names
 from .fit import ByTerm, bounds_table, by_term, stacked, tails
@@ -100,10 +103,10 @@ class Estimate(AroundMode, Displayed):
 
     @property
     def sigma(self) -> Any:
-        """The noise's scale: for least squares sqrt(RSS / n). A Series for several targets, None if there is none."""
+        """The noise's scale, if it has one: for least squares sqrt(RSS / n). A Series for several targets."""
         if (cov := self.cov) is not None:
             return pd.Series(np.sqrt(np.diagonal(cov)), cov.index, name="sigma")
-        return self.mode.parameters.get(SIGMA)
+        return self.parameters.get(SIGMA)
 
     @property
     def cov(self) -> pd.DataFrame | None:
@@ -138,13 +141,34 @@ class Estimate(AroundMode, Displayed):
         lower, upper = np.where(self.pinned, np.nan, coefficient_bounds(self.model, mixture, tails(prob)))
         return bounds_table(self.model, lower, upper)
 
+    def summary(self, prob: float = 0.89) -> pd.DataFrame:
+        """A row for each coefficient of each predictor, and each cutpoint: its value, standard error and interval."""
+        tables = [self._summary_of(own, prob) for own in beside_coef(self.model).values()]
+        return pd.concat([super().summary(prob), *tables]) if tables else super().summary(prob)
+
+    def _summary_of(self, own: Beside, prob: float) -> pd.DataFrame:
+        noise, mode = coupled_noise(self.model), self.mode
+        values, free = own(mode.theta, mode.parameters), noise.free(mode.parameters)
+        with np.errstate(invalid="ignore"):
+            nudged = [own(mode.theta, noise.point(free + step)) for step in 1e-6 * np.eye(noise.size)]
+            slopes = np.nan_to_num(np.reshape(nudged, (noise.size, len(values))) - values) / 1e-6
+        mixture = self.marginals(own.linear, slopes)
+        sd = np.where(np.isfinite(values), np.sqrt(mixture.square[0, 0]), np.nan)
+        bounds = [values + sd * stdtrit(mixture.dof, level) for level in tails(prob)]
+        return pd.DataFrame(np.column_stack([values, sd, *bounds]), own.rows, ["mean", "sd", "lower", "upper"])
+
+    def _beside_tables(self, columns: list[str]) -> list[pd.DataFrame]:
+        each = beside_coef(self.model).values()
+        return [self._summary_of(own, 0.5)[["mean", "sd"]].set_axis(columns, axis=1) for own in each]
+
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         facts = {name: value for name, value in self.parameters.items() if isinstance(value, int | float)}
         if isinstance(self.penalty, float) and self.penalty > 0:
             facts["penalty"] = self.penalty
         notes = [", ".join(f"{name} = {value:.4g}" for name, value in facts.items()), self.note]
         table = pd.DataFrame({"coef": stacked(self.coef), "stderr": stacked(self.stderr)})
-        tables = [table, *self._effect_tables()] if self.cov is None else [table, self.cov]
+        tables = [*([table] if len(table) else []), *self._beside_tables(list(table)), *self._effect_tables()]
+        tables = tables if self.cov is None else [table, self.cov]
         return self.kind, tables, [note for note in notes if note]
 
 
@@ -173,6 +197,6 @@ class Approximation(Estimate):
     def contents(self) -> tuple[str, list[pd.DataFrame], list[str]]:
         return (
             self.kind,
-            [pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)})],
+            [pd.DataFrame({"mean": stacked(self.mean), "sd": stacked(self.sd)}), *self._beside_tables(["mean", "sd"])],
             super().contents()[2],
         )

@@ -43,7 +43,7 @@ class Expectation:
     @classmethod
     def of(cls, model: Model, units: str) -> "Expectation":
         transform = transform_of(model, units)
-        if transform and not isinstance(model.likelihood, Gaussian):
+        if transform and not isinstance(model.likelihood.family, Gaussian):
             raise NoAnswerError(
                 f"With heavy-tailed noise in {model.targets[0]}, {transform.column} need not have a mean. "
                 "Use Normal noise, or stay in the model's units."
@@ -52,12 +52,14 @@ class Expectation:
 
     @property
     def is_linear(self) -> bool:
-        return self.transform is None and self.model.likelihood.additive
+        return self.transform is None and self.model.likelihood.additive and not self.model.likelihood.stacked
 
     def __call__(self, eta: Array, parameters: Parameters, noise_share: Any = 1.0) -> Array:
+        likelihood = self.model.likelihood
+        mean = likelihood.expected(eta, parameters)
         if self.transform is None:
-            return self.model.likelihood.mean(eta)
-        return self.transform.mean(eta, noise_share * parameters[SIGMA] ** 2)
+            return mean
+        return self.transform.mean(mean, noise_share * likelihood.variance(eta, parameters))
 
     def linearised(
         self, estimate: Any, eta: Array, design: Block, parameters: Parameters

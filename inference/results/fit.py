@@ -9,37 +9,38 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from regzoo.models.beside import CUTPOINTS, beside_coef
 from regzoo.models.data.block import Block
 from regzoo.models.data.partitioned import as_frame, is_dask
 from regzoo.models.data.rows import AbsentRows
 from regzoo.models.errors import ModelError
 from regzoo.models.formula.encoder import which_levels
+from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.limits import check_values, probability, whole_number
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from ..exact.mixture import Mixture
-from .bands import noise_share
+from .bands import is_by_draws, noise_share
 from .effects import EffectResults
 from .expectation import Expectation, transform_of
 from .original import in_original_units
-from .sample import DRAWS, Sample
+from .sample import DRAWS, Sample, last_axis
 
 if TYPE_CHECKING:
     import xarray as xr
 
 PREDICTED = ["mean", "mean_lower", "mean_upper", "lower", "upper"]
 
-type ByTerm = Any  # a Series, or for several targets a DataFrame
+type ByTerm = Any  # a Series, or for several targets or classes a DataFrame
 
 
-def by_term(model: Model, values: Array, name: str, terms: pd.Index | None = None) -> ByTerm:
-    """Label an array that is target by term."""
-    terms = model.terms if terms is None else terms
-    values = np.array(values, dtype=float).reshape(len(model.targets), len(terms))
-    if model.likelihood.multivariate:
-        return pd.DataFrame(values.T, terms, pd.Index(model.targets, name="target"))
-    return pd.Series(values[0], terms, name=name)
+def by_term(model: Model, values: Array, name: str) -> ByTerm:
+    """Label an array that is target by term. That of classes has one target, and each term's classes in turn."""
+    values, columns = np.array(values, dtype=float).reshape(len(model.targets), -1).T, model.coef_columns
+    if columns is None:
+        return pd.Series(values[:, 0], model.terms, name=name)
+    return pd.DataFrame(values.reshape(len(model.terms), len(columns)), model.terms, columns)
 
 
 def stacked(values: ByTerm) -> pd.Series:
@@ -74,6 +75,24 @@ class Fit(EffectResults):
         return by_term(self.model, self.model.coordinates.to_coef(self.theta_centre), "coef")
 
     @property
+    def coefs(self) -> dict[str, ByTerm]:
+        """The coefficients of each predictor: `coef` under "mean", and any under "sigma" (its log) or "zero"."""
+        further = beside_coef(self.model)
+        return {"mean": self.coef} | {
+            name: pd.Series(further[name](self.theta_centre, {}), terms, name="coef")
+            for name, terms in self.model.further_terms.items()
+        }
+
+    @property
+    def cutpoints(self) -> pd.Series | None:
+        """For an ordinal response, the cutpoint between each level and the next. For a posterior, their means."""
+        if (own := beside_coef(self.model).get(CUTPOINTS)) is None:
+            return None
+        weights, parameters = self._weighted_parameters()
+        values = np.broadcast_to(own(self.theta_centre, parameters), (len(weights), len(own.labels)))
+        return pd.Series(weights @ values, own.labels, name=CUTPOINTS)
+
+    @property
     def coef_cov(self) -> pd.DataFrame:
         """The covariance of the coefficients, whose diagonal is the square of `sd` or `stderr`."""
         labels = stacked(self.coef).index
@@ -90,8 +109,8 @@ class Fit(EffectResults):
     @property
     def _coef_labels(self) -> list[str]:
         model = self.model
-        if model.likelihood.multivariate:
-            return [f"{term}[{target}]" for term in model.terms for target in model.targets]
+        if model.coef_columns is not None:
+            return [f"{term}[{column}]" for term in model.terms for column in model.coef_columns]
         return list(model.terms)
 
     @abstractmethod
@@ -154,14 +173,16 @@ class Fit(EffectResults):
             A DataFrame on the index of `new`. `mean` is the expected response (for Bernoulli, the
                 probability), between `mean_lower` and `mean_upper`. A new observation falls between `lower`
                 and `upper`. Rows with a missing value give NaN. For several targets the columns are
-                (statistic, target). For a Dask collection, the result is a lazy Dask DataFrame.
+                (statistic, target), and for classes (statistic, class), with the probabilities under `mean`. Under
+                censoring it predicts the response itself, as if there were none. For a Dask collection, the result
+                is a lazy Dask DataFrame.
         """
         model, levels, per_row = (
             self.model,
             tails(prob),
             {"offset": offset, "weights": weights, "trials": trials},
         )
-        columns = pd.MultiIndex.from_product([PREDICTED, model.targets]) if model.likelihood.multivariate else PREDICTED
+        columns = PREDICTED if model.outputs is None else pd.MultiIndex.from_product([PREDICTED, list(model.outputs)])
         if name := response_name(model, units):
             columns = pd.Index(PREDICTED, name=name)
         known, transform = which_levels(new_levels, effects), transform_of(model, units)
@@ -181,7 +202,8 @@ class Fit(EffectResults):
         block, index, complete = model.rows_or_new(new, per_row, "Predicting the training rows", known)
 
         predictor = in_original_units(self, transform, levels) if transform else self._predictor(levels)
-        per_tile = 2**17 // (max(self._numbers_per_row, DRAWS if transform else 0) + model.coordinates.dense_size) + 1
+        numbers = max(self._numbers_per_row, DRAWS if transform or is_by_draws(model) else 0)
+        per_tile = 2**17 // (numbers * max(len(model.likelihood.classes), 1) + model.coordinates.dense_size) + 1
 
         def predict_tile(tile: Block) -> Array:
             with np.errstate(divide="ignore", over="ignore"):
@@ -212,27 +234,34 @@ class Fit(EffectResults):
 
         Args:
             new: A table or a matrix.
-            kind: "mean", the expected response; "link", the linear predictor; or "response", a new observation.
+            kind: "mean", the expected response; "link", the linear predictor; or "response", a new observation,
+                which for classes is the position of one. Where it has a formula, also "sigma", or "zero" for the
+                probability of an extra zero.
             seed: For the noise of a response, and the effects of new levels.
 
         Returns:
-            An array (chain, draw, row), and then `target` if there are several. Rows with a missing value give NaN.
+            An array (chain, draw, row), and then `target` or `class` if there are several. Rows with a
+                missing value give NaN.
         """
         import xarray as xr
 
-        if kind not in ("mean", "link", "response"):
-            raise ModelError(f"kind must be 'mean', 'link' or 'response', not {kind!r}.")
+        *kinds, last = map(repr, ("mean", "link", "response", *self.model.likelihood.further))
+        if repr(kind) not in (*kinds, last):
+            raise ModelError(f"kind must be {', '.join(kinds)} or {last}, not {kind!r}.")
         model, sample, transform = self.model, self._sample, transform_of(self.model, units)
         per_row, count = {"offset": offset, "weights": weights, "trials": trials}, len(sample.theta)
         block, index, complete = model.rows_or_new(new, per_row, "Drawing", which_levels(new_levels, effects))
         check_values(
             f"{count:,} draws of {len(index):,} rows",
-            count * len(index) * len(model.targets),
+            count * len(index) * (1 if model.outputs is None else len(model.outputs)),
             "Pass fewer rows. predict() and average() work in blocks.",
         )
         rng = seed if seed is None or isinstance(seed, np.random.Generator) else whole_number("seed", seed, 0)
         values = sample.at_rows(model, block, kind, np.random.default_rng(rng))
         if transform and kind == "mean":
+            if model.likelihood.further:
+                sigma = sample.at_rows(model, block, SIGMA, np.random.default_rng(rng))
+                values = np.stack([values, np.log(sigma)], axis=1)
             values = Expectation.of(model, units)(values, sample.parameters, noise_share(block))
         elif transform and kind == "response":
             values = transform.inverse(values)
@@ -241,8 +270,8 @@ class Fit(EffectResults):
             values[:, complete] = of_complete
         shape = sample.chains, count // sample.chains
         coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1]), "row": index.to_flat_index().to_numpy()}
-        if model.likelihood.multivariate:
-            coords["target"] = np.array(model.targets)
+        if (labels := last_axis(model, kind)) is not None:
+            coords[labels.name] = np.array(list(labels))
         return xr.DataArray(values.reshape(*shape, *values.shape[1:]), coords, list(coords), name=kind)
 
     def _portable(self) -> "Fit":
@@ -255,6 +284,6 @@ class Fit(EffectResults):
         A product or a power is taken of centred inputs, so no weight depends on where a column has its zero.
         """
         model, start = self.model, int(self.model.intercept)
-        values = model.coordinates.to_weights(self.theta_centre)[:, start:]
-        size = np.abs(values / np.where(model.response_sd > 0, model.response_sd, 1.0)[:, None]).max(axis=0)
-        return by_term(model, values, "weight", model.terms[start:]).iloc[np.argsort(-size, kind="stable")]
+        weights = by_term(model, model.coordinates.to_weights(self.theta_centre), "weight").iloc[start:]
+        size = np.abs(np.c_[weights] / np.where(model.response_sd > 0, model.response_sd, 1.0)).max(axis=1)
+        return weights.iloc[np.argsort(-size, kind="stable")]

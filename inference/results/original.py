@@ -14,18 +14,22 @@ from regzoo.models.types import Array
 
 from .bands import noise_share
 from .effects import fresh_variance
+from .sample import Sample
 from .transformed import Transform
 
 
 def in_original_units(fit: Any, transform: Transform, levels: tuple[float, float]) -> Callable[[Block], Array]:
     """A function for the five predicted numbers. Under heavy-tailed noise y need not have a mean, so that is NaN."""
     model, as_modelled = fit.model, fit._predictor(levels)
-    has_mean = isinstance(model.likelihood, Gaussian)
+    has_mean = isinstance(model.likelihood.family, Gaussian)
     sample = fit._sample if has_mean and not getattr(fit, "shrunk", False) else None
 
     def predict(tile: Block) -> Array:
         modelled = as_modelled(tile).reshape(5, len(tile))
         values = np.vstack([np.full((3, len(tile)), np.nan), transform.inverse(modelled[3:])])
+        if has_mean and model.likelihood.stacked:
+            values[:3] = _under_varying_sigma(fit, sample, transform, tile, levels)
+            return values
         if sample is not None:
             eta, fresh = model.predictor.eta(tile, sample.theta), fresh_variance(model, tile, sample.parameters)
             noise = sample.parameters[SIGMA] ** 2 * noise_share(tile)
@@ -40,6 +44,20 @@ def in_original_units(fit: Any, transform: Transform, levels: tuple[float, float
         return values
 
     return predict
+
+
+def _under_varying_sigma(
+    fit: Any, sample: Sample | None, transform: Transform, tile: Block, levels: tuple[float, float]
+) -> Array:
+    """The mean of y, and its band if there is a `sample`."""
+
+    def means(at: Sample) -> Array:
+        eta = at.eta(fit.model, tile)
+        return transform.mean(eta[:, 0], np.exp(2 * eta[:, 1]) * noise_share(tile))
+
+    centre = sample if fit._answers_by_draws(linear=False) else fit._at_the_mode(tile)
+    band = np.full((2, len(tile)), np.nan) if sample is None else tail_quantiles(means(sample), levels)
+    return np.vstack([_centre(means(centre)), band])  # type: ignore[arg-type]
 
 
 def _centre(draws: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
+from regzoo.models.beside import beside_coef
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods.quantiles import tail_quantiles
@@ -17,10 +18,11 @@ from regzoo.models.model import Model
 from regzoo.models.parameters import Parameter
 from regzoo.models.recovery import coef_keeps_digits
 from regzoo.models.terms.effects import Smooth
+from regzoo.models.terms.term import INTERCEPT
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
-from .bands import averaged_mean
+from .bands import averaged_mean, drawn_bands, is_by_draws
 from .convergence import convergence_table
 from .densities import log_priors, pointwise_group
 from .diagnostics import Diagnostics
@@ -29,7 +31,7 @@ from .effects import fresh_variance, group_parameters, internal_names
 from .fit import ByTerm, Fit, by_term, stacked, tails
 from .prior_draws import prior_groups
 from .sample import Sample
-from .trees import labelled_draws, tree
+from .trees import labelled_draws, reported_draws, tree
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -60,7 +62,9 @@ class Posterior(Fit, Displayed):
     @cached_property
     def variables(self) -> dict[str, Array]:
         groups = {name: own.to_numpy().reshape(*self.theta.shape[:2], -1) for name, own in self._groups.items()}
-        return {"coef": self._target_last(self.model.coordinates.to_coef(self.theta))} | self.parameters | groups
+        reported = reported_draws(self.model, self.flat_theta, self.flat_parameters)
+        by_chain = {name: own.reshape(*self.theta.shape[:2], *own.shape[1:]) for name, own in reported.items()}
+        return by_chain | self.parameters | groups
 
     @cached_property
     def _groups(self) -> dict[str, pd.DataFrame]:
@@ -125,7 +129,7 @@ class Posterior(Fit, Displayed):
             model, {name: own.reshape(shape) for name, own in log_priors(model, self._sample).items()}
         )
         result["posterior_predictive"] = labelled_draws(model, {"y": self.draws(kind="response", seed=rng).to_numpy()})
-        if all(term.proper for term in model.predictor.slopes):
+        if all(term.proper or term.name == INTERCEPT for term in model.predictor.terms):
             for name, group in prior_groups(model, min(len(self.flat_theta), 1000), rng).items():
                 result[name] = group
         return result
@@ -134,7 +138,7 @@ class Posterior(Fit, Displayed):
     def labels(self) -> list[str]:
         """One for each number that is drawn."""
         model = self.model
-        labels = self._coef_labels
+        labels = self._coef_labels + [row for own in beside_coef(model).values() for row in own.rows]
         for own in self._reported:
             alone = f"{own.name} (parameter)" if own.name in model.terms else own.name
             labels += [f"{own.name}[{label}]" for label in own.labels] or [alone]
@@ -162,7 +166,8 @@ class Posterior(Fit, Displayed):
         """The draws of each of `labels` by chain, some labels at a time."""
         if len(self.model.terms):
             yield from self._coef_batches()
-        drawn = [self.parameters[own.name] for own in self._reported]
+        drawn = [own(self.flat_theta, self.flat_parameters) for own in beside_coef(self.model).values()]
+        drawn += [self.parameters[own.name] for own in self._reported]
         drawn += [own.to_numpy() for own in self._learned_groups.values() if own.size]
         if others := [own.reshape(*self.theta.shape[:2], -1) for own in drawn]:
             yield np.ascontiguousarray(np.moveaxis(np.dstack(others), 2, 0))
@@ -234,6 +239,8 @@ class Posterior(Fit, Displayed):
 
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         model = self.model
+        if is_by_draws(model):
+            return drawn_bands(model, self._sample, levels)
         bounds = model.likelihood.bounds(self.flat_parameters, len(self.flat_theta), levels)
 
         def predict(tile: Block) -> Array:

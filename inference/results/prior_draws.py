@@ -13,7 +13,7 @@ from regzoo.models.terms.term import INTERCEPT
 from ..optimize.initial import intercept_alone
 from .effects import group_parameters
 from .sample import Sample
-from .trees import labelled_draws
+from .trees import labelled_draws, reported_draws
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,10 +34,9 @@ def prior_groups(model: Model, count: int, rng: np.random.Generator) -> dict[str
     theta, *values = (value if count > 1 else np.asarray(value)[None] for value in drawn)
     theta = np.swapaxes(theta.reshape(count, model.size, -1), 1, 2)
     parameters = dict(zip(names, values, strict=True))
-    coef = np.swapaxes(model.coordinates.to_coef(theta), 1, 2)
-    prior = {"coef": coef if model.likelihood.multivariate else coef[..., 0]} | parameters
     noise = model.fixed | {name: value.reshape(count, -1) for name, value in parameters.items()}
     noise |= {name: pinned[name] for name in pinned if name != CORR}
+    prior = reported_draws(model, theta, noise) | parameters
     groups = group_parameters(model, noise, count)
     prior |= {name: table.to_numpy() for name, table in groups.items()}
     prior = {name: value[None] for name, value in prior.items()}
@@ -54,8 +53,8 @@ def _pins(model: Model) -> tuple[dict[str, Any], str]:
     pinned: dict[str, Any] = {}
     said = []
     several = model.likelihood.multivariate
-    if model.intercept and not model.predictor.terms[0].proper:
-        pinned[INTERCEPT] = intercept_alone(model)[:, 0] if several else intercept_alone(model)[0, 0]
+    if model.coordinates.intercept and not model.predictor.terms[0].proper:
+        pinned[INTERCEPT] = intercept_alone(model)[:, model.predictor.terms[0].index].squeeze()[()]
         said.append(f"the intercept at the predictors' means is pinned at {_numbers(pinned[INTERCEPT])}")
     sd = np.where(model.response_sd > 0, model.response_sd, 1.0)
     if several and isinstance(model.likelihood, Gaussian):

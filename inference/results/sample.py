@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy.special import expit
 
 from regzoo.models.data.block import Block
+from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.threads import slices, thread_map
 from regzoo.models.types import Array, Parameters
@@ -23,27 +26,45 @@ class Sample:
     parameters: Parameters
     chains: int = CHAINS
 
+    def eta(self, model: Model, tile: Block, seed: int = 0) -> Array:
+        """For designed rows. `seed` is for the effects of new levels."""
+        eta = model.predictor.eta(tile, self.theta)
+        return eta + fresh_draws(model, tile, self.parameters, len(eta), seed) if tile.has_new_levels else eta
+
     def at_rows(self, model: Model, block: Block, kind: str, rng: np.random.Generator) -> Array:
-        """The "link", the "mean" or a new "response": by draw, row and, if there are several, target."""
-        likelihood, count = model.likelihood, len(self.theta)
-        fresh_seed = int(rng.integers(2**62)) if block.fresh else 0
+        """Of a `kind` that `Fit.draws` knows: by draw, row and, if it has one, its `last_axis`."""
+        likelihood, count, labels = model.likelihood, len(self.theta), last_axis(model, kind)
+        fresh_seed = int(rng.integers(2**62)) if block.has_new_levels else 0
         out = np.empty(
-            (count, len(block), *([len(model.targets)] if likelihood.multivariate else [])),
+            (count, len(block), *([] if labels is None else [len(labels)])),
             dtype=int if likelihood.discrete and kind == "response" else float,
         )
-        spans = slices(len(block), 2**18 // count)
+        spans = slices(len(block), 2**18 // (count * max(len(likelihood.classes), 1)))
 
         def fill(job: tuple[slice, np.random.Generator]) -> None:
             tile = model.coordinates.designed(block[job[0]])
-            drawn = model.predictor.eta(tile, self.theta)
-            if tile.fresh:
-                drawn += fresh_draws(model, tile, self.parameters, count, fresh_seed)
             with np.errstate(over="ignore"):
-                if kind == "mean":
-                    drawn = likelihood.mean(drawn)
-                elif kind == "response":
-                    drawn = likelihood.draw(drawn, tile, self.parameters, job[1])
+                drawn = self._of_kind(model, tile, self.eta(model, tile, fresh_seed), kind, job[1])
             out[:, job[0]] = np.moveaxis(drawn, -1, 1)
 
         thread_map(fill, list(zip(spans, rng.spawn(len(spans)), strict=True)))
         return out
+
+    def _of_kind(self, model: Model, tile: Block, eta: Array, kind: str, rng: np.random.Generator) -> Array:
+        likelihood = model.likelihood
+        if kind == "mean":
+            return likelihood.expected(eta, self.parameters)
+        if kind == "response":
+            return likelihood.draw(eta, tile, self.parameters, rng)
+        if kind != "link":
+            return np.exp(eta[:, 1]) if kind == SIGMA else expit(eta[:, 1])
+        if likelihood.holds_intercept:
+            return eta - model.predictor.first.to_all_coef(self.theta)[:, :, 0]
+        return eta[:, 0] if likelihood.further else eta
+
+
+def last_axis(model: Model, kind: str) -> pd.Index | None:
+    """Of draws of a kind: the targets, or classes."""
+    if kind == "mean" or model.likelihood.multivariate:
+        return model.outputs
+    return model.coef_columns if kind == "link" else None

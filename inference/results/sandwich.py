@@ -19,14 +19,16 @@ from ..density.row_sums import RowSums
 from ..density.sampled import as_weighted
 from ..linalg.cholesky import PINNED
 from ..optimize.mode import Mode
+from .coupled import coupled_noise
 from .curvature import covariance_root
 
-_ETA_STEP, _PARAMETER_STEP = 1e-5, 5e-4
+_PARAMETER_STEP = 5e-4
 
 
-def sandwich(model: Model, mode: Mode, with_prior: bool, clusters: Array | None = None) -> tuple[Array, float]:
+def sandwich(model: Model, mode: Mode, with_prior: bool, clusters: Array | None = None) -> tuple[Array, float, Array]:
     """A root of theta's covariance, as a stack of thetas whose products add up to it, and the degrees of freedom.
 
+    Last come the same rows as `coupled_root` would give them, with the likelihood's parameters.
     The bread is the observed information, jointly with the likelihood's learned parameters. Without `clusters`,
     the independent units are the rows, each as often as its frequency says.
     """
@@ -42,7 +44,7 @@ def sandwich(model: Model, mode: Mode, with_prior: bool, clusters: Array | None 
     spare = count - width - rows.noise.size
     correction, dof = _correction(model, count, spare, clusters)
     if spare <= 0:
-        return np.full((1, targets, size), np.nan), np.nan
+        return np.full((1, targets, size), np.nan), np.nan, np.full((1, size + coupled_noise(model).size), np.nan)
 
     meat, joint = correction * meat, np.kron(np.eye(targets), bread)
     if with_prior:
@@ -59,7 +61,9 @@ def sandwich(model: Model, mode: Mode, with_prior: bool, clusters: Array | None 
             meat[width:, width:] += prior
     variances, directions = np.linalg.eigh(meat)
     root = np.linalg.solve(joint, directions * np.sqrt(variances.clip(0))).T
-    return root[:, : targets * width].reshape(-1, targets, width) @ axes.T, dof
+    thetas = root[:, : targets * width].reshape(-1, targets, width) @ axes.T
+    coupled = np.zeros((0, size)) if not coupled_noise(model).size else np.hstack([thetas[:, 0], root[:, width:]])
+    return thetas, dof, coupled
 
 
 def _correction(model: Model, count: float, spare: float, clusters: Array | None) -> tuple[float, float]:
@@ -107,12 +111,17 @@ class _Derivatives:
         def at(function: Callable[..., Array]) -> Callable[[Array], Array]:
             return lambda free: function(eta, tile, parameters | self.noise.point(free))
 
-        step = _ETA_STEP * parameters.get(SIGMA, 1.0)
-        down, score, up = (likelihood.score(eta + shift, tile, parameters) for shift in (-step, 0, step))
-        scores, bread = _scaled(score, columns), columns.T @ _scaled((down - up) / (2 * step), columns)
+        # A row for each predictor and row of the tile.
+        count, score = eta.size // len(tile), likelihood.score(eta, tile, parameters)
+        curvature = -likelihood.slopes(lambda near: likelihood.score(near, tile, parameters), eta, parameters)
+        weights = sparse.block_array(
+            [list(map(sparse.diags_array, own)) for own in curvature.reshape(count, count, -1)]
+        )
+        scores = sparse.hstack(list(map(sparse.diags_array, score.reshape(count, -1))), "csr") @ columns
+        bread = columns.T @ (weights.tocsr() @ columns)
         if not self.noise.size:
             return scores, bread
-        cross = -columns.T @ _slopes(at(likelihood.score), self.free).T
+        cross = -columns.T @ _slopes(at(likelihood.score), self.free).reshape(self.noise.size, -1).T
         corner = -_hessian(at(likelihood.total_log_density), self.free)
         bread = sparse.block_array([[sparse.csr_array(bread), cross], [cross.T, corner]], format="csr")
         return _side_by_side([scores, _slopes(at(likelihood.log_density), self.free).T]), bread

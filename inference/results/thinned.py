@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from regzoo.models.beside import beside_coef
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.types import Array, Parameters
 
@@ -42,8 +43,11 @@ class ThinnedPosterior(Posterior):
         learned = {name: own.reshape(chains * draws, -1) for name, own in self.unthinned.parameters.items()}
         return np.full(chains * draws, 1 / (chains * draws)), self.model.fixed | learned
 
+    def _of_population(self, linear: LinearMap) -> LinearMap:
+        return LinearMap(linear.as_sparse()[:, self.model.predictor.population])
+
     def _coef_batches(self) -> Iterator[Array]:
-        to_coef = LinearMap(self.model.coordinates.to_coef.as_sparse()[:, self.model.predictor.population])
+        to_coef = self._of_population(self.model.coordinates.to_coef)
         yield np.ascontiguousarray(np.moveaxis(to_coef(self.unthinned.population), 2, 0))
 
     def batches(self) -> Iterator[Array]:
@@ -51,7 +55,12 @@ class ThinnedPosterior(Posterior):
             yield from self._coef_batches()
         weights, parameters = self._weighted_parameters()
         groups = group_parameters(self.model, parameters, len(weights))
-        drawn = [parameters[own.name] for own in self._reported]
+        population = self.unthinned.population.reshape(len(weights), 1, -1)
+        drawn = [
+            replace(own, linear=self._of_population(own.linear))(population, parameters)
+            for own in beside_coef(self.model).values()
+        ]
+        drawn += [parameters[own.name] for own in self._reported]
         drawn += [groups[name][own.columns].to_numpy() for name, own in self._learned_groups.items() if own.size]
         if drawn:
             yield np.ascontiguousarray(np.hstack(drawn).T).reshape(-1, *self.unthinned.population.shape[:2])

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from regzoo.models.beside import beside_coef
 from regzoo.models.model import Model
-from regzoo.models.types import Array
+from regzoo.models.types import Array, Parameters
 
 from .effects import GROUP_CORR, GROUP_SD, SMOOTH_SD
 
@@ -22,15 +23,22 @@ def _labelled(
 ) -> "xr.Dataset":
     import xarray as xr
 
-    dimensions = {"coef": ("term", "target"), "theta": ("coefficient", "target"), "y": ("obs", "target")}
+    columns, beside = model.coef_columns, beside_coef(model).values()
+    dimensions = {
+        "coef": ("term", "target" if columns is None else columns.name),
+        "theta": ("coefficient", "target"),
+        "y": ("obs", "target"),
+    }
     dimensions |= {own.name: (own.dimension,) for own in model.learned if own.dimension}  # type: ignore[misc]
     dimensions |= {name: (f"{name}_term",) for name in (GROUP_SD, GROUP_CORR, SMOOTH_SD)}  # type: ignore[misc]
+    dimensions |= {own.name: (own.labels.name,) for own in beside}  # type: ignore[misc]
     if labels and "row" in labels:
         dimensions["y"] = ("row", "target")
     data = {name: ((*leading, *dimensions.get(name, ()))[: values.ndim], values) for name, values in variables.items()}
     sizes = {dim: size for dims, values in data.values() for dim, size in zip(dims, values.shape, strict=True)}
     names: dict[Any, Any] = {own.dimension: own.labels for own in model.learned}
-    names |= {"term": model.terms, "target": model.targets}
+    names |= {"term": model.terms, "target": model.targets, "class": columns}
+    names |= {own.labels.name: own.labels for own in beside}
     names["coefficient"] = model.coordinates.names
     names |= labels or {}
     coords = {
@@ -39,6 +47,13 @@ def _labelled(
     if "obs" in coords:
         coords["obs"] = model.observation_labels
     return xr.Dataset(data, coords, attrs={"inference_library": "regzoo"} | attrs)
+
+
+def reported_draws(model: Model, theta: Array, parameters: Parameters) -> dict[str, Array]:
+    """`coef` and what is reported beside it, for theta by draw, target and coefficient."""
+    coef, columns = np.swapaxes(model.coordinates.to_coef(theta), 1, 2), model.coef_columns
+    coef = coef[..., 0] if columns is None else coef.reshape(len(theta), len(model.terms), len(columns))
+    return {"coef": coef} | {own.name: own(theta, parameters) for own in beside_coef(model).values()}
 
 
 def labelled_draws(model: Model, variables: Mapping[str, Array], labels: Labels = None, **attrs: Any) -> "xr.Dataset":

@@ -14,7 +14,7 @@ from regzoo.models.data.least_squares import LeastSquares
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.data.rows import AbsentRows, Margins
 from regzoo.models.errors import ModelError, NoAnswerError
-from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods import Gaussian, Location
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.limits import check_values
@@ -24,6 +24,7 @@ from regzoo.models.terms.effects import Smooth
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Parameters
 
+from ..density.coupling import observed_information
 from ..density.row_sums import RowSums
 from ..density.sampled import as_weighted
 from ..exact.mixture import Mixture
@@ -32,8 +33,9 @@ from ..linalg.system import ONE, GaussianSystem, gaussian_system
 from ..optimize.cross_validation import has_rows_to_spare
 from ..optimize.mode import Mode
 from ..optimize.penalty import loss_unit
-from .bands import after_selection, gaussian_bands, noise_share, other_bands
-from .curvature import covariance_root
+from .bands import after_selection, drawn_bands, gaussian_bands, is_by_draws, noise_share, other_bands
+from .coupled import coupled_noise, coupled_root
+from .curvature import covariance_root, normal_errors
 from .effects import fresh_variance, grouped_terms
 from .few_rows import restricted_noise, row_information, sigma_efficiency
 from .fit import Fit
@@ -60,6 +62,7 @@ class AroundMode(Fit):
     interval_parameters: Parameters | None = None
     held_out_error: Array | None = None
     mean_squared_length: float | None = None
+    coupled_root: Array | None = None
 
     @property
     def theta_centre(self) -> Array:
@@ -80,6 +83,7 @@ class AroundMode(Fit):
             "mode": lambda: self.mode if gaussian else replace(self.mode, information=self._information),
             "sandwich_root": lambda: self._sandwich[0],
             "sandwich_dof": lambda: self._sandwich[1],
+            "coupled_root": lambda: self._coupled,
             "interval_parameters": lambda: self._parameters,
             "held_out_error": lambda: self._held_out,
             "mean_squared_length": lambda: None if self._held_out is None else self._mean_squared_length,
@@ -100,6 +104,11 @@ class AroundMode(Fit):
             model.predictor.effects or isinstance(model.moments, Margins)
         ):
             return model.least_squares
+        # The information that guides a search over further predictors is not always the curvature.
+        if model.likelihood.further and not (model.predictor.effects or self.shrunk or self.coupled_root is not None):
+            with suppress(NoAnswerError):
+                if observed := observed_information(RowSums(as_weighted(model)), mode.theta[0], mode.parameters):
+                    return observed
         return mode.information or RowSums(as_weighted(model)).expand(mode.theta[0], mode.parameters)[1]
 
     @property
@@ -116,10 +125,20 @@ class AroundMode(Fit):
         return np.vstack([system.marginals(linear, ONE)[1] for system in self._systems])
 
     @cached_property
-    def _sandwich(self) -> tuple[Any, Any]:
+    def _sandwich(self) -> tuple[Any, Any, Any]:
         if self.sandwich_root is None and self.model.has_sampling_weights and not self.shrunk:
             return sandwich(self.model, self.mode, with_prior=self.kind != "MLE")
-        return self.sandwich_root, self.sandwich_dof
+        return self.sandwich_root, self.sandwich_dof, self.coupled_root
+
+    @cached_property
+    def _coupled(self) -> Array:
+        """As `coupled_root` gives it. With sandwich errors, it is the whole of their root if it has any rows."""
+        model, noise = self.model, coupled_noise(self.model)
+        if (known := self._sandwich[2]) is not None:
+            return known
+        if self.shrunk or not noise.size:
+            return np.zeros((0, model.size + noise.size))
+        return coupled_root(model, self.mode, self._information, self.kind != "MLE")
 
     @cached_property
     def _spare_rows(self) -> Array:
@@ -133,7 +152,11 @@ class AroundMode(Fit):
         likelihood = self.model.likelihood
         if self.model.predictor.effects:
             return False
-        return likelihood.additive and not isinstance(likelihood, Gaussian) and self.model.learned_sigma is not None
+        return (
+            isinstance(likelihood, Location)
+            and not isinstance(likelihood, Gaussian)
+            and self.model.learned_sigma is not None
+        )
 
     @cached_property
     def _parameters(self) -> Parameters | None:
@@ -168,6 +191,8 @@ class AroundMode(Fit):
         model = self.model
         if self.held_out_error is not None or self.shrinkage is None or has_rows_to_spare(model):
             return self.held_out_error
+        if is_by_draws(model):
+            return None
         penalties = [Penalty(l1, l2, model.predictor.loc) for l1, l2 in zip(*self.shrinkage, strict=True)]
         if isinstance(model.likelihood, Gaussian):
             return held_out_squares(model, self.mode, penalties)
@@ -182,21 +207,35 @@ class AroundMode(Fit):
         """Each designed row's squared length, over that of an average training row. Errors in theta grow with it."""
         return (tile.columns.matrix**2).sum(axis=1) / self._mean_squared_length
 
-    def marginals(self, linear: LinearMap) -> Mixture:
-        """Of a linear map of theta, by target and output."""
+    def marginals(self, linear: LinearMap, in_parameters: Array | None = None) -> Mixture:
+        """Of a linear map of theta, by target and output.
+
+        `in_parameters` adds errors through those of `coupled_noise`: by each of them, the outputs' slopes in it.
+        """
         if self.shrunk:
             return self._around(linear, np.full((1, len(linear)), np.nan), np.inf)
-        root, dof = self._sandwich
+        root, dof, _ = self._sandwich
         if root is None:
-            return self._by_curvature(linear)
-        squares = (np.square(linear(root[span])).sum(axis=0) for span in slices(len(root), 2**20 // len(linear) + 1))
+            return self._by_curvature(linear, in_parameters)
+        if len(self._coupled):
+            return self._around(linear, self._coupled_variance(linear, in_parameters), dof)
+        squares = (
+            np.square(linear(root[span])).sum(axis=0) for span in slices(len(root), 2**20 // max(len(linear), 1) + 1)
+        )
         return self._around(linear, sum(squares), dof)
 
-    def _by_curvature(self, linear: LinearMap) -> Mixture:
-        variance, dof = self._noise
+    def _coupled_variance(self, linear: LinearMap, in_parameters: Array | None) -> Any:
+        if not len(self._coupled):
+            return 0.0
+        thetas, free = np.hsplit(self._coupled, [self.model.size])
+        return np.square(linear(thetas) + (0.0 if in_parameters is None else free @ in_parameters)).sum(axis=0)
+
+    def _by_curvature(self, linear: LinearMap, in_parameters: Array | None = None) -> Mixture:
+        (variance, dof), copies = self._noise, self.model.predictor.copies
         # A group sd rests on its levels alone, however many rows they hold.
-        dof = min([dof, *(len(term.by_level) - 1 for term in grouped_terms(self.model))])
-        return self._around(linear, variance[:, None] * self._variance(linear), dof)
+        dof = min([dof, *(len(term.by_level) - copies for term in grouped_terms(self.model))])
+        square = variance[:, None] * self._variance(linear) + self._coupled_variance(linear, in_parameters)
+        return self._around(linear, square, dof)
 
     def _around(self, linear: LinearMap, square: Any, dof: float) -> Mixture:
         centre = linear(self.mode.theta)[None]
@@ -214,26 +253,62 @@ class AroundMode(Fit):
         variances, directions = np.linalg.eigh(corr)
         noise = (directions * np.sqrt(variances.clip(0))).T * np.sqrt(self._noise[0])
         roots = np.stack([covariance_root(self._information, own) for own in self._curvatures], axis=1)
-        return (noise[:, None, :, None] * roots).reshape(-1, targets, size)
+        root = (noise[:, None, :, None] * roots).reshape(-1, targets, size)
+        return np.vstack([root, self._coupled[:, None, :size]]) if len(self._coupled) else root
 
     @cached_property
     def _sample(self) -> Sample:
-        """Normal or Student-t around the estimate. Of the other parameters, only a Gaussian sigma varies."""
-        model, count, rng = self.model, CHAINS * DRAWS, np.random.default_rng(0)
+        """Normal or Student-t around the estimate. Of the others, a Gaussian sigma and `coupled_noise` vary."""
         if self.shrunk:
             raise NoAnswerError("A lasso or a tuned penalty leaves an estimate with no errors to draw. Use sample().")
-        check_values("The covariance of the coefficients", 3 * self.mode.theta.size**2, "Use sample().")
-        root, dof = self._covariance_root(), self.marginals(LinearMap(np.ones((1, model.size)))).dof
+        return self._drawn(CHAINS * DRAWS, np.random.default_rng(0))
+
+    def _drawn(self, count: int, rng: np.random.Generator) -> Sample:
+        model, noise = self.model, coupled_noise(self.model)
+        dof = self.marginals(LinearMap(np.ones((1, model.size)))).dof
         stretch = np.sqrt(dof / rng.chisquare(dof, (count, 1))) if np.isfinite(dof) else np.ones((count, 1))
-        theta = self.mode.theta + np.tensordot(stretch * rng.standard_normal((count, len(root))), root, 1)
-        parameters = {
-            name: value if name in model.fixed else np.tile(np.ravel(value), (count, 1))
-            for name, value in (self._parameters or self.mode.parameters).items()
-        }
+        if is_by_draws(model) and self._sandwich[0] is None:
+            errors = stretch * rng.standard_normal((count, len(self._coupled)))
+            given = stretch * normal_errors(self._information, self.mode.curvature[0], count, rng)
+            theta = self.mode.theta + (given + errors @ self._coupled[:, : model.size])[:, None]
+        else:
+            check_values("The covariance of the coefficients", 3 * self.mode.theta.size**2, "Use sample().")
+            root = self._covariance_root()
+            errors = stretch * rng.standard_normal((count, len(root)))
+            theta = self.mode.theta + np.tensordot(errors, root, 1)
+        parameters = self._repeated_parameters(count)
+        if len(self._coupled):
+            moves = errors[:, -len(self._coupled) :] @ self._coupled[:, model.size :]
+            parameters |= noise.values(noise.free(self.mode.parameters) + moves)
         if isinstance(model.likelihood, Gaussian) and model.learned_sigma:
             alone = not (model.predictor.effects or model.has_sampling_weights)
             parameters[SIGMA] = np.sqrt(self._noise[0]) * (stretch if alone else np.ones((count, 1)))
         return Sample(theta, parameters)
+
+    def _repeated_parameters(self, count: int) -> Parameters:
+        return {
+            name: value if name in self.model.fixed else np.tile(np.ravel(value), (count, 1))
+            for name, value in (self._parameters or self.mode.parameters).items()
+        }
+
+    def _at_the_mode(self, tile: Block) -> Sample:
+        """The estimate as a sample: one draw, or as many as it takes to average over the effects of new levels."""
+        count = CHAINS * DRAWS if tile.has_new_levels else 1
+        return Sample(
+            np.broadcast_to(self.mode.theta, (count, *self.mode.theta.shape)), self._repeated_parameters(count)
+        )
+
+    def _by_draws(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
+        bands = drawn_bands(self.model, self._drawn(2 * DRAWS, np.random.default_rng(0)), levels)
+
+        def predict(tile: Block) -> Array:
+            values, centre = bands(tile), self._at_the_mode(tile)
+            values[0] = self.model.likelihood.expected(centre.eta(self.model, tile), centre.parameters).mean(axis=0)
+            if self.shrunk:
+                values[1:3] = np.nan
+            return values
+
+        return predict
 
     def _answers_by_draws(self, linear: bool) -> bool:
         return False
@@ -245,10 +320,12 @@ class AroundMode(Fit):
 
     def _predictor(self, levels: tuple[float, float]) -> Callable[[Block], Array]:
         model, gaussian = self.model, isinstance(self.model.likelihood, Gaussian)
+        if is_by_draws(model):
+            return self._by_draws(levels)
         parameters = self._parameters or self.mode.parameters
         bands = None if gaussian else other_bands(model.likelihood, parameters, levels, self._noise[1])
         # Once, and not in each thread.
-        held_out, _ = self._held_out, self._sandwich
+        held_out, _ = self._held_out, self._coupled
 
         def predict(tile: Block) -> Array:
             design = LinearMap(tile.columns.matrix)

@@ -156,7 +156,7 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
 
 def _user_predictor(model: Model, block: Block, coef: Array) -> Array:
     """Without the offset, for coefficients by target and term."""
-    order, raw = model.coordinates.order, model.basis.raw_terms(block.x)
+    order, raw = model.predictor.first.order, model.basis.raw_terms(block.x)
     coef = coef if order is None else coef[:, np.argsort(order)]
     first = int(model.intercept)
     eta = coef[:, :first].sum(axis=1, keepdims=True) + coef[:, first : first + raw.shape[1]] @ raw.T

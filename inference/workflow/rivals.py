@@ -27,7 +27,7 @@ class Candidate:
 
     def on_features(self, names: list[str]) -> Array:
         """By target, the coefficients of a column of ones, of these features, and of the indexed columns."""
-        model, coordinates = self.model, self.model.coordinates
+        model, coordinates = self.model, self.model.predictor.first
         first, split = int(model.intercept), coordinates.dense_size
         slopes = LinearMap(coordinates.axes.to_features)(self.theta[:, first:split])
         constant = self.theta[:, :first].sum(axis=1) - slopes @ coordinates.centre
@@ -35,7 +35,7 @@ class Candidate:
         return np.column_stack([constant, features, self.theta[:, split:]])
 
     def on_terms(self, terms: pd.Index) -> Array:
-        return _by_name(self.model.coordinates.to_coef(self.theta), self.model.terms, terms)
+        return _by_name(self.model.predictor.first.to_coef(self.theta), self.model.terms, terms)
 
 
 def rivals(chosen: Candidate, candidates: list[Candidate]) -> Rivals | None:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..threads import slices, thread_map
-from ..types import Array
+from ..types import Array, Matrix
 from .columns import Columns, Indexed
+from .stacked import StackedColumns
 
 # A tile and the temporaries made from it should stay in one core's cache.
 TILE_CELLS = 2**16
@@ -40,6 +41,11 @@ class Block:
     The columns of many-level factors and of group effects are not in `x`, but `indexed`. In new rows,
     `fresh` has the same slots for levels that the fit never saw: a number for the level, and the multipliers.
     Once `x` is made into the columns that theta multiplies, `encoded` is what it was.
+
+    Attributes:
+        censoring: -1 where the response is at most `y`, 1 where it is at least `y`, and 0 where it was seen.
+        further: The columns of each further predictor, such as that of log sigma.
+        to_classes: In designed rows, takes theta to the coefficients of each class against the first.
     """
 
     x: Array
@@ -51,6 +57,9 @@ class Block:
     indexed: Indexed | None = None
     fresh: Indexed | None = None
     encoded: Array | None = None
+    censoring: Array | None = None
+    further: tuple["Block", ...] = ()
+    to_classes: Matrix | None = None
 
     def __len__(self) -> int:
         return len(self.x)
@@ -59,12 +68,40 @@ class Block:
         def cut(part: Any) -> Any:
             return None if part is None else part[rows]
 
-        per_row = map(cut, (self.x, self.y, self.weights, self.offset, self.trials))
-        return Block(*per_row, indexed=cut(self.indexed), fresh=cut(self.fresh))  # type: ignore[misc]
+        return Block(
+            x=self.x[rows],
+            y=self.y[rows],
+            weights=cut(self.weights),
+            offset=cut(self.offset),
+            trials=cut(self.trials),
+            indexed=cut(self.indexed),
+            fresh=cut(self.fresh),
+            censoring=cut(self.censoring),
+            further=tuple(map(cut, self.further)),
+            to_classes=self.to_classes,
+        )
 
     @property
-    def columns(self) -> Columns:
-        return Columns(self.x, self.indexed)
+    def columns(self) -> Columns | StackedColumns:
+        own = Columns(self.x, self.indexed)
+        if self.to_classes is not None:
+            return StackedColumns((own,) * (self.to_classes.shape[0] // own.size), self.to_classes)
+        if self.further:
+            return StackedColumns((own, *(Columns(other.x, other.indexed) for other in self.further)))
+        return own
+
+    @property
+    def has_new_levels(self) -> bool:
+        return any(own.fresh is not None for own in (self, *self.further))
+
+    def of_further(self, number: int) -> "Block":
+        """These rows, with the columns of one further predictor alone."""
+        return replace(self.further[number], weights=self.weights, trials=self.trials, dropped=self.dropped)
+
+    @property
+    def responses(self) -> "Block":
+        """Without the columns, so that it costs little to pick rows from it."""
+        return replace(self, x=self.y, indexed=None, fresh=None, further=(), to_classes=None)
 
     @property
     def observations(self) -> Array | None:
@@ -75,7 +112,7 @@ class Block:
 
     @property
     def response(self) -> Array:
-        return self.y[:, 0]
+        return self.y[..., 0]
 
     @property
     def has_whole_weights(self) -> bool:

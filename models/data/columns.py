@@ -43,6 +43,10 @@ class Columns:
     indexed: Indexed | None = None
 
     @property
+    def size(self) -> int:
+        return self.dense.shape[1] + (self.indexed.size if self.indexed else 0)
+
+    @property
     def matrix(self) -> Matrix:
         if self.indexed is None:
             return self.dense

@@ -40,6 +40,8 @@ class Moments:
     mean: Array
     root: Array
     indexed: IndexedMoments | None = None
+    # Those of each further predictor's columns.
+    further: tuple["Moments", ...] = ()
 
     @cached_property
     def sd(self) -> Array:

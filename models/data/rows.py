@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -66,9 +66,11 @@ class MemoryRows(Rows):
             part.flags.writeable = False
             return part
 
-        block = self.block
-        x, y, weights, offset, trials = map(own, (block.x, block.y, block.weights, block.offset, block.trials))
-        object.__setattr__(self, "block", Block(x, y, weights, offset, trials, block.dropped, block.indexed))
+        def owned(block: Block) -> Block:
+            parts = {name: own(getattr(block, name)) for name in ("x", "y", "weights", "offset", "trials", "censoring")}
+            return replace(block, **parts, further=tuple(map(owned, block.further)))
+
+        object.__setattr__(self, "block", owned(self.block))
         object.__setattr__(self, "index", self.index.copy())
 
     @classmethod
@@ -103,6 +105,17 @@ class MemoryRows(Rows):
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         # A pickle owns its numbers, so it needs no loan.
         return (MemoryRows, (self.block, self.index)) if self.saveable() is self else (AbsentRows, ())
+
+
+@dataclass(frozen=True, eq=False)
+class FurtherRows(Rows):
+    """Rows as one further predictor sees them."""
+
+    rows: Rows
+    number: int
+
+    def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        return self.rows.reduce(lambda block: summarise(block.of_further(self.number)), merge)
 
 
 def _not_kept(purpose: str) -> NoAnswerError:
@@ -143,4 +156,4 @@ class Margins:
     def root(self) -> Array:
         raise _not_kept("This")
 
-    indexed = root
+    indexed = further = root

@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,8 @@ from ..limits import check_design
 from ..types import Array
 from .encoder import Encoder
 from .expressions import Variable
-from .parsing import Formula, columns_of, parse
+from .outcomes import classes, failure_and_success, ordered_levels
+from .parsing import Formula, columns_of, parse, parse_further
 from .reader import Reader
 from .review import refuse_alike_levels, refuse_named_identifiers, refuse_numeric_identifiers, refuse_text_identifiers
 from .survey import Survey
@@ -31,13 +32,20 @@ from .weights import SAMPLING, counted
 
 @dataclass(frozen=True)
 class Request:
-    """How the user asked for the data to be read, and what the likelihood and basis need of it."""
+    """How the user asked for the data to be read, and what the likelihood and basis need of it.
+
+    Attributes:
+        labels: What kind of labels the response is, if any. `success` and `order` say more of them.
+        further: By name, the formulas of further predictors.
+    """
 
     intercept: bool
     missing: str
     success: object
+    order: Iterable[object] | None
     extras: Mapping[str, Any]
-    binary: bool
+    further: Mapping[str, str]
+    labels: Literal["binary", "classes", "ordered"] | None
     frequencies: bool
     with_spans: bool
     may_index: bool
@@ -58,12 +66,12 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     if by_formula:
         if isinstance(source, np.ndarray):
             source = pd.DataFrame(source, columns=columns, copy=False)
-        formula = parse(first, columns, extras, request.intercept, request.binary)
+        formula = parse(first, columns, extras, request.intercept, request.labels is not None)
     else:
-        targets = _targets(second, columns)
+        targets = target_columns(second, columns)
         taken = set(columns_of(list(extras.values())))
         names = tuple(name for name in columns if name not in taken)
-        if isinstance(source, np.ndarray) and taken.intersection(columns):
+        if isinstance(source, np.ndarray) and (taken.intersection(columns) or request.further):
             source = pd.DataFrame(source, columns=columns, copy=False)
         terms = tuple((Variable(name),) for name in names)
         formula = Formula(tuple(map(Variable, targets)), terms, request.intercept, extras, swept=names)
@@ -71,19 +79,37 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
 
     if formula.extras.keys() >= {"weights", SAMPLING}:
         raise ModelError("Give weights or sampling_weights, not both: each says what a row stands for.")
-    binary = request.binary and "trials" not in formula.extras
-    if request.success is not None and not binary:
+    if "trials" in formula.extras and request.labels in ("classes", "ordered"):
+        raise ModelError("Trials are for logistic(). Give each class a row of its own, with its count as weights=.")
+    labelled = request.labels is not None and "trials" not in formula.extras
+    if request.success is not None and not labelled:
         raise ModelError("success= picks a label, but this response counts successes. Drop success=.")
-    reader = Reader(formula, binary, request.missing, {})
+    if request.further:
+        further = {name: parse_further(name, text, columns, formula) for name, text in request.further.items()}
+        formula = replace(formula, further=further)
+    reader = Reader(formula, labelled, request.missing, {})
     read = _read_partitioned if is_dask(data) else _read_in_memory
     survey, make_rows, in_memory = read(reader, joined(data, beside) if is_dask(data) else source, beside, request)
-    refuse_text_identifiers(formula, survey)
+    for own in formula.predictors:
+        refuse_text_identifiers(own, survey)
     refuse_alike_levels(formula, survey)
-    encoder = Encoder.fit(reader, survey, request.success, request.may_index)
+    outcomes = _outcomes(formula.responses[0].text, survey, request, source, beside) if labelled else None
+    encoder = Encoder.fit(reader, survey, outcomes, request.may_index)
     reported = ["Intercept", *encoder.names] if formula.intercept else encoder.names
     if repeated := [name for name, count in Counter(reported).items() if count > 1]:
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
     return encoder, make_rows(encoder), survey.spans, in_memory
+
+
+def _outcomes(name: str, survey: Survey, request: Request, source: Any, beside: Mapping[str, Any]) -> tuple[str, ...]:
+    if request.labels == "binary":
+        return failure_and_success(name, survey, request.success)
+    if request.labels == "classes":
+        return classes(name, survey)
+    column = beside[name] if name in beside else source[name] if name in column_names(source) else None
+    dtype = getattr(column, "dtype", None)
+    is_ordered = getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False)
+    return ordered_levels(name, survey, request.order, bool(is_ordered))
 
 
 def require_rows(count: int, dropped: Dropped) -> None:
@@ -101,7 +127,7 @@ def _extra(name: str, value: Any, columns: list[str]) -> Variable:
     return Variable(value, is_column=value in columns)
 
 
-def _targets(y: Any, predictors: list[str]) -> dict[str, Any]:
+def target_columns(y: Any, predictors: list[str]) -> dict[str, Any]:
     """The columns of y by name."""
     if is_arrow(y):
         # Such a column has no index, so it pairs with X by position.
@@ -139,7 +165,8 @@ def _read_in_memory(reader: Reader, source: Any, beside: Mapping[str, Any], requ
     table, dropped = reader.complete_rows(source, beside)
     require_rows(len(table), dropped)
     table = counted(reader.formula, table, request.frequencies)
-    refuse_numeric_identifiers(reader.formula, table, len(source))
+    for own in reader.formula.predictors:
+        refuse_numeric_identifiers(own, table, len(source))
 
     def make_rows(encoder: Encoder) -> Rows:
         block = _encode(encoder, table, dropped, request.faults)
@@ -167,7 +194,8 @@ def _read_partitioned(reader: Reader, frame: Any, beside: Mapping[str, Any], req
 
     all_numbers = all(dtype.kind in "biuf" for dtype in frame[used].dtypes)
     learns = SAMPLING in reader.formula.extras or any(variable.learns for variable in reader.variables)
-    if all_numbers and not (reader.binary or with_spans or learns or reader.formula.smooths):
+    smooths = any(own.smooths for own in reader.formula.predictors)
+    if all_numbers and not (reader.label_variables or with_spans or learns or smooths):
         survey = Survey(kinds=dict.fromkeys(used, False))
     else:
         survey = reduce_partitions(partitions, survey_partition, add)

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Literal
 
@@ -14,18 +14,18 @@ import pandas as pd
 from ..data.block import Block, Dropped
 from ..data.columns import Indexed
 from ..data.dates import DAY_FIRST, DURATION, MONTH_FIRST
-from ..data.labels import find_levels, label_text, same_number
+from ..data.labels import find_levels, same_number
 from ..data.table import Table, as_source, column_names
 from ..errors import DataError, FormulaError, listing
 from ..limits import check_design, check_levels
 from ..types import Array
+from .censoring import CENSORED, censoring_of
 from .coding import Part, Term, code_terms, term_names
 from .expressions import Variable
 from .factors import Labelled, categorical
 from .groups import Group
 from .indexing import IndexedFactor, indexed_factors, worth_indexing
 from .learned import State
-from .outcomes import both_labels, first_is_success
 from .parsing import columns_of
 from .reader import Reader
 from .splines import Spline
@@ -34,6 +34,8 @@ from .weights import SAMPLING, as_weights
 
 # Which group effects rows get: those of levels seen in training, fresh ones for new levels too, or none.
 type Levels = Literal["seen", "new", "none"]
+
+_IN_A_BLOCK = {SAMPLING: "weights", CENSORED: "censoring"}
 
 
 def which_levels(new_levels: bool, effects: bool) -> Levels:
@@ -44,7 +46,13 @@ def which_levels(new_levels: bool, effects: bool) -> Levels:
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """`outcomes` are the failure and the success of a binary response, and `indexed` the many-level factors."""
+    """For one formula.
+
+    Attributes:
+        outcomes: The labels of the response, if it has them. Of a binary one, the failure and then the success.
+        indexed: The many-level factors.
+        further: By name, the encoders of further predictors.
+    """
 
     reader: Reader
     terms: tuple[Term, ...]
@@ -53,14 +61,18 @@ class Encoder:
     indexed: tuple[str, ...] = ()
     groups: tuple[Group, ...] = ()
     splines: tuple[Spline, ...] = ()
+    further: dict[str, "Encoder"] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, reader: Reader, survey: Survey, success: object, may_index: bool) -> "Encoder":
+    def fit(cls, reader: Reader, survey: Survey, outcomes: tuple[str, ...] | None, may_index: bool) -> "Encoder":
         formula = reader.formula
-        for variable in (*(() if reader.binary else formula.responses), *formula.extras.values()):
-            if variable.text in survey.counts or variable.text in survey.widths:
-                raise FormulaError(f"{variable.text!r} must be one column of numbers. Only logistic() models labels.")
-        outcomes = _outcomes(formula.responses[0].text, survey, success) if reader.binary else None
+        for variable in (*formula.responses, *formula.extras.values()):
+            is_labels = variable.text in survey.counts and variable not in reader.label_variables
+            if is_labels or variable.text in survey.widths:
+                raise FormulaError(
+                    f"{variable.text!r} must be one column of numbers. "
+                    "Only logistic(), categorical() and ordinal() model labels."
+                )
         reader = replace(reader, kinds=survey.kinds, dates=survey.dates)
         terms = code_terms(formula, survey)
         indexed = worth_indexing(terms, formula.intercept) if may_index and survey.counts else ()
@@ -69,7 +81,12 @@ class Encoder:
         if repeated := [name for name, count in effects.items() if count > 1]:
             raise FormulaError(f"The formula has {listing(repeated)} twice. A bar implies 1, unless it is (0 + x | g).")
         splines = tuple(Spline.fit(smoothing, survey) for smoothing in formula.smooths)
-        encoder = cls(reader, terms, survey.states, outcomes, indexed, groups, splines)
+        # A further predictor's intercept has a proper prior, which ties all its columns together.
+        further = {
+            name: cls.fit(replace(reader, formula=own), survey, outcomes, may_index=False)
+            for name, own in formula.further.items()
+        }
+        encoder = cls(reader, terms, survey.states, outcomes, indexed, groups, splines, further)
         check_design(survey.largest_block, len(encoder.dense_names) + encoder.spline_columns)
         by_factor = Counter[str]()
         for group in groups:
@@ -179,7 +196,8 @@ class Encoder:
         x = table.numbers if plain else self._dense(self.dense_terms, table)
         if self.splines:
             x = np.hstack([x, *(self._smooth(spline, table) for spline in self.splines)])
-        block = Block(x, y, **per_row, indexed=self._indexed(table) if self.indexed else None)
+        further = tuple(own._encode(table, y, levels) for own in self.further.values())
+        block = Block(x, y, **per_row, indexed=self._indexed(table) if self.indexed else None, further=further)
         return self._with_groups(block, table, levels) if self.groups else block
 
     def _columns(self, part: Part, table: Table) -> Array:
@@ -193,7 +211,7 @@ class Encoder:
         """Training rows as numbers."""
         formula = self.reader.formula
         y = np.empty((len(table), len(formula.responses)))
-        extras = {"weights" if name == SAMPLING else name: np.zeros(0) for name in formula.extras}
+        extras = {_IN_A_BLOCK.get(name, name): np.zeros(0) for name in formula.extras}
         if len(table):
             for at, response in enumerate(formula.responses):
                 value = self._evaluate(response, table)
@@ -205,7 +223,18 @@ class Encoder:
         extras = {name: self._evaluate(variable, table) for name, variable in variables.items()}
         if (trials := extras.get("trials")) is not None:
             table.refuse((trials < 0) | (trials % 1 != 0), "trials is not a whole number", "It counts attempts.")
+        if CENSORED in extras:
+            extras[_IN_A_BLOCK[CENSORED]] = censoring_of(extras.pop(CENSORED), table)
         return extras
+
+    def without_effects(self, block: Block) -> Block:
+        """Training rows, with all group effects at zero."""
+        if block.indexed and self.groups:
+            grouped = sum(len(group.columns) for group in self.groups)
+            values = np.pad(block.indexed.values[:, :-grouped], ((0, 0), (0, grouped)))
+            block = replace(block, indexed=replace(block.indexed, values=values))
+        further = zip(self.further.values(), block.further, strict=True)
+        return replace(block, further=tuple(own.without_effects(columns) for own, columns in further))
 
     def new_rows(
         self, data: Any, supplied: Mapping[str, Any], levels: Levels = "seen"
@@ -229,7 +258,7 @@ class Encoder:
         for name, variable in formula.extras.items():
             if name == "offset" and name not in extras and variable.text == "(offset)":
                 raise DataError("The model has an offset, so new rows need one too. Pass offset=.")
-            if name == "offset" or (name != SAMPLING and present.issuperset(variable.columns)):
+            if name == "offset" or (name not in (SAMPLING, CENSORED) and present.issuperset(variable.columns)):
                 extras.setdefault(name, variable)
         variables = [*(formula.population_factors if levels == "none" else formula.factors), *extras.values()]
         if (
@@ -254,7 +283,8 @@ class Encoder:
 
     def _refuse_lost_spelling(self, source: pd.DataFrame | Array) -> None:
         """The number 3.1 may have been the label 3.1 or the label 3.10."""
-        for part in (part for term in self.terms for part in term if part.levels):
+        terms = [term for own in (self, *self.further.values()) for term in own.terms]
+        for part in (part for term in terms for part in term if part.levels):
             name = part.variable.text if part.variable.is_column else part.variable.label_column
             if name is None or not len(source):
                 continue
@@ -276,13 +306,3 @@ def _codes(name: str, value: Any, levels: tuple[str, ...], table: Table) -> Arra
             f"The fit knows {listing(levels)}. Drop such rows, or refit with them.",
         )
     return codes
-
-
-def _outcomes(name: str, survey: Survey, success: object) -> tuple[str, ...]:
-    levels = both_labels(name, survey, success)
-    if success is not None:
-        (position,) = find_levels([label_text(success)], levels)
-        if position < 0:
-            raise DataError(f"success={success!r} is not a label of {name!r}, which has {listing(levels)}.")
-        return levels[::-1] if position == 0 else levels
-    return levels[::-1] if name not in survey.listed and first_is_success(*levels) else levels

@@ -1,10 +1,12 @@
-"""The two labels of a binary response, and which of them is the success."""
+"""The labels of a response: failure and success, classes, or ordered levels."""
 
 import re
+from collections.abc import Iterable
 
-from ..data.labels import find_levels, label_text, level_name
+from ..data.labels import find_levels, label_text, level_name, sorted_levels
 from ..data.tokens import NUMBER
-from ..errors import DataError, listing
+from ..errors import DataError, LimitError, ModelError, listing
+from ..limits import MAX_CLASSES, MAX_ORDERED_LEVELS
 from .survey import Survey
 
 # Either label of such a pair tells what the other is.
@@ -22,7 +24,54 @@ _FAILURE_WORDS = {
 _NEGATIONS = ("no", "non", "not", "un", "in", "im", "dis", "never", "without", "didnot")
 
 
-def both_labels(name: str, survey: Survey, success: object) -> tuple[str, ...]:
+def failure_and_success(name: str, survey: Survey, success: object) -> tuple[str, ...]:
+    levels = _both_labels(name, survey, success)
+    if success is not None:
+        (position,) = find_levels([label_text(success)], levels)
+        if position < 0:
+            raise DataError(f"success={success!r} is not a label of {name!r}, which has {listing(levels)}.")
+        return levels[::-1] if position == 0 else levels
+    return levels[::-1] if name not in survey.listed and first_is_success(*levels) else levels
+
+
+def classes(name: str, survey: Survey) -> tuple[str, ...]:
+    """Those that occur, in their declared or sorted order."""
+    return _counted(name, survey.levels(name), "classes", MAX_CLASSES)
+
+
+def ordered_levels(name: str, survey: Survey, order: Iterable[object] | None, is_ordered: bool) -> tuple[str, ...]:
+    """Lowest first, with any that are declared but in no row. `is_ordered` says whether the column's type is."""
+    seen = list(survey.counts[name])
+    levels = survey.declared.get(name) or seen
+    if order is not None:
+        levels = [level_name(level) for level in order]
+        if len(set(levels)) < len(levels):
+            raise ModelError("order= must list each level once, from the lowest to the highest.")
+        places = find_levels(seen, levels)
+        if stray := [level for level, place in zip(seen, places, strict=True) if place < 0]:
+            raise DataError(f"{name!r} has the values {listing(sorted(stray))}, which are not in order=.")
+    elif not (survey.declared.get(name) and (is_ordered or name in survey.listed)):
+        levels = sorted_levels(levels)
+        if not all(NUMBER.fullmatch(level.removesuffix("+")) or level in ("False", "True") for level in levels):
+            raise DataError(
+                f"The levels of {name!r} have no order: {listing(levels)}. Pass order=[...], from the lowest to the "
+                "highest, or make the column an ordered categorical."
+            )
+    return _counted(name, tuple(levels), "levels", MAX_ORDERED_LEVELS)
+
+
+def _counted(name: str, labels: tuple[str, ...], what: str, most: int) -> tuple[str, ...]:
+    if len(labels) < 2:
+        raise DataError(f"The response {name!r} needs at least two {what}, but has only {listing(labels)}.")
+    if len(labels) > most:
+        raise LimitError(
+            f"The response {name!r} has {len(labels):,} {what}, and the limit is {most}. Merge some, or if it is a "
+            "measurement, use linear()."
+        )
+    return labels
+
+
+def _both_labels(name: str, survey: Survey, success: object) -> tuple[str, ...]:
     """In their declared or sorted order. One of them may be in no row, if it is known all the same."""
     levels = survey.levels(name)
     fractions = [level for level in levels if NUMBER.fullmatch(level) and float(level) % 1]
@@ -36,7 +85,7 @@ def both_labels(name: str, survey: Survey, success: object) -> tuple[str, ...]:
     if len(levels) > 2:
         raise DataError(
             f"A Bernoulli response needs exactly two labels, but {name!r} has {len(levels):,}: {listing(levels)}. "
-            "Recode it to two, or pass trials= if it counts successes."
+            "Use categorical() for classes, or ordinal() if they have an order. Pass trials= if it counts successes."
         )
     for pair in (tuple(survey.declared.get(name, ())), *_KNOWN_PAIRS):
         names_success = success is None or find_levels([label_text(success)], pair) != [-1]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -22,6 +22,7 @@ class Formula:
     Attributes:
         extras: The weights, offset and trials, where given.
         swept: The columns that came in through `.` without being named.
+        further: By name, the formulas of further predictors, such as that of log sigma.
     """
 
     responses: tuple[Variable, ...]
@@ -32,17 +33,24 @@ class Formula:
     text: str | None = None
     groups: tuple[Grouping, ...] = ()
     smooths: tuple[Smoothing, ...] = ()
+    further: dict[str, "Formula"] = field(default_factory=dict)
+
+    @property
+    def predictors(self) -> list["Formula"]:
+        """This one, and the further ones."""
+        return [self, *self.further.values()]
 
     @property
     def population_factors(self) -> list[Variable]:
         """The variables of all terms but group effects."""
-        variables = [factor for term in self.terms for factor in term]
-        variables += [variable for smooth in self.smooths for variable in smooth.variables]
+        variables = [factor for own in self.predictors for term in own.terms for factor in term]
+        variables += [variable for own in self.predictors for smooth in own.smooths for variable in smooth.variables]
         return list({variable.text: variable for variable in variables}.values())
 
     @property
     def factors(self) -> list[Variable]:
-        grouped = [variable for group in self.groups for term in (*group.terms, group.by) for variable in term]
+        groups = [group for own in self.predictors for group in own.groups]
+        grouped = [variable for group in groups for term in (*group.terms, group.by) for variable in term]
         return list(dict.fromkeys([*self.population_factors, *grouped])) if grouped else self.population_factors
 
 
@@ -124,6 +132,20 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
         groups=groups,
         smooths=tuple(dict.fromkeys(smooths)),
     )
+
+
+def parse_further(name: str, text: str, columns: Sequence[str], main: Formula) -> Formula:
+    """A formula with no left side, as in sigma="~ x". Its `.` leaves out the response and the weights."""
+    left, tilde, right = text.partition("~")
+    if not tilde or left.strip() not in ("", name):
+        raise FormulaError(f"{name}= takes a formula with no left side, such as '~ x' or '~ 1', not {text!r}.")
+    taken = columns_of([*main.responses, *main.extras.values()])
+    formula = parse(f"_ ~ {right}", ["_", *(column for column in columns if column not in taken)], {}, True, False)
+    if formula.extras:
+        raise FormulaError(f"The formula of {name}= takes no offset.")
+    if used := set(columns_of(formula.factors)) & set(columns_of(main.responses)):
+        raise FormulaError(f"The response {used.pop()!r} cannot be a predictor in {name}=.")
+    return replace(formula, responses=main.responses, text=f"~ {right.strip()}")
 
 
 def _groupings(left: str, correlated: bool, right: str, columns: Sequence[str]) -> list[Grouping]:

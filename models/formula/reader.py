@@ -14,6 +14,7 @@ from ..data.table import Table, attached, select
 from ..data.values import read_column
 from ..errors import DataError
 from ..types import Array
+from .censoring import CENSORED
 from .expressions import Variable
 from .parsing import Formula, columns_of
 from .weights import with_positive_weights
@@ -24,14 +25,14 @@ class Reader:
     """How a formula's columns are read.
 
     Attributes:
-        binary: Whether the response is a pair of labels.
+        labelled: Whether the response is labels.
         missing: "drop" or "raise".
         kinds: Whether each text column held labels in training. New data must follow suit.
         dates: For each column that held dates in training, how they were read.
     """
 
     formula: Formula
-    binary: bool
+    labelled: bool
     missing: str
     kinds: Mapping[str, bool]
     dates: Mapping[str, str] = field(default_factory=dict)
@@ -41,10 +42,16 @@ class Reader:
         return [*self.formula.factors, *self.formula.responses, *self.formula.extras.values()]
 
     @cached_property
+    def label_variables(self) -> list[Variable]:
+        """Beside the predictors: a response of labels, and the marks of censoring."""
+        extras = self.formula.extras
+        return [*(self.formula.responses if self.labelled else ()), *([extras[CENSORED]] if CENSORED in extras else [])]
+
+    @cached_property
     def label_columns(self) -> set[str]:
         """Columns that are labels whatever they look like."""
         as_labels = {v.label_column for v in self.variables if not v.is_column} - {None}
-        responses = set(self.formula.responses) if self.binary else set()
+        responses = set(self.label_variables)
         as_labels |= {response.text for response in responses if response.is_column}
         if not as_labels:
             return {name for name, is_label in self.kinds.items() if is_label}
@@ -56,11 +63,11 @@ class Reader:
     def table(self, source: pd.DataFrame | Array, variables: list[Variable], beside: Mapping[str, Any]) -> Table:
         """The columns that `variables` use, from `source` or from the separate columns `beside` it."""
         labels = self.label_columns
-        targets = [] if self.binary else list(self.formula.responses)
-        numbers = {v.text for v in (*targets, *self.formula.extras.values()) if v.is_column}
+        outside = *self.formula.responses, *self.formula.extras.values()
+        numbers = {v.text for v in outside if v.is_column and v not in self.label_variables}
         numbers |= {name for name, is_label in self.kinds.items() if not is_label}
         # Responses stay apart, so that the predictors are one matrix that needs no second copy.
-        apart = {v.text for v in (*self.formula.responses, *self.formula.extras.values()) if v.is_column}
+        apart = {v.text for v in outside if v.is_column}
         names = [name for name in columns_of(variables) if name not in beside]
         dates = self._dates(source, [name for name in names if name not in labels and name not in numbers])
         table = select(source, names, labels, numbers, apart, dates)

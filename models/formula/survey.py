@@ -60,9 +60,9 @@ class Survey:
         if SAMPLING in reader.formula.extras:
             survey.states[SAMPLING] = sampling_state(reader.formula, table)
         factors, formula = {}, reader.formula
-        smoothed = {smooth.x for smooth in formula.smooths}
+        smoothed = {smooth.x for own in formula.predictors for smooth in own.smooths}
         for variable in reader.variables:
-            is_label = reader.binary and variable in reader.formula.responses
+            is_label = variable in reader.label_variables
             if variable.is_column and variable.text in table.positions and not (with_spans or variable in smoothed):
                 continue
             value = variable.evaluate(table, survey.states)
@@ -78,8 +78,9 @@ class Survey:
                     survey.spans[variable.text] = span(value)
                 if variable in smoothed:
                     survey.distinct[variable.text] = _distinct(value)
-        grouped = [term for group in formula.groups for term in (*group.terms, group.by)]
-        for term in [*formula.terms, *grouped] if factors else ():
+        terms = [term for own in formula.predictors for term in own.terms]
+        terms += [term for own in formula.predictors for group in own.groups for term in (*group.terms, group.by)]
+        for term in terms if factors else ():
             names = tuple(variable.text for variable in term if variable.text in factors)
             if len(names) > 1 and names not in survey.cells:
                 survey.cells[names] = set(cells([factors[name] for name in names])[1])

@@ -1,28 +1,41 @@
-"""The one protocol of a likelihood, and two parents that fill in part of it.
+"""The one protocol of a likelihood, and the parents that fill in part of it.
 
 `eta` is the linear predictor, offset included. Rows run along its last axis, and any axes before that are draws,
-against which the likelihood's own parameters broadcast. With several targets, the last axis but one holds those.
+against which the likelihood's own parameters broadcast. With several targets or several predictors, the last axis
+but one holds those.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
-from typing import Any, ClassVar
+from dataclasses import fields, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ..data.block import Block
+from ..errors import NoAnswerError
 from ..parameters import Parameter
 from ..priors.base import PositivePrior, check_positive
 from ..types import Array, Parameters, Tensor
 from .quantiles import count_quantiles, even_levels, tail_quantiles
+from .tails import far_log_tail
 
 # The parameter that relative priors are measured in.
 SIGMA = "sigma"
 _SIMULATIONS = 500
+_TINY = 1e-280
 
 # From draws of eta for some rows, the bounds between which a new observation of each falls.
 type Bounds = Callable[[Array, Block], Array]
+# A PyMC distribution, and its keywords.
+type Distribution = tuple[Any, Parameters]
+
+
+class Margin(NamedTuple):
+    """For each row, a sum of multiples of eta, and of the parameters, whose growth cannot lower its likelihood."""
+
+    eta: Array
+    parameters: Array | None = None
 
 
 class Likelihood(ABC):
@@ -44,6 +57,20 @@ class Likelihood(ABC):
     multivariate: ClassVar[bool] = False
     # Whether the information depends on eta, so that the Jeffreys prior is not flat.
     information_varies: ClassVar[bool] = False
+    # Whether `information` is Fisher's for one predictor, so that the Jeffreys prior can be made of it.
+    has_jeffreys: ClassVar[bool] = True
+    # Whether errors in its parameters say nothing of errors in the coefficients. If not, all are found together.
+    orthogonal: ClassVar[bool] = True
+    # Whether eta has an axis of predictors, and the information two.
+    stacked: ClassVar[bool] = False
+    # The names of the predictors after the first.
+    further: ClassVar[tuple[str, ...]] = ()
+    # Whether the intercept is reported as a part of its cutpoints.
+    holds_intercept: ClassVar[bool] = False
+    # A parameter that has moved so far up, or down, from its initial value is on its way to infinity, or to zero.
+    e_folds: ClassVar[tuple[float, float]] = 8.0, 13.0
+    # The labels of a response that is one of several classes.
+    classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name, value in self.parameters.items():
@@ -53,13 +80,34 @@ class Likelihood(ABC):
     def parameters(self) -> dict[str, float | PositivePrior]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
+    @property
+    def family(self) -> "Likelihood":
+        """Itself, without any censoring or further predictors."""
+        return self
+
+    @property
+    def separable(self) -> bool:
+        """Whether some data could let it rise for ever as coefficients run to infinity."""
+        return self.information_varies
+
+    def at_its_maximum(self) -> Self:
+        """The likelihood to maximise. It differs if some parameters are known to be on their boundary there."""
+        return self
+
     def declare(self, targets: Sequence[str]) -> tuple[Parameter, ...]:
         """Its parameters, in a model of these targets."""
         return tuple(Parameter(name, value) for name, value in self.parameters.items())
 
-    @abstractmethod
+    def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
+        """Of one observation. A subclass defines this, or else `observe`."""
+        raise NoAnswerError(f"{type(self).__name__} needs a method `distribution` for this PyMC graph.")
+
     def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
         """The observed PyMC variable, named y."""
+        family, arguments = self.distribution(eta, block, parameters)
+        if self.additive:
+            return family("y", **arguments, observed=block.response, **shape)
+        return self.observe_repeated(family, block, arguments, **shape)
 
     @abstractmethod
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
@@ -78,19 +126,26 @@ class Likelihood(ABC):
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The slope in eta of each row's log likelihood. A formula is faster than these differences."""
-        step = self._step(parameters)
-        up, down = (self.log_density(at, block, parameters) for at in (eta + step, eta - step))
-        return (up - down) / (2 * step)
+        return self.slopes(lambda near: self.log_density(near, block, parameters), eta, parameters)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The Fisher information of each row: the W of X'WX. This one holds for an exponential family."""
-        step = self._step(parameters)
-        slope = (self.mean(eta + step) - self.mean(eta - step)) / (2 * step)
-        return self.repeated(slope**2 / self.variance(eta, parameters), block)
+        return self.repeated(self.slopes(self.mean, eta, parameters) ** 2 / self.variance(eta, parameters), block)
 
-    def _step(self, parameters: Parameters) -> Any:
+    def steps(self, eta: Array, parameters: Parameters) -> Any:
         """For differences in eta, which is in the response's units if the noise is additive."""
         return 1e-5 * parameters[SIGMA] if self.additive else 1e-5
+
+    def slopes(self, function: Callable[[Array], Array], eta: Array, parameters: Parameters, times: float = 1) -> Array:
+        """Of each row's values in its eta, by central differences of so many `steps`."""
+        steps = times * self.steps(eta, parameters)
+        if not self.stacked:
+            return (function(eta + steps) - function(eta - steps)) / (2 * steps)
+        steps, slopes = np.broadcast_to(steps, eta.shape), []
+        for at, predictor in enumerate(np.eye(eta.shape[-2])[:, :, None]):
+            change = function(eta + steps * predictor) - function(eta - steps * predictor)
+            slopes.append(change / (2 * steps[..., at if change.ndim < eta.ndim else [at], :]))
+        return np.stack(slopes, axis=-2)
 
     def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         """`information` in PyTensor, for the Jeffreys prior. Most NumPy functions take tensors too."""
@@ -101,6 +156,29 @@ class Likelihood(ABC):
         rng = np.random.default_rng(0)
         below = sum(self.draw(eta, block, parameters, rng) <= value for _ in range(_SIMULATIONS))
         return np.asarray(below + 0.5) / (_SIMULATIONS + 1)
+
+    def survival(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """P(y > value). A formula of its own keeps the digits of small ones."""
+        return 1 - self.cdf(value, eta, block, parameters)
+
+    def log_tail(self, side: int, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """Of one observation that is at least the row's response if `side` is 1, and at most that if it is -1."""
+        y = block.response
+        if side < 0:
+            tail = self.cdf(y, eta, block, parameters)
+        else:
+            tail = np.where(self.discrete & (y == 0), 1.0, self.survival(y - self.discrete, eta, block, parameters))
+        result, underflows = np.log(np.maximum(tail, _TINY)), tail < _TINY
+        if len(rows := np.flatnonzero(underflows.reshape(-1, len(y)).any(axis=0))):
+            own = self.singly(block.responses[rows])
+
+            def log_density(values: Array) -> Array:
+                return self.log_density(eta[..., rows], replace(own, y=values[..., None]), parameters)
+
+            with np.errstate(all="ignore"):
+                far = far_log_tail(log_density, y[rows], side, self.discrete)
+            result[..., rows] = np.where(underflows[..., rows], far, result[..., rows])
+        return result
 
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
         """Two quantiles of a new observation, over so many draws of eta and of the parameters."""
@@ -114,14 +192,22 @@ class Likelihood(ABC):
         """The inverse link."""
         return eta
 
+    def expected(self, eta: Array, parameters: Parameters) -> Array:
+        """The mean of the response."""
+        return self.mean(eta)
+
     def link(self, mean: float) -> float:
         return mean
+
+    def initial_intercepts(self, mean: float) -> Array:
+        """Of a model with no slopes, from the response's mean. They are infinite if it is at its limit."""
+        return np.array([self.link(mean)])
 
     def unit_noise(self, mean: float) -> float:
         """The sd of one observation on the scale of eta, in units of sigma if there is one."""
         return 1.0
 
-    def initial(self, name: str, response_sd: float) -> float:
+    def initial(self, name: str, response_sd: float) -> Any:
         """A rough value of a parameter, from which to start looking."""
         return (response_sd or 1.0) if name == SIGMA else 1.0
 
@@ -133,6 +219,13 @@ class Likelihood(ABC):
         """+1 or -1 for a row whose likelihood only rises as eta runs that way, and 0 for the rest."""
         return np.zeros(len(block))
 
+    def margins(self, block: Block) -> Iterator[Margin]:
+        """Coefficients can run to infinity if that lowers none of these. A row that must not move has both signs."""
+        sign = self.escape(block)
+        informative = 1 if block.trials is None else block.trials > 0
+        yield Margin(informative * np.where(sign == 0, 1.0, sign))
+        yield Margin(informative * np.where(sign == 0, -1.0, 0.0))
+
     def faults(self, block: Block) -> Iterator[tuple[Array, str]]:
         """Masks of the rows whose response is impossible, each with the rule that they break."""
         yield from ()
@@ -141,6 +234,10 @@ class Likelihood(ABC):
     def repeated(values: Any, block: Block) -> Any:
         """Each row's value times its frequency."""
         return values if block.weights is None else values * block.weights
+
+    def singly(self, block: Block) -> Block:
+        """Without frequencies. Precisions stay."""
+        return block if self.additive or block.weights is None else replace(block, weights=None)
 
     def observe_repeated(self, family: Any, block: Block, arguments: Parameters, **shape: Any) -> Tensor:
         """Observe `family(**arguments)`, with each row's log density times its frequency."""
@@ -171,6 +268,10 @@ class Location(Likelihood):
     @abstractmethod
     def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
         """Of noise with a sigma of 1."""
+
+    def log_sigma_information(self, parameters: Parameters) -> Any:
+        """The Fisher information of one row on log sigma. This is a Normal's."""
+        return 2.0
 
     @staticmethod
     def spread(block: Block, parameters: Parameters) -> Any:

@@ -1,48 +1,143 @@
-"""Successes and failures, with the linear predictor as log odds."""
+"""Successes and failures."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import bdtr, expit, gammaln, logit
+from scipy.special import bdtr, gammaln
 
 from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
-from .base import Augmented, Bounds, Discrete
+from .base import Augmented, Bounds, Discrete, Distribution
+from .links import LINKS, Link, softplus
 from .polya_gamma import draw_polya_gamma
 
 # Drawing a Polya-Gamma variable costs one step for each trial.
 MOST_AUGMENTED_TRIALS_PER_ROW = 20
 
 
-@dataclass(frozen=True)
-class Bernoulli(Discrete, Augmented):
-    """y ~ Bernoulli(logistic(eta)), or Binomial when the model has `trials=`."""
+class Binary(Discrete):
+    """y ~ Bernoulli(F(eta)), or Binomial when the model has `trials=`, where F is the CDF of `noise`."""
 
-    statement = "Bernoulli(logistic(eta))"
     binary = True
-    precision_kernel = staticmethod(draw_polya_gamma)
+    noise: ClassVar[Link]
 
     @staticmethod
     def _trials(block: Block) -> Any:
         return 1.0 if block.trials is None else block.trials
 
-    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
+    def _probability_graph(self, eta: Tensor) -> Parameters:
+        return {"p": self.noise.cdf_graph(eta)}
+
+    def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
 
         if block.trials is None:
-            return self.observe_repeated(pm.Bernoulli, block, {"logit_p": eta}, **shape)
-        return self.observe_repeated(pm.Binomial, block, {"n": block.trials.astype("int64"), "logit_p": eta}, **shape)
+            return pm.Bernoulli, self._probability_graph(eta)
+        return pm.Binomial, {"n": block.trials.astype("int64"), **self._probability_graph(eta)}
+
+    def _over_outcomes(self, function: Callable[[Any], Array], block: Block) -> Array:
+        """Adds up a function of the side of eta on which the noise fell: -1 for a success, and 1 for a failure."""
+        y = block.response
+        return function(1 - 2 * y) if block.trials is None else y * function(-1) + (block.trials - y) * function(1)
+
+    def _log_sequence(self, eta: Array, block: Block) -> Array:
+        """The log probability of each row's successes and failures, in one order."""
+        return self._over_outcomes(lambda side: self.noise.log_tail(eta, side), block)
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        y, trials = block.response, self._trials(block)
-        density = y * eta - trials * (np.maximum(eta, 0) + np.log1p(np.exp(-np.abs(eta))))
+        density, y = self._log_sequence(eta, block), block.response
         if block.trials is not None:
-            density += gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
+            density += gammaln(block.trials + 1) - gammaln(y + 1) - gammaln(block.trials - y + 1)
         return self.repeated(density, block)
+
+    def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        log_density = self.noise.log_density(eta)
+        score = self._over_outcomes(lambda side: -side * np.exp(log_density - self.noise.log_tail(eta, side)), block)
+        return self.repeated(score, block)
+
+    def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        log_variance = self.noise.log_tail(eta, 1) + self.noise.log_tail(eta, -1)
+        return self.repeated(self._trials(block) * np.exp(2 * self.noise.log_density(eta) - log_variance), block)
+
+    def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
+        import pytensor
+
+        success = self.noise.cdf_graph(eta := pytensor.tensor.as_tensor(eta).copy())
+        density: Tensor = pytensor.grad(success.sum(), eta)
+        return self.repeated(self._trials(block) * density**2 / (success * (1 - success) + 1e-300), block)
+
+    def mean(self, eta: Any) -> Any:
+        return self.noise.cdf(eta)
+
+    def variance(self, eta: Array, parameters: Parameters) -> Any:
+        success = self.mean(eta)
+        return success * (1 - success)
+
+    def link(self, mean: float) -> float:
+        return float(self.noise.quantile(mean))
+
+    def unit_noise(self, mean: float) -> float:
+        return 0.5 / float(np.exp(self.noise.log_density(self.noise.quantile(0.5))))
+
+    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        trials = np.asarray(self._trials(block), dtype=int)
+        return bdtr(np.minimum(value, trials), trials, self.mean(eta))
+
+    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
+        of_counts = super().bounds(parameters, draws, levels)
+
+        def of_rows(eta: Array, block: Block) -> Array:
+            if block.trials is not None:
+                return of_counts(eta, block)
+            failure = 1 - self.mean(eta).mean(axis=0)
+            return np.array([failure < level for level in levels], dtype=float)
+
+        return of_rows
+
+    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
+        return rng.binomial(np.asarray(self._trials(block), dtype=int), self.mean(eta))
+
+    def escape(self, block: Block) -> Array:
+        return (block.response == self._trials(block)).astype(float) - (block.response == 0)
+
+    def faults(self, block: Block) -> Iterator[tuple[Array, str]]:
+        if block.trials is not None:
+            yield from super().faults(block)
+            yield block.response > block.trials, "successes cannot outnumber trials"
+
+
+@dataclass(frozen=True)
+class Probit(Binary):
+    """y ~ Bernoulli(Phi(eta)), where Phi is the Normal's CDF; or Binomial when the model has `trials=`."""
+
+    statement = "Bernoulli(Phi(eta))"
+    noise = LINKS["probit"]
+
+
+@dataclass(frozen=True)
+class CLogLog(Binary):
+    """y ~ Bernoulli(1 - exp(-exp(eta))), so that eta is the log of a hazard; or Binomial with `trials=`."""
+
+    statement = "Bernoulli(1 - exp(-exp(eta)))"
+    noise = LINKS["cloglog"]
+
+
+@dataclass(frozen=True)
+class Bernoulli(Binary, Augmented):
+    """y ~ Bernoulli(logistic(eta)), or Binomial when the model has `trials=`."""
+
+    statement = "Bernoulli(logistic(eta))"
+    noise = LINKS["logit"]
+    precision_kernel = staticmethod(draw_polya_gamma)
+
+    def _probability_graph(self, eta: Tensor) -> Parameters:
+        return {"logit_p": eta}
+
+    def _log_sequence(self, eta: Array, block: Block) -> Array:
+        return block.response * eta - self._trials(block) * softplus(eta)
 
     def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         if block.trials is not None or block.weights is not None:
@@ -69,45 +164,6 @@ class Bernoulli(Discrete, Augmented):
         import pymc as pm
 
         return self.repeated(self._trials(block) * pm.math.sigmoid(eta) * pm.math.sigmoid(-eta), block)
-
-    def mean(self, eta: Any) -> Any:
-        return expit(eta)
-
-    def variance(self, eta: Array, parameters: Parameters) -> Any:
-        success = expit(eta)
-        return success * (1 - success)
-
-    def link(self, mean: float) -> float:
-        return float(logit(mean))
-
-    def unit_noise(self, mean: float) -> float:
-        return 1 / math.sqrt(0.5 * 0.5)
-
-    def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
-        trials = np.asarray(self._trials(block), dtype=int)
-        return bdtr(np.minimum(value, trials), trials, expit(eta))
-
-    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
-        of_counts = super().bounds(parameters, draws, levels)
-
-        def of_rows(eta: Array, block: Block) -> Array:
-            if block.trials is not None:
-                return of_counts(eta, block)
-            failure = 0.5 - 0.5 * np.tanh(0.5 * eta).mean(axis=0)
-            return np.array([failure < level for level in levels], dtype=float)
-
-        return of_rows
-
-    def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
-        return rng.binomial(np.asarray(self._trials(block), dtype=int), expit(eta))
-
-    def escape(self, block: Block) -> Array:
-        return (block.response == self._trials(block)).astype(float) - (block.response == 0)
-
-    def faults(self, block: Block) -> Iterator[tuple[Array, str]]:
-        if block.trials is not None:
-            yield from super().faults(block)
-            yield block.response > block.trials, "successes cannot outnumber trials"
 
     @staticmethod
     def fit_kernel(eta: Array, kappa: Array, shape: Array) -> float:

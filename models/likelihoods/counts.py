@@ -5,28 +5,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, gammaln, pdtr
+from scipy.special import betainc, betaln, gammaln, pdtr, pdtrc
 
 from ..data.block import Block
 from ..priors import Gamma, PositivePrior
 from ..types import Array, Parameters, Tensor
-from .base import Discrete
+from .base import Discrete, Distribution
+from .stirling import log_poisson, log_poisson_at_its_mean
 
 # NumPy cannot draw from a Poisson with a larger mean, which a vague prior can ask for.
 _LARGEST_MEAN = 1e18
 # Above this count, the usual formulas subtract numbers so large that their rounding errors mislead a search.
 _LARGE_COUNT = 1e4
-
-
-def _log_poisson(count: Array, log_mean: Array) -> Array:
-    """For any positive count, whole or not, in a form in which nothing large cancels (Loader 2000)."""
-    gap = log_mean - np.log(count)
-    return _log_poisson_at_its_mean(count) - count * (np.expm1(gap) - gap)
-
-
-def _log_poisson_at_its_mean(count: Array) -> Array:
-    by_stirling = -np.log(2 * np.pi * count) / 2 - (1 - count**-2.0 / 30) / (12 * count)
-    return np.where(count > 200, by_stirling, count * np.log(count) - count - gammaln(count + 1))
 
 
 class _LogLinear(Discrete):
@@ -53,15 +43,15 @@ class Poisson(_LogLinear):
 
     statement = "Poisson(exp(eta))"
 
-    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
+    def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
 
-        return self.observe_repeated(pm.Poisson, block, {"mu": pm.math.exp(eta)}, **shape)
+        return pm.Poisson, {"mu": pm.math.exp(eta)}
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         y = block.response
         if y.max(initial=0) > _LARGE_COUNT:
-            return self.repeated(np.where(y > 0, _log_poisson(np.maximum(y, 1), eta), -np.exp(eta)), block)
+            return self.repeated(np.where(y > 0, log_poisson(np.maximum(y, 1), eta), -np.exp(eta)), block)
         return self.repeated(y * eta - np.exp(eta) - gammaln(y + 1), block)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
@@ -72,6 +62,9 @@ class Poisson(_LogLinear):
 
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return pdtr(value, np.exp(eta))
+
+    def survival(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return pdtrc(value, np.exp(eta))
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return rng.poisson(np.minimum(np.exp(eta), _LARGEST_MEAN))
@@ -90,11 +83,10 @@ class NegativeBinomial(_LogLinear):
 
     statement = "NegativeBinomial(exp(eta), dispersion)"
 
-    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
+    def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
 
-        arguments = {"mu": pm.math.exp(eta), "alpha": 1 / parameters["dispersion"]}
-        return self.observe_repeated(pm.NegativeBinomial, block, arguments, **shape)
+        return pm.NegativeBinomial, {"mu": pm.math.exp(eta), "alpha": 1 / parameters["dispersion"]}
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         y, dispersion = block.response, parameters["dispersion"]
@@ -105,8 +97,8 @@ class NegativeBinomial(_LogLinear):
             count = np.maximum(y, 1)
             total, log_share = count + size, -np.logaddexp(0, log_odds)
             log_rest = np.log(total) + log_share
-            density = _log_poisson(count, log_rest + log_odds) + _log_poisson(size, log_rest)
-            density += np.log(size / total) - _log_poisson_at_its_mean(total)
+            density = log_poisson(count, log_rest + log_odds) + log_poisson(size, log_rest)
+            density += np.log(size / total) - log_poisson_at_its_mean(total)
             return self.repeated(np.where(y > 0, density, size * log_share), block)
         # Counts repeat, and the beta function is the costly part.
         counts, where = np.unique(y, return_inverse=True)
@@ -125,6 +117,9 @@ class NegativeBinomial(_LogLinear):
 
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return betainc(1 / parameters["dispersion"], value + 1, 1 / (1 + parameters["dispersion"] * np.exp(eta)))
+
+    def survival(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return betainc(value + 1, 1 / parameters["dispersion"], 1 / (1 + np.exp(-eta) / parameters["dispersion"]))
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         rate = rng.gamma(1 / parameters["dispersion"], parameters["dispersion"] * np.exp(eta))

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from ..data.block import Block
 from ..errors import ModelError
@@ -15,7 +15,7 @@ from ..parameters import Correlation, Parameter
 from ..priors import LKJ, Jeffreys, PositivePrior
 from ..priors.correlation import correlation_root
 from ..types import Array, Parameters, Tensor
-from .base import SIGMA, Location
+from .base import SIGMA, Distribution, Location
 
 CORR = "corr"
 
@@ -70,10 +70,10 @@ class Normal(Gaussian):
 
     statement = "Normal(eta, sigma)"
 
-    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
+    def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
 
-        return pm.Normal("y", mu=eta, sigma=self.spread(block, parameters), observed=block.response, **shape)
+        return pm.Normal, {"mu": eta, "sigma": self.spread(block, parameters)}
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         spread = self.spread(block, parameters)
@@ -87,6 +87,9 @@ class Normal(Gaussian):
 
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return ndtr((value - eta) / self.spread(block, parameters))
+
+    def log_tail(self, side: int, eta: Array, block: Block, parameters: Parameters) -> Array:
+        return log_ndtr(side * (eta - block.response) / self.spread(block, parameters))
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return eta + self.spread(block, parameters) * rng.standard_normal(eta.shape)

@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from ..data.block import Block
 from ..types import Array, Parameters
@@ -43,20 +42,43 @@ def _low_quantile(values: Array, level: float) -> Array:
     return high - (above - position) * (high - low)
 
 
+def _nodes(eta: Array, parameters: Parameters, levels: tuple[float, float]) -> tuple[Array, Parameters]:
+    """For each row, the draws at evenly spaced ranks of its first predictor."""
+    first = eta if eta.ndim == 2 else eta[:, 0]
+    # Ranks do not spread the other predictors evenly, which takes more nodes.
+    count = min(max(64 if eta.ndim == 2 else 256, int(4 / levels[0])), len(eta))
+    ranks = ((np.arange(count) + 0.5) / count * len(eta)).astype(int)
+    picked = np.argsort(first.T, axis=1)[:, ranks].T
+    nodes = np.take_along_axis(eta, picked if eta.ndim == 2 else picked[:, None], axis=0)
+    return nodes, {name: np.broadcast_to(value, (len(eta), 1))[picked, 0] for name, value in parameters.items()}
+
+
 def count_quantiles(cdf: Cdf, eta: Array, block: Block, parameters: Parameters, levels: tuple[float, float]) -> Array:
     """Where the CDF, averaged over evenly spaced ranks of the draws, reaches each level."""
-    count = min(max(64, int(4 / levels[0])), len(eta))
-    ranks = ((np.arange(count) + 0.5) / count * len(eta)).astype(int)
-    picked = np.argsort(eta.T, axis=1)[:, ranks].T
-    nodes = np.take_along_axis(eta, picked, axis=0)
-    at_nodes = {name: np.broadcast_to(value, (len(eta), 1))[picked, 0] for name, value in parameters.items()}
+    (nodes, at_nodes), block = _nodes(eta, parameters, levels), block.responses
     middle = {name: np.median(value, axis=0, keepdims=True) for name, value in at_nodes.items()}
-    block = replace(block, x=block.y, indexed=None)
     bounds = []
     for level in levels:
-        guess = _least_count(cdf, nodes[[count // 2]], block, middle, level, np.zeros(len(block)))
+        guess = _least_count(cdf, nodes[[len(nodes) // 2]], block, middle, level, np.zeros(len(block)))
         bounds.append(_least_count(cdf, nodes, block, at_nodes, level, guess))
     return np.array(bounds)
+
+
+def share_quantiles(cdf: Cdf, eta: Array, block: Block, parameters: Parameters, levels: tuple[float, float]) -> Array:
+    """The same for a response between 0 and 1, whose eta is on the scale of its log odds."""
+    from scipy.optimize import elementwise
+
+    (nodes, at_nodes), block = _nodes(eta, parameters, levels), block.responses
+
+    def excess(log_odds: Array, rows: Array, level: Array) -> Array:
+        own = {name: value[:, rows] for name, value in at_nodes.items()}
+        return cdf(expit(log_odds), nodes[:, rows], block[rows], own).mean(axis=0) - level
+
+    arguments = np.tile(np.arange(len(block)), 2), np.repeat(levels, len(block))
+    centre = nodes[len(nodes) // 2, arguments[0]]
+    bracket = elementwise.bracket_root(excess, centre - 1, centre + 1, args=arguments).bracket
+    found = elementwise.find_root(excess, bracket, args=arguments, tolerances={"xatol": 1e-5})
+    return expit(found.x).reshape(2, len(block))
 
 
 def _least_count(cdf: Cdf, nodes: Array, block: Block, parameters: Parameters, level: float, guess: Array) -> Array:
@@ -65,7 +87,7 @@ def _least_count(cdf: Cdf, nodes: Array, block: Block, parameters: Parameters, l
     trial, stride, rows = guess.copy(), 1.0, np.arange(len(guess))
     while len(rows):
         own = {name: value[:, rows] for name, value in parameters.items()}
-        reached = cdf(trial[rows], nodes[:, rows], block[rows], own).mean(axis=0) >= level
+        reached = cdf(trial[rows], nodes[..., rows], block[rows], own).mean(axis=0) >= level
         high[rows] = np.where(reached, trial[rows], high[rows])
         low[rows] = np.where(reached, low[rows], trial[rows])
         rows = rows[(high[rows] - low[rows] > np.maximum(1, 1e-12 * low[rows])) & (low[rows] < 1e18)]

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import betaln, stdtr, stdtrit
+from scipy.special import betaln, hyp2f1, stdtr, stdtrit
 
 from ..data.block import Block
 from ..priors import Gamma, Jeffreys, PositivePrior
 from ..types import Array, Parameters, Tensor
-from .base import SIGMA, Location
+from .base import SIGMA, Distribution, Location
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,10 @@ class StudentT(Location):
 
     statement = "StudentT(nu, eta, sigma)"
 
-    def observe(self, eta: Tensor, block: Block, parameters: Parameters, **shape: Any) -> Tensor:
+    def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
 
-        spread = self.spread(block, parameters)
-        return pm.StudentT("y", nu=parameters["nu"], mu=eta, sigma=spread, observed=block.response, **shape)
+        return pm.StudentT, {"nu": parameters["nu"], "mu": eta, "sigma": self.spread(block, parameters)}
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         nu, width = parameters["nu"], self.spread(block, parameters) * np.sqrt(parameters["nu"])
@@ -43,6 +42,22 @@ class StudentT(Location):
 
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return stdtr(parameters["nu"], (value - eta) / self.spread(block, parameters))
+
+    def log_tail(self, side: int, eta: Array, block: Block, parameters: Parameters) -> Array:
+        """Where the CDF underflows, the tail is the density times a hypergeometric series."""
+        nu, spread = parameters["nu"], self.spread(block, parameters)
+        t = side * (eta - block.response) / spread
+        tail = stdtr(nu, t)
+        if tail.min(initial=1) > 1e-280:
+            return np.log(tail)
+        share, t = nu / (nu + t**2), np.maximum(np.abs(t), 1)
+        far = self.log_density(eta, block, parameters) + np.log(
+            spread * t / nu * hyp2f1((nu + 1) / 2, 1, nu / 2 + 1, share)
+        )
+        return np.where(tail > 1e-280, np.log(np.maximum(tail, 1e-280)), far)
+
+    def log_sigma_information(self, parameters: Parameters) -> Any:
+        return 2 * parameters["nu"] / (parameters["nu"] + 3)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         nu, residual = parameters["nu"], block.response - eta

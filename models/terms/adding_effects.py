@@ -69,7 +69,7 @@ def _spellings(group: Group) -> list[str]:
 
 def with_smooths(predictor: Predictor, encoder: Encoder, moments: Moments, priors: EffectPriors) -> Predictor:
     """Their columns come after the other dense ones. Each curve's are scaled together, to a total variance of 1."""
-    coordinates, axes = predictor.coordinates, predictor.coordinates.axes
+    coordinates, axes = predictor.first, predictor.first.axes
     features, first = len(coordinates.centre), coordinates.dense_size
     terms, names, scales = list[Smooth](), list[str](), []
     for spline in encoder.splines:
@@ -116,7 +116,7 @@ def with_groups(
 ) -> Predictor:
     """Their columns come last. `reported` is the number of the user's coefficients."""
     assert moments.indexed is not None
-    coordinates, terms, names, mixings = predictor.coordinates, list[Grouped](), list[str](), []
+    coordinates, terms, names, mixings = predictor.first, list[Grouped](), list[str](), []
     start = first_encoded = sum(factor.positions.size for factor in encoder.indexed_factors)
     for number, group in enumerate(encoder.groups):
         prior, unit = priors.of(*_spellings(group))

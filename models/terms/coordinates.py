@@ -28,6 +28,7 @@ class Coordinates:
         origin: The features at x = 0.
         order: With indexed columns, where each of the user's terms stands among the dense ones and then the indexed.
         splines: How many of the last dense columns are those of smooths, which the basis leaves alone.
+        hides_intercept: Whether the intercept is left out of the user's terms, since cutpoints hold it.
     """
 
     basis: Basis
@@ -38,6 +39,7 @@ class Coordinates:
     levels: LevelAxes | None = None
     order: Array | None = None
     splines: int = 0
+    hides_intercept: bool = False
 
     @cached_property
     def names(self) -> list[str]:
@@ -47,6 +49,11 @@ class Coordinates:
     @property
     def dense_size(self) -> int:
         return self.intercept + len(self.axes.names)
+
+    @property
+    def redundant(self) -> Array:
+        """The positions of coefficients that only their prior tells from the others."""
+        return self.dense_size + self.levels.redundant if self.levels else np.zeros(0, int)
 
     def slopes(self, features: Array) -> Array:
         """Rows of features, as the dense columns that the slopes multiply."""
@@ -115,8 +122,16 @@ class Coordinates:
         by_term = sparse.vstack([dense.as_sparse(), sparse.csr_array((1, self.dense_size))], "csr")
         return LinearMap(sparse.hstack([by_term[np.where(is_dense, self.order, -1)], indexed], "csr"))
 
+    def _reported(self, linear: LinearMap) -> LinearMap:
+        return LinearMap(linear.as_sparse()[1:]) if self.hides_intercept else linear
+
     @cached_property
     def to_coef(self) -> LinearMap:
+        return self._reported(self.to_all_coef)
+
+    @cached_property
+    def to_all_coef(self) -> LinearMap:
+        """With a hidden intercept too."""
         at_zero = np.concatenate([[1.0], self.slopes(self.origin - self.centre)]) if self.intercept else None
         dense = LinearMap(self._with_intercept(self.axes.to_terms), at_zero)
         return self._with_levels(dense, self.levels.to_terms) if self.levels else dense
@@ -125,7 +140,7 @@ class Coordinates:
     def to_weights(self) -> LinearMap:
         """To the coefficients of standardized products of centred inputs, after the intercept if there is one."""
         dense = LinearMap(self._with_intercept(self.axes.to_weights))
-        return self._with_levels(dense, self.levels.to_weights) if self.levels else dense
+        return self._reported(self._with_levels(dense, self.levels.to_weights) if self.levels else dense)
 
 
 def features_of(x: Array, basis: Basis, splines: int) -> Array:

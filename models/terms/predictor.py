@@ -9,14 +9,18 @@ import numpy as np
 from ..data.block import Block
 from ..types import Array
 from .coordinates import Coordinates
-from .term import INTERCEPT, Term
+from .joint_coordinates import JointCoordinates
+from .term import Term
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """It has `width` values for each row, one for each target. Its theta is by target and coefficient."""
+    """It has `width` values for each row, one for each target. Its theta is by target and coefficient.
 
-    coordinates: Coordinates
+    With joint coordinates it stands for several predictors, whose terms it holds together.
+    """
+
+    coordinates: Coordinates | JointCoordinates
     terms: tuple[Term, ...]
     width: int = 1
 
@@ -31,7 +35,8 @@ class Predictor:
 
     @cached_property
     def slopes(self) -> list[Term]:
-        return [term for term in self.terms if term.name != INTERCEPT and not term.integrated]
+        """Of the first predictor."""
+        return [term for term in self.terms if not (term.is_intercept or term.integrated or term.predictor)]
 
     @cached_property
     def effects(self) -> list[Term]:
@@ -64,8 +69,23 @@ class Predictor:
     @property
     def redundant(self) -> Array:
         """The positions of coefficients that only their prior tells from the others."""
-        levels = self.coordinates.levels
-        return self.coordinates.dense_size + levels.redundant if levels else np.zeros(0, int)
+        return self.coordinates.redundant
+
+    @property
+    def first(self) -> Coordinates:
+        """Those of the first predictor alone."""
+        return self.coordinates.first if isinstance(self.coordinates, JointCoordinates) else self.coordinates
+
+    @property
+    def copies(self) -> int:
+        """How many sets of effects each group term has: one, or one fewer than the classes."""
+        joint = self.coordinates
+        return len(joint.parts) if isinstance(joint, JointCoordinates) and joint.to_classes is not None else 1
+
+    @cached_property
+    def learned_slopes(self) -> list[Term]:
+        """Of any predictor."""
+        return [term for term in self.learned if not term.integrated]
 
     def index(self, chosen: Callable[[Term], object]) -> Array:
         """The positions in theta of the terms that pass a test."""
@@ -76,8 +96,12 @@ class Predictor:
         return self.width > 1 and term.gaussian and term.relative
 
     def eta(self, design: Block, theta: Array) -> Array:
-        """For a block of designed rows, and one theta or a stack. One target gets no axis of its own."""
+        """For a block of designed rows, and one theta or a stack. One target gets no axis of its own.
+
+        Of several predictors, the first alone has the offset.
+        """
         eta = design.columns.times(theta if self.width > 1 else theta[..., 0, :])
         if design.offset is not None:
-            eta += design.offset
+            first = eta[..., 0, :] if design.further else eta
+            first += design.offset
         return eta

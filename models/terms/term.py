@@ -1,6 +1,6 @@
 """A term: some columns under one prior, with a scale of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -21,6 +21,7 @@ class Term:
     Attributes:
         scale_name: What its scale is called, if that is learned.
         unit: What the scale is multiplied by, for each coefficient or for all.
+        predictor: The name of the further predictor that it belongs to, if any.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Term:
     index: Array
     scale_name: str = "scale"
     unit: Array | float = 1.0
+    predictor: str = field(default="", kw_only=True)
 
     # Whether point estimates integrate its coefficients out, and whether its prior correlates them.
     integrated: ClassVar[bool] = False
@@ -36,11 +38,14 @@ class Term:
     def __len__(self) -> int:
         return len(self.index)
 
+    @property
+    def is_intercept(self) -> bool:
+        return self.name.endswith(INTERCEPT)
+
     @cached_property
     def span(self) -> slice | Array:
         """`index` as a slice where it can be one, which is faster."""
-        first, last = int(self.index[0]), int(self.index[-1])
-        return slice(first, last + 1) if last - first + 1 == len(self.index) else self.index
+        return slice(int(self.index[0]), int(self.index[-1]) + 1) if np.all(np.diff(self.index) == 1) else self.index
 
     @cached_property
     def scale(self) -> Parameter:

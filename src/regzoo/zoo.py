@@ -11,5 +11,6 @@ PRESETS: dict[str, Callable[..., Model]] = {
     for preset in (
         presets.linear, presets.multivariate, polynomial, pcr, presets.logistic, presets.ridge, presets.lasso,
         presets.elastic_net, presets.horseshoe, presets.robust, presets.poisson, presets.negative_binomial,
+        presets.categorical, presets.ordinal, presets.gamma, presets.beta,
     )
 }  # fmt: skip

@@ -1,9 +1,10 @@
-"""HMC on the effects and their scales together, for counts and successes, in coordinates whitened given the scales."""
+"""HMC on the effects and their scales together, in coordinates whitened given the scales."""
 
 from dataclasses import replace
 
 import numpy as np
 
+from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.terms.effects import Grouped
 from regzoo.models.types import Array
@@ -31,10 +32,12 @@ _BATCH_ROWS, _MOST_CHAINS = 32_000, 32
 
 def obstacle(model: Model) -> str | None:
     terms = staged_terms(model)
-    if not (model.likelihood.discrete and model.predictor.effects and model.learned) or model.predictor.width > 1:
-        return "it is for counts or successes, with group effects or smooths whose scale is learned"
-    if model.has_firth_prior or not all(term.gaussian and not term.relative for term in model.predictor.terms):
+    if isinstance(model.likelihood, Gaussian) or not (model.predictor.effects and model.learned):
+        return "it is for group effects or smooths whose scale is learned, where the noise is not Gaussian"
+    if model.has_firth_prior or not all(term.gaussian for term in model.predictor.terms):
         return "it needs Normal or flat priors"
+    if model.learned_sigma and any(term.relative for term in model.predictor.terms if term not in terms):
+        return "it needs a prior that is relative to sigma to have a learned scale"
     if any(np.ndim(term.unit) for term in terms):
         return "it needs one unit for all the coefficients under a learned scale"
     if not all(parameter.in_numpy for parameter in model.learned):
@@ -43,6 +46,8 @@ def obstacle(model: Model) -> str | None:
         return "it needs the rows in memory, for thousands of passes"
     factor = getattr(terms[0], "factor", None)
     largest = sum(len(term) for term in terms if isinstance(term, Grouped) and term.factor == factor)
+    # The classes' effects on one level are not independent, so they too end up in a square matrix.
+    largest = largest if model.predictor.copies == 1 else 0
     few = model.size - largest <= _MOST_BESIDE_LARGEST
     return None if few else f"it is for up to {_MOST_BESIDE_LARGEST:,} coefficients beside the largest factor's"
 

@@ -64,7 +64,7 @@ class Layout:
         precision = np.zeros((1, model.size))
         for term in model.predictor.terms:
             if term.proper and term not in self.terms:
-                precision[:, term.span] = term.spread({}) ** -2.0
+                precision[:, term.span] = term.spread(model.fixed) ** -2.0
         self.fixed_precision = precision[0, self.order]
 
     def model_theta(self, theta: Array) -> Array:
@@ -72,7 +72,7 @@ class Layout:
 
     def prior_terms(self, free: Array) -> tuple[Array, Array]:
         """By row: the stages' log precisions and then their slopes on their partners; and the log prior of `free`."""
-        parameters = self.unconstrained.values(free)
+        parameters = self.model.fixed | self.unconstrained.values(free)
         log_precisions, slopes = [], []
         for term in self.terms:
             if isinstance(term, Grouped) and term.correlated:

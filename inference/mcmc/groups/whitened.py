@@ -1,4 +1,4 @@
-"""The posterior of counts or successes in whitened coordinates, with its gradient."""
+"""The posterior in whitened coordinates, with its gradient."""
 
 from dataclasses import dataclass
 
@@ -80,11 +80,11 @@ def _parameters(layout: Layout, free: Array) -> Parameters:
 def fitted_whitening(layout: Layout, theta: Array, free: Array) -> Whitening:
     """To the average slope and information of these draws, which suit a skew better than those of one point."""
     model, design = layout.model, design_block(layout.model)
-    score, information = np.zeros((2, model.n))
+    score = information = np.zeros(model.n)
     for at in slices(len(theta), 2**18 // model.n):
         eta, parameters = model.predictor.eta(design, theta[at, None]), _parameters(layout, free[at])
-        score += model.likelihood.score(eta, design, parameters).sum(axis=0) / len(theta)
-        information += model.likelihood.information(eta, design, parameters).sum(axis=0) / len(theta)
+        score = score + model.likelihood.score(eta, design, parameters).sum(axis=0) / len(theta)
+        information = information + model.likelihood.information(eta, design, parameters).sum(axis=0) / len(theta)
     gram = design.columns.gram(information)
     if not np.isfinite(score.sum() + information.sum()):
         raise np.linalg.LinAlgError

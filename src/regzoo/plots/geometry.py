@@ -190,6 +190,6 @@ def _note(plane: Plane) -> str:
         held += [f"{name} = {value:.3g}" for name, value in plane.parameters.items()]
     held += [f"penalty = {plane.estimate.penalty:.4g}"] if plane.penalised else []
     axes = f"Coefficients of {model.coordinates.axes.meaning}."
-    if model.intercept and 0 in plane.pair and (model.coordinates.centre != model.coordinates.origin).any():
+    if model.intercept and 0 in plane.pair and (model.predictor.first.centre != model.predictor.first.origin).any():
         axes += " The intercept is at their means."
     return f"{axes} Held as at the MAP: {', '.join(held)}." if held else axes

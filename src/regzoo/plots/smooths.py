@@ -108,7 +108,7 @@ def _design(model: Model, spline: Spline, curve: int, x: Array) -> Array:
             other.columns(x) if other.by is None else Part.crossed(other.columns(x), _by_columns(other, curve, len(x)))
         )
         columns.append(own if other.smoothing.x.text == name and inputs in owners else np.zeros_like(own))
-    design = model.coordinates.design(np.hstack(columns))
+    design = model.predictor.first.design(np.hstack(columns))
     return design
 
 

@@ -33,9 +33,18 @@ def matches(saved: Fingerprint, offered: Fingerprint) -> bool:
 
 def _of_cells(block: Block) -> list[float]:
     """The number of cells and a weighted sum of them all, in which each column has the same say."""
-    parts = [block.x, block.y, block.weights, block.offset, block.trials]
-    if block.indexed is not None:
-        parts += [block.indexed.positions.astype(float), block.indexed.values]
+    parts = [
+        block.x,
+        block.y,
+        block.weights,
+        block.offset,
+        block.trials,
+        block.censoring,
+        *(own.x for own in block.further),
+    ]
+    for own in (block, *block.further):
+        if own.indexed is not None:
+            parts += [own.indexed.positions.astype(float), own.indexed.values]
     matrices = [part if part.ndim == 2 else part[:, None] for part in parts if part is not None]
     by_row, by_column = _multipliers(len(block)), []
     for matrix in matrices:

@@ -13,7 +13,7 @@ from regzoo.models.data.rows import Margins, MemoryRows, Rows
 from regzoo.models.data.source import Source
 from regzoo.models.data.table import as_source
 from regzoo.models.errors import DataError, ModelError
-from regzoo.models.formula.declare import _targets
+from regzoo.models.formula.declare import target_columns
 from regzoo.models.formula.parsing import columns_of
 from regzoo.models.model import Model, with_source
 from regzoo.storage.fingerprint import fingerprint, matches
@@ -47,7 +47,7 @@ def _read(model: Model, data: Any, per_row: Mapping[str, Any]) -> tuple[Rows, So
         raise ModelError(f"The fit was not given {name}= as an array, so load takes none. Drop it.")
     beside = {f"({name})": values for name, values in per_row.items()}
     if isinstance(data, tuple) and len(data) == 2:
-        data, responses = data[0], list(_targets(data[1], []).values())
+        data, responses = data[0], list(target_columns(data[1], []).values())
         if len(responses) != len(model.targets):
             raise DataError(f"y has {len(responses)} columns, and the fit had {len(model.targets)}.")
         beside |= dict(zip(model.targets, responses, strict=True))

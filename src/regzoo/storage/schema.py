@@ -30,12 +30,16 @@ from regzoo.models.formula.groups import Group
 from regzoo.models.formula.parsing import Formula
 from regzoo.models.formula.reader import Reader
 from regzoo.models.formula.splines import Spline
+from regzoo.models.likelihoods.censored import Censored
+from regzoo.models.likelihoods.extra_zeros import ExtraZeros
+from regzoo.models.likelihoods.varying_sigma import VaryingSigma
 from regzoo.models.model import Model
 from regzoo.models.terms import bases
 from regzoo.models.terms.bases.base import Axes, Components
 from regzoo.models.terms.coordinates import Coordinates
 from regzoo.models.terms.effects import Grouped, Smooth
 from regzoo.models.terms.factor import LevelAxes
+from regzoo.models.terms.joint_coordinates import JointCoordinates
 from regzoo.models.terms.predictor import Predictor
 from regzoo.models.terms.rivals import Rivals
 from regzoo.models.terms.term import Term
@@ -44,9 +48,9 @@ SAVEABLE = (Estimate, Approximation, ClosedForm, Posterior, Path, Comparison, Mo
 
 _ESTIMATE = (
     "model kind mode penalties refined note shrunk shrinkage sandwich_root sandwich_dof interval_parameters "
-    "held_out_error mean_squared_length log_likelihood=known_log_likelihood"
+    "held_out_error mean_squared_length log_likelihood=known_log_likelihood coupled_root"
 )
-_TERM = "name prior positions=index scale_name unit"
+_TERM = "name prior positions=index scale_name unit predictor"
 _INTERNAL = {
     # Results
     "estimate": (Estimate, _ESTIMATE),
@@ -63,21 +67,26 @@ _INTERNAL = {
     # The model and its terms
     "model": (
         Model,
-        "name encoder rows dropped moments predictor likelihood prior intercept_prior standardize selection rivals",
+        "name encoder rows dropped moments predictor likelihood prior intercept_prior standardize selection rivals "
+        "further_priors",
     ),
     "predictor": (Predictor, "coordinates terms width"),
     "term": (Term, _TERM),
     "group_term": (Grouped, f"{_TERM} label group factor slots columns to_effects"),
     "smooth_term": (Smooth, f"{_TERM} label straight"),
-    "coordinates": (Coordinates, "basis axes intercept centre origin levels order splines"),
+    "coordinates": (Coordinates, "basis axes intercept centre origin levels order splines hides_intercept"),
+    "joint_coordinates": (JointCoordinates, "first names blocks redundant further units to_classes"),
     "axes": (Axes, "names to_features to_terms to_weights meaning components"),
     "level_axes": (LevelAxes, "names mixing kept scale owners redundant blocks to_features to_terms to_weights"),
     "components": (Components, "loadings variance"),
     "rivals": (Rivals, "basis gaps coef_variance"),
+    "censored": (Censored, "base"),
+    "extra_zeros": (ExtraZeros, "base"),
+    "varying_sigma": (VaryingSigma, "base"),
     # From a table to numbers
-    "encoder": (Encoder, "reader terms states outcomes indexed groups splines"),
-    "reader": (Reader, "formula binary missing kinds dates"),
-    "formula": (Formula, "responses terms intercept extras swept text groups smooths"),
+    "encoder": (Encoder, "reader terms states outcomes indexed groups splines further"),
+    "reader": (Reader, "formula binary=labelled missing kinds dates"),
+    "formula": (Formula, "responses terms intercept extras swept text groups smooths further"),
     "variable": (Variable, "text is_column crossed"),
     "part": (Part, "variable names levels coding"),
     "grouping": (Grouping, "text by terms intercept correlated"),
@@ -85,13 +94,13 @@ _INTERNAL = {
     "group": (Group, "grouping multipliers labels cells"),
     "spline": (Spline, "smoothing knots heights by"),
     # The data
-    "moments": (Moments, "count weight log_weight mean root indexed"),
+    "moments": (Moments, "count weight log_weight mean root indexed further"),
     "indexed_moments": (IndexedMoments, "totals gram cross"),
     "margins": (Margins, "count weight log_weight mean sd"),
     "dropped": (Dropped, "rows by_column"),
     "absent_rows": (AbsentRows, "fingerprint"),
     "rows": (MemoryRows, "block index"),
-    "block": (Block, "x y weights offset trials dropped indexed fresh encoded"),
+    "block": (Block, "x y weights offset trials dropped indexed fresh encoded censoring further to_classes"),
     "indexed_columns": (Indexed, "positions values size"),
 }
 

@@ -1,0 +1,51 @@
+"""How theta and the likelihood's parameters move together, where they are not orthogonal."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from regzoo.models.data.block import Block
+from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.parameters import Unconstrained
+from regzoo.models.types import Array, Parameters
+
+from ..linalg.cholesky import PINNED, BlockedCholesky, Partition
+from .conditioning import preconditioner
+from .row_sums import RowSums, with_slope
+
+_STEP = 1e-4
+
+
+def cross_slopes(sums: RowSums, theta: Array, free: Array) -> Array:
+    """By unconstrained parameter of the likelihood, how the slope in flat theta changes with it."""
+    noise = Unconstrained(own for own in sums.model.noise if own.learned)
+    nudged = free + _STEP * np.vstack([np.eye(len(free)), -np.eye(len(free))])
+    up, down = np.split(sums.gradient(np.tile(theta, (len(nudged), 1)), sums.model.fixed | noise.values(nudged)), 2)
+    return (up - down) / (2 * _STEP)
+
+
+def drift(information: LeastSquares, curvature: Array, cross: Array) -> Array:
+    """By parameter, how theta's mode moves with it. `curvature` is the prior's."""
+    if not isinstance(information, Factor):
+        return BlockedCholesky(Partition.of(information.equations), curvature[None]).solve(cross[None])[0]
+    free, moves = np.flatnonzero(curvature < PINNED), np.zeros(cross.shape)
+    if len(free):
+        root = information.root[:, free]
+        factor = BlockedCholesky(Partition.dense(root.T @ root), curvature[None, free])
+        moves[:, free] = factor.solve(cross[None, :, free])[0]
+    return moves
+
+
+def observed_information(sums: RowSums, theta: Array, parameters: Parameters) -> Factor | None:
+    """Of several predictors on dense, well-conditioned columns, if it is positive definite."""
+    model, likelihood = sums.model, sums.likelihood
+    if model.coordinates.levels is not None or model.n <= model.size or preconditioner(model)[0] is not None:
+        return None
+
+    def gram(tile: Block) -> Array:
+        slopes = likelihood.slopes(
+            lambda eta: likelihood.score(eta, tile, parameters), sums.eta(tile, theta), parameters
+        )
+        return tile.columns.gram(-slopes)
+
+    root, failed = lapack.dpotrf(sums.over_tiles(gram))
+    return None if failed else with_slope(root, theta, 0 * theta)

@@ -1,0 +1,85 @@
+"""What censoring, further predictors and cutpoints can do to an answer."""
+
+import numpy as np
+
+from regzoo.models.data.block import Block
+from regzoo.models.errors import NoAnswerError, listing
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.censored import Censored
+from regzoo.models.likelihoods.extra_zeros import ZERO
+from regzoo.models.likelihoods.ordinal import GAPS
+from regzoo.models.model import Model, remembered
+from regzoo.models.types import Array
+
+from ..density.row_sums import RowSums, design_block
+from ..optimize.mode import Mode
+from .collinearity import without_priors
+from .separation import looks_separated, refuse_separation
+
+# A sigma this small beside the response's sd is on its way to zero.
+_NO_NOISE = 1e-7
+# No row falls on the wrong side of a gap this wide, on the scale of eta, so it may be on its way to infinity.
+_WIDE_GAP = 6.0
+
+
+@remembered
+def rows_by_censoring(model: Model) -> Array:
+    """How many are censored on the left, seen, and censored on the right."""
+    if not isinstance(model.likelihood, Censored):
+        return np.array([0, model.n, 0])
+    return model.rows.reduce(lambda block: np.bincount(block.censoring.astype(int) + 1, minlength=3))  # type: ignore[union-attr]
+
+
+def refuse_one_sided(model: Model, answer: str, error: type[NoAnswerError] = NoAnswerError) -> None:
+    left, seen, right = rows_by_censoring(model)
+    if not (seen or (left and right)):
+        raise error(
+            f"{answer}: every row is censored on the {'left' if left else 'right'}, so the data bound "
+            f"{model.targets[0]!r} on one side only. A posterior needs a proper intercept_prior=, and proper priors "
+            "on the noise."
+        )
+
+
+def refuse_vanished_sigma(model: Model, theta: Array | None, answer: str) -> None:
+    """Where sigma has a formula. `theta` is where a search ended."""
+    if SIGMA not in model.likelihood.further or theta is None:
+        return
+
+    def vanished(tile: Block) -> Array:
+        return model.predictor.eta(tile, theta)[1] < np.log(_NO_NOISE * model.fixed[SIGMA])
+
+    if not (count := RowSums(model).over_tiles(lambda tile: vanished(tile).sum())):
+        return
+    rows = f"{count:,} rows"
+    if model.rows.in_memory:
+        rows = f"the rows {listing(model.rows.unchecked('').index[vanished(design_block(model))][:50], most=6)}"
+    raise NoAnswerError(
+        f"{answer}: sigma runs to zero in {rows}, which the model fits exactly, and to which sigma= gives a scale of "
+        "their own. Merge their group with another, use fewer terms in sigma=, or give sigma_prior= a narrower prior."
+    )
+
+
+def refuse_boundary(model: Model, mode: Mode, answer: str) -> None:
+    """Raise if the search for the MLE ended only because the likelihood levels off, or has no top."""
+    refuse_vanished_sigma(model, mode.theta, answer)
+    plain, predictor = without_priors(model), model.predictor
+    determined = np.setdiff1d(predictor.population, predictor.redundant)
+    has_wide_gap = np.max(mode.parameters.get(GAPS, 0)) > _WIDE_GAP
+    if has_wide_gap or (mode.information and looks_separated(model, mode.information, determined)):
+        refuse_separation(plain, plain.predictor.population, answer, with_gaps=True)
+    of_zeros = predictor.index(lambda term: term.predictor == ZERO and not term.integrated)
+    if mode.information and looks_separated(model, mode.information, of_zeros):
+        raise NoAnswerError(
+            f"{answer}: in all rows or in some, {model.targets[0]!r} has no more zeros than its counts explain, so "
+            "the log odds of an extra zero run to minus infinity. Use fewer terms in zero=, or drop it. The model's "
+            "prior prevents this in the MAP and the posterior."
+        )
+
+
+def explain_failure(model: Model, failure: Exception, answer: str) -> NoAnswerError:
+    """Raise the cause of a failed search for the MLE if it can be found, and otherwise give the error to raise."""
+    plain = without_priors(model)
+    refuse_vanished_sigma(model, getattr(failure, "theta", None), answer)
+    if model.likelihood.separable:
+        refuse_separation(plain, plain.predictor.population, answer, with_gaps=True)
+    return NoAnswerError(f"{answer}: {failure}")
