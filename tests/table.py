@@ -95,5 +95,17 @@ LIKELIHOODS = [
         lambda eta, dispersion: stats.nbinom(1 / dispersion, 1 / (1 + dispersion * np.exp(eta))),
         {"dispersion": 0.7},
     ),
+    Row(likelihoods.Probit(), lambda eta: stats.bernoulli(special.ndtr(eta)), {}),
+    Row(likelihoods.CLogLog(), lambda eta: stats.bernoulli(-np.expm1(-np.exp(eta))), {}),
+    Row(
+        likelihoods.Gamma(),
+        lambda eta, dispersion: stats.gamma(1 / dispersion, scale=dispersion * np.exp(eta)),
+        {"dispersion": 0.4},
+    ),
+    Row(
+        likelihoods.Beta(),
+        lambda eta, precision: stats.beta(precision * special.expit(eta), precision * special.expit(-eta)),
+        {"precision": 9.0},
+    ),
     Row(Gamma(), lambda eta, shape: stats.gamma(shape, scale=np.exp(eta) / shape), {"shape": 3.0}),
 ]
