@@ -16,6 +16,8 @@ from regzoo.models.data.linear_map import LinearMap, as_dense
 from regzoo.models.threads import slices
 from regzoo.models.types import Array, Matrix
 
+from .levels import Kinds, invert_root
+
 # Added to the diagonal in proportion, so that a singular matrix can be factored and shows as a tiny pivot.
 DAMPING = 1e-12
 # Stands for an infinite precision.
@@ -26,6 +28,8 @@ _SMALL = 40
 _SMALL_GRAM = 400
 # From so many of the rest, triangular solves one factor at a time beat inverting a stack of factors.
 _LARGE_REST = 200
+# Up to so many rows, a stack of matrices is factored entry by entry.
+_TINY = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,7 @@ class Partition:
     blocks: Array
     cross: Matrix
     corner: Array
+    kinds: Kinds | None = None
 
     @classmethod
     def dense(cls, gram: Array) -> "Partition":
@@ -95,17 +100,36 @@ class Partition:
             cross.sort_indices()
         return cls(positions, used, rest, blocks, cross, as_dense(gram[rest][:, rest]))
 
+    def bordered(self, column: Array, last: float) -> "Partition":
+        """With one more row and column, which end in `last`."""
+        beside_levels = (column[self.eliminated] * self.used).reshape(-1, 1)
+        if isinstance(self.cross, np.ndarray):
+            cross = np.hstack([self.cross, beside_levels])
+        else:
+            cross = sparse.hstack([self.cross, sparse.csr_array(beside_levels)], "csr").sorted_indices()
+        corner = np.empty((len(self.rest) + 1,) * 2)
+        corner[:-1, :-1] = self.corner
+        corner[-1] = corner[:, -1] = np.append(column[self.rest], last)
+        return replace(self, rest=np.append(self.rest, len(column)), cross=cross, corner=corner)
+
+    def pooled(self) -> "Partition":
+        """For many factors, in each of which all levels have the same prior."""
+        if not (len(self.blocks) and isinstance(self.cross, np.ndarray)):
+            return self
+        return replace(self, kinds=Kinds.of(self.blocks, self.cross.reshape(*self.used.shape, -1)))
+
     @cached_property
-    def places(self) -> Array:
-        """For each column, its place among the rest, or its slot within its level."""
-        places = np.empty(np.count_nonzero(self.used) + len(self.rest) + 1, int)
-        places[self.eliminated], places[self.rest] = np.arange(self.used.shape[1]), np.arange(len(self.rest))
-        return places
+    def order(self) -> Array:
+        """For each column, its place when the eliminated go slot by slot, and the rest follow."""
+        # Padding is written to a spare last place.
+        order = np.empty(np.count_nonzero(self.used) + len(self.rest) + 1, int)
+        order[np.append(self.eliminated.T, self.rest)] = np.arange(self.used.size + len(self.rest))
+        return order[:-1]
 
     @cached_property
     def values_per_factor(self) -> int:
-        dense_cross = self.cross.size if isinstance(self.cross, np.ndarray) else 0
-        return self.blocks.size + dense_cross + len(self.rest) ** 2
+        solved_cross = self.cross.size if isinstance(self.cross, np.ndarray) and not self.kinds else 0
+        return self.blocks.size + solved_cross + len(self.rest) ** 2
 
 
 class BlockedCholesky:
@@ -121,28 +145,46 @@ class BlockedCholesky:
         """The factors of the rest are made in `room` if it is given, since fresh memory costs as much as they do."""
         self.parts, self.weight = parts, np.reshape(weight, (-1, 1, 1))
         self.prior = precision if isinstance(precision, PriorPrecision) else PriorPrecision(precision)
-        precision = np.minimum(self.prior.diagonal, PINNED)
-        schur = _plus_diagonal(self.weight, parts.corner, precision[:, parts.rest], room)
-        blocks = _plus_diagonal(
-            self.weight[..., None], parts.blocks, np.where(parts.used, precision[:, parts.eliminated], 1)
+        diagonal, distinct = self.prior.diagonal, parts.kinds.first if parts.kinds else slice(None)
+        schur = np.empty((len(diagonal), *parts.corner.shape[-2:])) if room is None else room
+        np.multiply(self.weight, parts.corner, out=schur)
+        _add_prior(np.einsum("sii->si", schur), diagonal[:, parts.rest])
+        # By row, column, factor and level, or kind of level.
+        blocks = np.multiply(
+            parts.blocks[distinct].transpose(1, 2, 0)[:, :, None].copy(),
+            np.broadcast_to(self.weight[:, 0], (len(diagonal), 1)),
+            order="C",
         )
+        for slot, positions in enumerate(parts.eliminated[distinct].T):
+            own = np.take(diagonal, positions, axis=1)
+            own[:, positions < 0] = 1
+            _add_prior(blocks[slot, slot], own)
         for positions, block in self.prior.coupled:
-            places = parts.places[positions]
             if positions[0, 0] in parts.eliminated[0]:
-                blocks[:, :, places[0, :, None], places[0]] += block[:, None]
+                slots = parts.order[positions[0]] // len(parts.blocks)
+                for i, j in zip(*np.nonzero(slots[:, None] > slots), strict=True):
+                    blocks[slots[i], slots[j]] += block[:, i, j, None]
             else:
+                places = parts.order[positions] - parts.used.size
                 schur[:, places[:, :, None], places[:, None, :]] += block[:, None]
-        self.block_inverse = _inverse_root(blocks)
+        self._distinct_inverse = invert_root(blocks)
         if len(parts.blocks):
             self._eliminate(schur)
-        self._root = _root_in_place(schur) if len(parts.rest) >= _LARGE_REST else None
-        if self._root is None:
-            self.rest_inverse = _inverse_root(np.swapaxes(schur, 1, 2))
+        self._root = None
+        if 0 < len(parts.rest) <= _TINY:
+            self.rest_inverse = invert_root(schur.T.copy()).transpose(2, 0, 1)
+        elif len(parts.rest) < _LARGE_REST:
+            self._root = np.linalg.cholesky(np.swapaxes(schur, 1, 2))
+        else:
+            self._root = _root_in_place(schur)
 
     def _eliminate(self, schur: Array) -> None:
         """Subtract C' D^-1 C. Only the upper triangle is sure to be right."""
-        cross, (count, levels, width, _) = self.parts.cross, self.block_inverse.shape
-        scaled = self.weight[..., None] * self.block_inverse
+        if kinds := self.parts.kinds:
+            schur -= self.weight**2 * kinds.explained(self._distinct_inverse).reshape(schur.shape)
+            return
+        cross, (width, _, count, levels) = self.parts.cross, self.block_inverse.shape
+        scaled = np.multiply(self.weight[..., None], self.block_inverse.transpose(2, 3, 0, 1), order="C")
         if isinstance(cross, np.ndarray):
             by_level = cross.reshape(levels, width, cross.shape[1])
             solved = (scaled * by_level if width == 1 else scaled @ by_level).reshape(count, *cross.shape)
@@ -155,13 +197,22 @@ class BlockedCholesky:
             subtract_levels(own, inverses, starts, columns, cross.data)
 
     @cached_property
+    def block_inverse(self) -> Array:
+        """The inverse of each level's factor, by row, column, factor and level."""
+        kinds = self.parts.kinds
+        return np.take(self._distinct_inverse, kinds.of_level, axis=-1) if kinds else self._distinct_inverse
+
+    @cached_property
     def rest_inverse(self) -> Array:
         """The inverse of the Schur complement's factor."""
         assert self._root is not None
-        return np.array([np.tril(lapack.dtrtri(root, lower=True)[0]) for root in self._root])
+        inverse = np.tril(self._root) if len(self.parts.rest) >= _LARGE_REST else self._root.copy()
+        for own in inverse if inverse.size else ():
+            own[:] = lapack.dtrtri(own, lower=True)[0]
+        return inverse
 
     def _by_rest(self, vectors: Array, transposed: bool = False) -> Array:
-        if self._root is None:
+        if self._root is None or len(self.parts.rest) < _LARGE_REST:
             return vectors @ (self.rest_inverse if transposed else np.swapaxes(self.rest_inverse, 1, 2))
         count = max(len(self._root), len(vectors))
         roots, vectors = (np.broadcast_to(own, (count, *own.shape[-2:])) for own in (self._root, vectors))
@@ -175,51 +226,62 @@ class BlockedCholesky:
     def _block_matrix(self, at: int) -> sparse.csr_array:
         levels = np.arange(len(self.parts.blocks) + 1)
         return sparse.bsr_array(
-            (self.block_inverse[at], levels[:-1], levels), shape=(self.parts.used.size,) * 2
+            (self.block_inverse[:, :, at].transpose(2, 0, 1), levels[:-1], levels), shape=(self.parts.used.size,) * 2
         ).tocsr()
 
     def _by_block(self, vectors: Array, transposed: bool = False) -> Array:
-        if vectors.shape[-1] == 1:
-            return vectors * self.block_inverse[:, None, :, :, 0]
-        return np.einsum("slji,stlj->stli" if transposed else "slij,stlj->stli", self.block_inverse, vectors)
+        """The vectors are by factor, target, slot and level."""
+        return np.einsum("jisl,stjl->stil" if transposed else "ijsl,stjl->stil", self.block_inverse, vectors)
 
     def _split(self, vectors: Array) -> tuple[Array, Array]:
-        return np.take(vectors, self.parts.eliminated, axis=-1) * self.parts.used, vectors[..., self.parts.rest]
+        """Padding takes the last value, which reaches nothing else."""
+        return np.take(vectors, self.parts.eliminated.T, axis=-1), vectors[..., self.parts.rest]
 
     def _joined(self, by_level: Array, rest: Array) -> Array:
-        parts = self.parts
-        # Padding is written to a spare last place.
-        joined = np.empty((*rest.shape[:-1], np.count_nonzero(parts.used) + len(parts.rest) + 1))
-        joined[..., parts.eliminated], joined[..., parts.rest] = by_level, rest
-        return joined[..., :-1]
+        in_order = np.concatenate([by_level.reshape(*rest.shape[:-1], self.parts.used.size), rest], axis=-1)
+        return np.take(in_order, self.parts.order, axis=-1)
 
     def forward(self, vectors: Array) -> Array:
         """L^-1 v."""
         if not len(self.parts.blocks):
-            return self._joined(vectors[..., :0, None], self._by_rest(vectors[..., self.parts.rest]))
+            return self._by_rest(vectors[..., self.parts.rest])[..., self.parts.order]
         by_level, rest = self._split(vectors)
         by_level = self._by_block(by_level)
-        solved = self._by_block(by_level, transposed=True)
+        solved = np.swapaxes(self._by_block(by_level, transposed=True), 2, 3)
         rest = rest - self.weight * LinearMap(self.parts.cross.T)(solved.reshape(*solved.shape[:2], -1))
         return self._joined(by_level, self._by_rest(rest))
 
     def backward(self, vectors: Array) -> Array:
         """L'^-1 v, which turns standard Normal draws into draws with this precision."""
         if not len(self.parts.blocks):
-            return self._joined(vectors[..., :0, None], self._by_rest(vectors[..., self.parts.rest], transposed=True))
+            return self._by_rest(vectors[..., self.parts.rest], transposed=True)[..., self.parts.order]
         by_level, rest = self._split(vectors)
         rest = self._by_rest(rest, transposed=True)
-        coupled = (self.weight * LinearMap(self.parts.cross)(rest)).reshape(*rest.shape[:2], *self.parts.used.shape)
-        return self._joined(self._by_block(by_level - self._by_block(coupled), transposed=True), rest)
+        coupled = LinearMap(self.parts.cross)(self.weight * rest).reshape(*rest.shape[:2], *self.parts.used.shape)
+        by_level = by_level - self._by_block(np.swapaxes(coupled, 2, 3).copy())
+        return self._joined(self._by_block(by_level, transposed=True), rest)
 
     def solve(self, vectors: Array) -> Array:
         return self.backward(self.forward(vectors))
 
     @property
+    def rest_pivots(self) -> Array:
+        """The diagonal of the Schur complement's factor."""
+        return 1 / np.diagonal(self.rest_inverse, 0, 1, 2) if self._root is None else np.diagonal(self._root, 0, 1, 2)
+
+    @property
     def pivots(self) -> Array:
         """The diagonal of L."""
-        rest = 1 / np.diagonal(self.rest_inverse, 0, 1, 2) if self._root is None else np.diagonal(self._root, 0, 1, 2)
-        return self._joined(1 / np.diagonal(self.block_inverse, 0, 2, 3), rest)
+        return self._joined(1 / np.einsum("iisl->sil", self.block_inverse), self.rest_pivots)
+
+    def log_pivots(self, counted: Array) -> Array:
+        """Summed over the columns in a mask."""
+        parts = self.parts
+        total = np.log(self.rest_pivots) @ counted[parts.rest]
+        for slot, times in enumerate((counted[parts.eliminated] & parts.used).T):
+            times = np.bincount(parts.kinds.of_level, times) if parts.kinds else times
+            total -= np.log(self._distinct_inverse[slot, slot]) @ times
+        return total
 
     def variance(self, outputs: sparse.csr_array) -> Array:
         """Of each row of `outputs` times theta, for each factor."""
@@ -239,13 +301,10 @@ class BlockedCholesky:
         return variance
 
 
-def _plus_diagonal(weight: Array, matrices: Array, diagonal: Array, room: Array | None = None) -> Array:
-    size = matrices.shape[-1]
-    total = np.multiply(weight, matrices, out=np.empty((*diagonal.shape, size)) if room is None else room)
-    on_diagonal = total.reshape(*diagonal.shape[:-1], size * size)[..., :: size + 1]
-    on_diagonal *= 1 + DAMPING
-    on_diagonal += diagonal + 1 / PINNED
-    return total
+def _add_prior(diagonal: Array, precision: Array) -> None:
+    """Both are overwritten."""
+    diagonal *= 1 + DAMPING
+    diagonal += precision.clip(1 / PINNED, PINNED, out=precision)
 
 
 def _root_in_place(matrices: Array) -> Array:
@@ -255,28 +314,3 @@ def _root_in_place(matrices: Array) -> Array:
     for matrix in matrices:
         factor_in_place(matrix)
     return np.swapaxes(matrices, 1, 2)
-
-
-def _inverse_root(matrices: Array) -> Array:
-    """The inverse of each lower Cholesky factor, from the lower triangles."""
-    if matrices.shape[-1] == 1:
-        return 1 / np.sqrt(matrices)
-    if matrices.shape[-1] <= 4 and matrices.size:
-        return _small_inverse_root(matrices)
-    roots = np.linalg.cholesky(matrices)
-    for root in roots.reshape(-1, *roots.shape[-2:]) if roots.size else ():
-        root[:] = lapack.dtrtri(root, lower=True)[0]
-    return roots
-
-
-def _small_inverse_root(matrices: Array) -> Array:
-    """Entry by entry for the whole stack, since LAPACK's cost for each call would exceed the arithmetic."""
-    size, entries = matrices.shape[-1], np.moveaxis(matrices, (-2, -1), (0, 1))
-    inverse = np.zeros(entries.shape)
-    for i in range(size):
-        # Row i of the factor is the inverse so far times the matrix's row i.
-        row = [sum(inverse[j, k] * entries[i, k] for k in range(j + 1)) for j in range(i)]
-        inverse[i, i] = 1 / np.sqrt(entries[i, i] - sum(value**2 for value in row))
-        for k in range(i):
-            inverse[i, k] = -inverse[i, i] * sum(row[j] * inverse[j, k] for j in range(k, i))
-    return np.ascontiguousarray(np.moveaxis(inverse, (0, 1), (-2, -1)))
