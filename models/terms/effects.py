@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ..likelihoods.base import SIGMA
 from ..parameters import Correlation, Parameter
 from ..priors import LKJ
 from ..priors.correlation import correlation_matrix
@@ -79,8 +80,8 @@ class Grouped(Effects):
 
     def sd(self, parameters: Parameters) -> Array:
         """Of each column's coefficients, along the last axis."""
-        spread = np.atleast_2d(self.spread(parameters))[..., 0, :: len(self.by_level)]
-        return spread * np.ones(len(self.columns))
+        scale = (parameters[self.scale_name] if self.learned else self.prior.scale) * np.ones(len(self.columns))
+        return scale * self.unit * (parameters[SIGMA] if self.relative else 1.0)
 
     def covariance(self, parameters: Parameters) -> Array:
         """Of one level's coefficients, or a stack of them."""
