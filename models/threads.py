@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from functools import cache
 
 import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which the controller must see)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 
 def _cores() -> int:
@@ -21,10 +21,14 @@ def _cores() -> int:
 
 CORES = _cores()
 
-_controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
+
+
+@cache
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextmanager
@@ -33,7 +37,10 @@ def serial_blas() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            # The controller's own `limit` first describes every library, which takes a tenth of a small fit.
+            for library in _blas_libraries():
+                _limit.callback(library.set_num_threads, library.num_threads)
+                library.set_num_threads(1)
         _holders += 1
     try:
         yield

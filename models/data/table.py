@@ -147,7 +147,7 @@ def _unmasked(values: Any) -> Array:
 
 
 def column_names(source: Any) -> list[str]:
-    return [f"x{at}" for at in range(source.shape[1])] if isinstance(source, np.ndarray) else list(source.columns)
+    return [f"x{at}" for at in range(source.shape[1])] if isinstance(source, np.ndarray) else source.columns.tolist()
 
 
 def select(
@@ -168,14 +168,15 @@ def select(
             positions = {name: at for at, name in enumerate(names)}
             return Table(pd.RangeIndex(len(source)), source, positions, {}, dates, lender=source)
         source = pd.DataFrame(source, columns=names)
-    dtypes = dict(zip(source.columns, source.dtypes, strict=True))
+    columns = column_names(source)
+    dtypes = dict(zip(columns, source.dtypes.tolist(), strict=True))
     for name in names:
         if name not in dtypes:
             raise DataError(
                 f"The data have no column {name!r}. {suggestion(name, sorted(dtypes.keys() - set(names)) or dtypes)}"
             )
     if len(dtypes) < source.shape[1]:
-        counts = Counter(source.columns)
+        counts = Counter(columns)
         if repeated := [name for name in names if counts[name] > 1]:
             raise DataError(f"More than one column is named {listing(repeated)}. Rename or drop one.")
     special = {*labels, *apart, *dates}
@@ -188,7 +189,9 @@ def select(
         for name in names
         if name not in bulk
     }
-    selected = source.copy(deep=False) if list(bulk) == list(dtypes) else source[list(bulk)]
+    # By position, since pandas takes longer to look up a list of names than to copy a small table.
+    position = {name: at for at, name in enumerate(columns)}
+    selected = source.copy(deep=False) if numeric == columns else source.take([position[n] for n in numeric], axis=1)
     plain = all(isinstance(dtypes[name], np.dtype) for name in bulk)
     matrix = selected.to_numpy(float) if plain else selected.to_numpy(float, na_value=np.nan)
     # pandas marks a view of a frame's memory as read-only.

@@ -126,11 +126,13 @@ def _part(variable: Variable, reduced: bool, survey: Survey) -> Part:
         # A constant column, for the rank check to name, where dropping the level would hide the predictor.
         return Part(variable, (f"{name}[{levels[0]}]",), levels, np.ones((1, 1)))
     contrasts = survey.contrasts[name] or TreatmentContrasts()
-    compact = isinstance(contrasts, TreatmentContrasts) and len(levels) >= SEVERAL_LEVELS
     try:
         fields = contrasts.get_coding_column_names(list(levels), reduced_rank=reduced)
-        if compact:
-            coding = pd.Index(fields).get_indexer(pd.Index(levels))
+        if isinstance(contrasts, TreatmentContrasts):
+            column = {field: at for at, field in enumerate(fields)}
+            coding = np.array([column.get(level, -1) for level in levels])
+            if len(levels) < SEVERAL_LEVELS:
+                coding = (coding[:, None] == np.arange(len(fields))).astype(float)
         else:
             check_design(len(levels), len(levels))
             coding = contrasts.get_coding_matrix(list(levels), reduced_rank=reduced).to_numpy(float)
