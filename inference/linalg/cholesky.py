@@ -51,11 +51,11 @@ class PriorPrecision:
 
     def as_sparse(self) -> sparse.csr_array:
         """The first matrix."""
-        matrix = sparse.diags_array(self.diagonal[0], format="csr")
-        for positions, block in self.coupled:
-            values, rows, columns = np.broadcast_arrays(block[0], positions[:, :, None], positions[:, None, :])
-            matrix += sparse.csr_array((values.ravel(), (rows.ravel(), columns.ravel())), shape=matrix.shape)
-        return matrix
+        index = np.arange(self.diagonal.shape[1])
+        entries = [np.broadcast_arrays(self.diagonal[0], index, index)]
+        entries += [np.broadcast_arrays(block[0], at[:, :, None], at[:, None, :]) for at, block in self.coupled]
+        values, rows, columns = (np.concatenate(own, axis=None) for own in zip(*entries, strict=True))
+        return sparse.csr_array((values, (rows, columns)), shape=(len(index), len(index)))
 
 
 @dataclass(frozen=True, eq=False)

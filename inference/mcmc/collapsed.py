@@ -57,9 +57,9 @@ def draw(model: Model, run: Run) -> Draws | None:
 def _sigma_freedom(model: Model) -> float | None:
     """If sigma can be integrated out, the degrees of freedom of its chi-squared given the other parameters."""
     sigma, terms = model.learned_sigma, model.predictor.terms
-    if sigma and isinstance(sigma.value, Flat) and len(model.learned) > 1:
-        if all(term.relative for term in terms if term.proper):
-            return model.n - len(model.predictor.flat) - 1 - sigma.value.power
+    relative = all(term.relative for term in terms if term.proper)
+    if relative and sigma and isinstance(sigma.value, Flat) and len(model.learned) > 1:
+        return model.n - len(model.predictor.flat) - 1 - sigma.value.power
     return None
 
 

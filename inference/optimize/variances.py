@@ -17,11 +17,15 @@ _BOUNDARY, ZERO = 1e-5, 1e-30
 _USUAL = 0.7
 # The moments allow for so many of the other coefficients.
 _MOST_ADJUSTED_FOR = 40
+_MOST_CORRELATION = 0.8
 
 
 def _moment_roots(model: Model, sigma: float) -> list[Array]:
     """For each term with parameters, a rough Cholesky factor in units of sigma, by one-way analysis of variance."""
     equations, leading = model.least_squares.equations, model.predictor.population[:_MOST_ADJUSTED_FOR]
+    if model.learned_sigma and model.n > 2 * model.size:
+        # It comes from a fit that spent a degree of freedom on each effect.
+        sigma = sigma * np.sqrt(model.n / (model.n - model.size))
     slope, rows = equations.slope(equations.origin)[0], as_dense(equations.gram[leading])
     # Z' times the residuals of a fit without the effects.
     totals = (slope - np.linalg.lstsq(rows[:, leading], slope[leading])[0] @ rows) / sigma
@@ -32,11 +36,16 @@ def _moment_roots(model: Model, sigma: float) -> list[Array]:
             continue
         sizes = equations.diagonal[term.by_level].clip(1e-300)
         scores = totals[term.by_level] / np.sqrt(sizes)
-        scatter = scores.T @ scores + np.eye(len(term.columns))
+        # What the noise alone would add to the scores' scatter is about 1 for each level, on the diagonal.
+        excess = scores.T @ scores - len(sizes) * np.eye(len(term.columns))
+        cov = excess / (np.sqrt(sizes).T @ np.sqrt(sizes))
         # Zero is a stationary point, so the search must start clear of it, and of a correlation of 1.
-        variance = ((np.diagonal(scatter) - len(sizes)) / sizes.sum(axis=0)).clip(_KNEE**2, 100)
-        corr = 0.8 * scatter / np.sqrt(np.outer(np.diagonal(scatter), np.diagonal(scatter)))
+        variance = np.diagonal(cov).clip(_KNEE**2)
+        corr = cov / np.sqrt(np.outer(variance, variance))
+        np.fill_diagonal(corr, 0)
+        corr *= _MOST_CORRELATION / max(-np.linalg.eigvalsh(corr)[0], _MOST_CORRELATION)
         np.fill_diagonal(corr, 1)
+        variance = variance.clip(max=100)
         roots.append(np.sqrt(variance)[:, None] * np.linalg.cholesky(corr) / np.mean(term.unit))
     return roots
 

@@ -32,6 +32,32 @@ def test_two_crossed_factors_with_few_levels(method):
     assert_agrees(draws_of(drawn, "group_sd"), *zip(moments(lambda a, b: a), moments(lambda a, b: b), strict=True))
 
 
+@pytest.mark.parametrize("sigma", [priors.Jeffreys(), priors.Flat()], ids=repr)
+def test_correlated_effects_with_sigma_integrated_out(sigma):
+    data, prior = FEW.head(12), {"x | g": priors.Normal(priors.HalfNormal(1), relative=True, per="unit")}
+    drawn = rz.sample(rz.linear("y ~ (x | g)", data, prior=prior, sigma=sigma), seed=0)
+    assert drawn.method == "metropolis"
+    y, x, rng = data["y"].to_numpy(), data["x"].to_numpy(), np.random.default_rng(0)
+    # Importance sampling from the prior of the two ratios and their correlation, with all else in closed form.
+    (a, b), corr = np.abs(rng.normal(size=(2, 40_000, 1, 1))), 2 * rng.beta(2, 2, (40_000, 1, 1)) - 1
+    cov = np.eye(12) + same(data["g"]) * (a**2 + a * b * corr * (x[:, None] + x) + b**2 * np.outer(x, x))
+    columns = np.column_stack([np.ones(12), y])
+    (ones, cross), (_, squares) = (columns.T @ np.linalg.solve(cov, columns)).transpose(1, 2, 0)
+    misfit, freedom = squares - cross**2 / ones, 12 - 2 - sigma.power
+    weights = special.softmax(-0.5 * (np.linalg.slogdet(cov)[1] + np.log(ones) + freedom * np.log(misfit)))
+    variance = misfit / (freedom - 2)
+    sd = np.sqrt(misfit / 2) * special.poch(freedom / 2, -0.5)
+
+    def moments(mean, square):
+        return weights @ mean, np.sqrt(weights @ square - (weights @ mean) ** 2)
+
+    assert_agrees(draws_of(drawn, "sigma"), *moments(sd, variance))
+    assert_agrees(draws_of(drawn, "coef"), *moments(cross / ones, (cross / ones) ** 2 + variance / ones))
+    assert_agrees(draws_of(drawn, "group_corr"), *moments(corr.ravel(), corr.ravel() ** 2))
+    by_column = [moments(own.ravel() * sd, own.ravel() ** 2 * variance) for own in (a, b)]
+    assert_agrees(draws_of(drawn, "group_sd"), *zip(*by_column, strict=True))
+
+
 @pytest.mark.parametrize(
     ("preset", "response", "log_density"),
     [
