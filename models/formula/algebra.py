@@ -1,14 +1,47 @@
-"""Checks on a formula's syntax tree, before formulaic expands it."""
+"""A formula's syntax tree: the checks on it, and its expansion by formulaic."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from ..errors import DataError, FormulaError, LimitError, suggestion
 from ..limits import MAX_COLUMNS, memory
+from .additions import misplaced_bar
 from .expressions import Variable, reveal
 from .habits import missing_column_advice
 
 
-def check_algebra(root: Any, columns: set[str], text: str) -> None:
+@cache
+def _parser() -> Any:
+    from formulaic.parser import DefaultFormulaParser
+
+    return DefaultFormulaParser()
+
+
+class Algebra:
+    """A formula that has been read and checked. `text` is how the user wrote it."""
+
+    def __init__(self, hidden: str, columns: Sequence[str], text: str) -> None:
+        # formulaic notes in this which variables are on the left.
+        self._context: dict[str, Any] = {}
+        tokens = list(_parser().get_tokens_from_formula(hidden, context=self._context))
+        if any(token.token == "|" for token in tokens):
+            raise misplaced_bar(text)
+        self._root = _parser().get_ast_from_tokens(tokens, context=self._context)
+        _check_algebra(self._root, set(columns), text)
+        self._has_dot = any(token.token == "." for token in tokens)
+        self.named = self._expanded([])
+
+    def _expanded(self, available: list[str]) -> Any:
+        context = self._context | {"__formulaic_variables_available__": available}
+        return _parser().get_terms_from_ast(self._root, context=context)
+
+    def terms(self, available: list[str]) -> Any:
+        """With `.` standing for these columns. In `named` it stands for none."""
+        return self._expanded(available) if self._has_dot else self.named
+
+
+def _check_algebra(root: Any, columns: set[str], text: str) -> None:
     """Refuse what the algebra would drop in silence or take too long to expand."""
     if root is not None and (terms := _size(root, columns)) > 30 * MAX_COLUMNS:
         raise LimitError(

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 from ..errors import DataError, FormulaError, suggestion
-from .additions import Grouping, Smoothing, grouping_factors, misplaced_bar, set_apart
-from .algebra import check_algebra, token_variable
+from .additions import Grouping, Smoothing, grouping_factors, set_apart
+from .algebra import Algebra, token_variable
 from .expressions import Variable, alias, hide_quoted, reveal
 from .habits import respell, spelling_advice
 
@@ -73,9 +73,7 @@ def label_columns(text: str) -> set[str]:
 
 def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], intercept: bool, binary: bool) -> Formula:
     from formulaic.errors import FormulaicError
-    from formulaic.parser import DefaultFormulaParser
 
-    parser = DefaultFormulaParser()
     hidden, on_the_left = respell(hide_quoted(text), binary or "trials" in extras)
     for extra in on_the_left.keys() & extras.keys():
         raise FormulaError(f"The formula {text!r} gives the {extra} already. Drop {extra}=.")
@@ -86,10 +84,8 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
     for name in set(columns_of(apart)).difference(columns):
         raise DataError(f"The data have no column {name!r}. {suggestion(name, sorted(columns))}")
     try:
-        if any(token.token == "|" for token in parser.get_tokens(hidden)):
-            raise misplaced_bar(text)
-        check_algebra(parser.get_ast(hidden), set(columns), text)
-        named = parser.get_terms(hidden, context={"__formulaic_variables_available__": []})
+        algebra = Algebra(hidden, columns, text)
+        named = algebra.named
         if not hasattr(named, "lhs"):
             raise FormulaError(f"The formula {text!r} has no response. Write it as 'y ~ x1 + x2'.")
         responses = [_term(term) for term in named.lhs]
@@ -100,7 +96,7 @@ def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], interc
         # Beside C(g), the column g itself would only repeat it.
         taken |= {label for term in map(_term, named.rhs) if len(term) == 1 and (label := term[0].label_column)}
         available = [alias(name) for name in columns if name not in taken]
-        parsed = parser.get_terms(hidden, context={"__formulaic_variables_available__": available})
+        parsed = algebra.terms(available)
     except (FormulaicError, SyntaxError, RecursionError) as error:
         cause = reveal(_ANSI.sub("", str(error)).split("\n")[0], "`")
         raise FormulaError(f"Cannot read the formula {text!r}: {cause} {spelling_advice(hidden)}") from error
