@@ -22,7 +22,7 @@ from ..types import Array
 from .coding import Part, Term, code_terms, term_names
 from .expressions import Variable
 from .factors import Labelled, categorical
-from .groups import Group
+from .groups import Group, refuse_repeated_effects
 from .indexing import IndexedFactor, indexed_factors, worth_indexing
 from .learned import State
 from .outcomes import both_labels, first_is_success
@@ -65,9 +65,7 @@ class Encoder:
         terms = code_terms(formula, survey)
         indexed = worth_indexing(terms, formula.intercept) if may_index and survey.counts else ()
         groups = tuple(Group.fit(grouping, survey) for grouping in formula.groups)
-        effects = Counter(f"{column}|{group.name}" for group in groups for column in group.columns)
-        if repeated := [name for name, count in effects.items() if count > 1]:
-            raise FormulaError(f"The formula has {listing(repeated)} twice. A bar implies 1, unless it is (0 + x | g).")
+        refuse_repeated_effects(groups)
         splines = tuple(Spline.fit(smoothing, survey) for smoothing in formula.smooths)
         encoder = cls(reader, terms, survey.states, outcomes, indexed, groups, splines)
         check_design(survey.largest_block, len(encoder.dense_names) + encoder.spline_columns)

@@ -11,7 +11,7 @@ from ..data.linear_map import as_sparse
 from ..data.moments import IndexedMoments, Moments
 from ..errors import ModelError, suggestion
 from ..formula.encoder import Encoder
-from ..formula.groups import Group
+from ..formula.groups import Group, refuse_constant_slopes
 from ..priors import CoefficientPrior, HalfCauchy, HalfNormal, Normal, PositivePrior
 from ..types import Array
 from .effects import Grouped, Smooth
@@ -116,6 +116,7 @@ def with_groups(
 ) -> Predictor:
     """Their columns come last. `reported` is the number of the user's coefficients."""
     assert moments.indexed is not None
+    refuse_constant_slopes(encoder.groups, moments.indexed, moments.weight)
     coordinates, terms, names, mixings = predictor.coordinates, list[Grouped](), list[str](), []
     start = first_encoded = sum(factor.positions.size for factor in encoder.indexed_factors)
     for number, group in enumerate(encoder.groups):

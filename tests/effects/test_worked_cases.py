@@ -88,6 +88,14 @@ def test_a_new_level_averages_the_probability_over_its_effect(answer):
         ("(1 | z)", "from the noise"),
         ("(1 | one)", "only one level"),
         ("(1 | g) + (x | g)", "twice"),
+        ("(1 | g:h) + (1 | h:g)", "'g:h' and 'h:g' divide the rows into the same levels"),
+        ("(1 | g/one)", "same levels"),
+        ("(0 + x:z | g) + (0 + z:x | g)", "twice"),
+        ("(year | g)", "'year' is constant.*repeats the intercept"),
+        ("(1 | h) + (x + year || g)", "'year' is constant"),
+        ("(0 + year | g:h) + (1 | h:g)", "'year' is constant"),
+        ("(one | g)", "is constant"),
+        ("(0 + I(x - x) | g)", "multiplies zero"),
         ("x | g", "stands alone in brackets"),
         ("(1 | g):x", "stands alone in brackets"),
         ("(1 | g + h)", "After the bar"),
@@ -103,8 +111,13 @@ def test_a_new_level_averages_the_probability_over_its_effect(answer):
 )
 def test_mistakes_are_named(terms, reason):
     with pytest.raises(ValueError, match=reason) as caught:
-        rz.linear(f"y ~ {terms}", DATA.assign(one="a"))
+        rz.linear(f"y ~ {terms}", DATA.assign(one="a", year=2019.1))
     assert caught.type.__module__ == rz.ModelError.__module__
+
+
+def test_a_constant_slope_may_stand_in_for_the_intercept():
+    fit, usual = (rz.mle(rz.linear(f"y ~ ({left} | g) + (1 | h)", DATA.assign(two=2))) for left in ("0 + two", "1"))
+    assert 2 * fit.group_sd["two|g"] == pytest.approx(usual.group_sd["Intercept|g"], rel=1e-4)
 
 
 @pytest.mark.parametrize("answer", [rz.mle, rz.map_estimate, rz.sample])
