@@ -155,7 +155,8 @@ class BlockedCholesky:
             np.broadcast_to(self.weight[:, 0], (len(diagonal), 1)),
             order="C",
         )
-        for slot, positions in enumerate(parts.eliminated[distinct].T):
+        # Pooled levels all have the prior of the first.
+        for slot, positions in enumerate(parts.eliminated[: 1 if parts.kinds else None].T):
             own = np.take(diagonal, positions, axis=1)
             own[:, positions < 0] = 1
             _add_prior(blocks[slot, slot], own)
