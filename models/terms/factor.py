@@ -112,9 +112,10 @@ def level_axes(
 def multiplier_products(multipliers: Sequence[Term], mean: Array, products: Matrix) -> Products:
     """The multipliers' own moments, from the means and mean products of a factor's columns."""
     count = sum(len(term_names(term)) for term in multipliers)
-    over_levels = sparse.csr_array(np.eye(count).repeat(len(mean) // count, axis=0))
-    variances, directions = np.linalg.eigh((over_levels.T @ products @ over_levels).toarray())
-    return Products(multipliers, mean @ over_levels, (directions * np.sqrt(variances.clip(0))).T)
+    levels, entries, summed = len(mean) // count, sparse.coo_array(products), np.zeros((count, count))
+    np.add.at(summed, (entries.row // levels, entries.col // levels), entries.data)
+    variances, directions = np.linalg.eigh(summed)
+    return Products(multipliers, mean.reshape(count, -1).sum(axis=1), (directions * np.sqrt(variances.clip(0))).T)
 
 
 class _Factor:
