@@ -91,7 +91,9 @@ class Grouped(Effects):
 
     def effect_covariance(self, parameters: Parameters) -> Array:
         """In the user's units."""
-        return self.to_effects @ self.covariance(parameters) @ self.to_effects.T
+        cov, both_sides = self.covariance(parameters), np.kron(self.to_effects, self.to_effects)
+        # One product serves a whole stack.
+        return (cov.reshape(-1, len(both_sides)) @ both_sides.T).reshape(cov.shape)
 
     def log_density(self, theta: Array, parameters: Parameters) -> Array:
         if not self.correlated:
