@@ -120,14 +120,18 @@ class _Posterior:
     def completed(self, points: Array, rng: np.random.Generator) -> tuple[Array, Parameters]:
         """Theta and all the parameters, with what was integrated out drawn given each point."""
         marginal, parameters = self.marginal, self.held | self.unconstrained.values(self._free(points))
-        theta, multiple = rng.standard_normal((len(points), 1, marginal.model.size)), np.ones(len(points))
-        chi_squared = None if self.freedom is None else rng.chisquare(self.freedom, len(points))
+        theta, multiple = np.empty((len(points), 1, marginal.model.size)), np.ones(len(points))
+        seed = rng.integers(2**63)
 
         def fill(at: slice) -> None:
-            factor = marginal.factor(at_draws(parameters, at), at.stop - at.start)[0]
-            if chi_squared is not None:
-                multiple[at] = np.sqrt(marginal.misfit(factor) / chi_squared[at])
-            theta[at] = marginal.theta(factor, theta[at] * multiple[at, None, None])
+            # Each batch has its own stream, so the draws do not depend on the threads.
+            stream, count = np.random.default_rng([seed, at.start]), at.stop - at.start
+            factor = marginal.factor(at_draws(parameters, at), count)[0]
+            noise = stream.standard_normal(theta[at].shape)
+            if self.freedom is not None:
+                multiple[at] = np.sqrt(marginal.misfit(factor) / stream.chisquare(self.freedom, count))
+                noise *= multiple[at, None, None]
+            theta[at] = marginal.theta(factor, noise)
 
         thread_map(fill, marginal.batches(len(theta)))
         return theta, parameters | {SIGMA: parameters[SIGMA] * multiple[:, None]}
