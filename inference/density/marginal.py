@@ -6,6 +6,7 @@ The response borders the matrix, so the factor's last pivot gives the penalised 
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from ..linalg.cholesky import DAMPING, PINNED, BlockedCholesky, Partition, Prior
 from .effects import effects_precision
 
 _BATCH_VALUES = 2**17
+# With fewer values in all the factors, threads lose more in waiting for the interpreter than they gain.
+_THREADED_VALUES = 2**22
 
 
 def is_gaussian(model: Model, with_prior: bool) -> bool:
@@ -75,8 +78,11 @@ class GaussianMarginal:
         margin = factor.prior.diagonal[:, -1] + DAMPING * factor.weight.ravel() * self.rss
         return factor.rest_pivots[:, -1] ** 2 - margin
 
-    def batches(self, count: int) -> list[slice]:
-        return slices(count, _BATCH_VALUES // self.parts.values_per_factor)
+    def in_batches[T](self, function: Callable[[slice], T], count: int) -> list[T]:
+        """For a stack of so many factors."""
+        size = self.parts.values_per_factor
+        batches = slices(count, _BATCH_VALUES // size)
+        return thread_map(function, batches) if count * size > _THREADED_VALUES else list(map(function, batches))
 
     def log_likelihood(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
         constant, misfit = self.constant_and_misfit(parameters, count, integrate_all)
@@ -94,7 +100,7 @@ class GaussianMarginal:
         def of_batch(at: slice) -> Array:
             return self._of_batch(at_draws(parameters, at), at.stop - at.start, integrate_all)
 
-        return np.concatenate(thread_map(of_batch, self.batches(count)), axis=1)
+        return np.concatenate(self.in_batches(of_batch, count), axis=1)
 
     def _of_batch(self, parameters: Parameters, count: int, integrate_all: bool) -> Array:
         try:

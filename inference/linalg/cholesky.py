@@ -60,7 +60,10 @@ class PriorPrecision:
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """A Gram matrix in the parts D, C and A. Levels with too few columns are padded, where `used` is false."""
+    """A Gram matrix in the parts D, C and A. Levels with too few columns are padded, where `used` is false.
+
+    `kinds` is there once it is `pooled`.
+    """
 
     eliminated: Array
     used: Array

@@ -8,7 +8,6 @@ from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.parameters import Correlation, Unconstrained, at_draws
 from regzoo.models.priors import Flat
-from regzoo.models.threads import thread_map
 from regzoo.models.types import Array, Parameters
 
 from ..density.joint import ONLY_IN_PYMC
@@ -27,6 +26,8 @@ _REACH = 25.0
 # Nor is Fisher's z beyond this, where a correlation rounds to 1.
 _CORRELATION_REACH = 16.0
 _NUDGE = 1e-5
+_PROPOSALS_AT_ONCE = 2**14
+# With fewer values in a factor, a proposal costs far less than its share of the setting up.
 _CHEAP_FACTOR = 400
 
 
@@ -43,8 +44,8 @@ def obstacle(model: Model) -> str | None:
 def draw(model: Model, run: Run) -> Draws | None:
     posterior = _Posterior(model)
     dimension = len(posterior.start)
-    target = Target(posterior.log_density, posterior.gradient, dimension, dimension, 2**14)
-    # Where a proposal costs far less than a draw of theta and the setting up, a second step for each draw pays.
+    target = Target(posterior.log_density, posterior.gradient, dimension, dimension, _PROPOSALS_AT_ONCE)
+    # A second step for each draw adds a quarter to the effective sample size.
     steps = 2 if posterior.marginal.parts.values_per_factor < _CHEAP_FACTOR else 1
     chains = metropolis.sample(target, [posterior.mode()], replace(run, draws=steps * run.draws))
     if chains is None:
@@ -133,5 +134,5 @@ class _Posterior:
                 noise *= multiple[at, None, None]
             theta[at] = marginal.theta(factor, noise)
 
-        thread_map(fill, marginal.batches(len(theta)))
+        marginal.in_batches(fill, len(theta))
         return theta, parameters | {SIGMA: parameters[SIGMA] * multiple[:, None]}
