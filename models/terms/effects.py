@@ -80,8 +80,8 @@ class Grouped(Effects):
 
     def sd(self, parameters: Parameters) -> Array:
         """Of each column's coefficients, along the last axis."""
-        scale = (parameters[self.scale_name] if self.learned else self.prior.scale) * np.ones(len(self.columns))
-        return scale * self.unit * (parameters[SIGMA] if self.relative else 1.0)
+        scale = np.asarray(parameters[self.scale_name] if self.learned else self.prior.scale) * self.unit
+        return scale * (parameters[SIGMA] if self.relative else 1.0) * np.ones(len(self.columns))
 
     def covariance(self, parameters: Parameters) -> Array:
         """Of one level's coefficients, or a stack of them."""
