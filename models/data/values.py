@@ -48,14 +48,14 @@ def _read_text(name: str, values: pd.Series, number: bool) -> Column:
     parsed = np.array([_number(value, cell, number) for value, cell in zip(distinct, text, strict=True)], dtype=float)
     words = [at for at, cell in enumerate(text) if math.isnan(parsed[at]) and cell not in MISSING_NUMBER]
     if not number and any(map(_ZERO_PADDED.fullmatch, text)):
-        return as_labels(name, values)
+        return as_labels(name, values, (codes, distinct))
     if not number and (twins := same_number(text)):
         if len(distinct) > max(_FEW_LEVELS, len(values) / 2):
             raise DataError(
                 f"Column {name!r} holds {listing(twins)}, which are two labels but one number. For labels, write "
                 f"C({quoted(name)}) or make it categorical. For numbers, convert it with pd.to_numeric."
             )
-        return as_labels(name, values)
+        return as_labels(name, values, (codes, distinct))
     if not words:
         return np.append(parsed, np.nan)[codes]
 
@@ -79,7 +79,7 @@ def _read_text(name: str, values: pd.Series, number: bool) -> Column:
             f"Column {name!r} is mostly numbers, but also holds {held}. For labels, write C({quoted(name)}) "
             "wherever the formula uses it, or make it categorical. For numbers, correct these or set them to NaN."
         )
-    return as_labels(name, values)
+    return as_labels(name, values, (codes, distinct))
 
 
 def _misread_numbers(categories: pd.Index) -> bool:
@@ -103,14 +103,14 @@ def with_settled_order(values: pd.Series) -> pd.Series:
     return values if values.cat.ordered else values.cat.reorder_categories(values.cat.categories.sort_values())
 
 
-def as_labels(name: str, values: Any) -> pd.Categorical:
+def as_labels(name: str, values: Any, factorized: tuple[Array, list[Any]] | None = None) -> pd.Categorical:
     """Text labels. The result is `ordered` if the data declared an order of levels."""
     declared = isinstance(values.dtype, pd.CategoricalDtype)
     if declared:
         values = pd.Categorical(values)
         codes, distinct = values.codes, list(values.categories)
     else:
-        codes, distinct = _factorize(name, values)
+        codes, distinct = factorized or _factorize(name, values)
     text = [label_text(value) for value in distinct]
     levels = {cell: None for cell in text if cell.strip() not in MISSING_LABEL}
     position = {level: at for at, level in enumerate(levels)}
