@@ -9,8 +9,8 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-# Past so many products, they no longer stay in the cache.
-_MOST_PRODUCTS = 2**20
+# Past so many kinds, making their products costs more than it saves. Past so many products, they leave the cache.
+_MOST_KINDS, _MOST_PRODUCTS = 2000, 2**20
 # In proportion to a block's trace. Any root that can be inverted gives the same result, but for rounding.
 _RIDGE = 1e-8
 
@@ -43,7 +43,7 @@ class Kinds:
         order = np.lexsort(entries.T)
         is_first = np.append(True, np.diff(entries[order], axis=0).any(axis=1))
         first, of_level = order[is_first], np.empty(levels, int)
-        if len(first) * (width * columns) ** 2 > _MOST_PRODUCTS:
+        if len(first) > min(_MOST_KINDS, _MOST_PRODUCTS / (width * columns) ** 2):
             return None
         of_level[order] = np.cumsum(is_first) - 1
         ridge = _RIDGE * np.trace(blocks[first], axis1=1, axis2=2)
