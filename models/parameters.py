@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .priors import LKJ, Density, Prior
-from .priors.correlation import correlation_root
+from .priors.correlation import correlation_root, pairs_of
 from .types import Array, Parameters
 
 
@@ -47,19 +47,21 @@ class Correlation(Constraint):
     variables: int
 
     def _triangle(self, free: Array) -> Array:
-        first, second = np.triu_indices(self.variables, 1)
-        triangle = np.tile(np.eye(self.variables), (*free.shape[:-1], 1, 1))
+        first, second = pairs_of(self.variables)
+        # A stack runs fastest in memory, so that sums over the few variables have long inner loops.
+        triangle = np.empty((*free.shape[:-1], self.variables, self.variables), order="F")
+        triangle[:] = np.eye(self.variables)
         triangle[..., second, first] = free
         return triangle
 
     def constrain(self, free: Array) -> Array:
-        first, second = np.triu_indices(self.variables, 1)
+        first, second = pairs_of(self.variables)
         root = self._triangle(free)
         root /= np.linalg.norm(root, axis=-1, keepdims=True)
-        return (root @ np.swapaxes(root, -1, -2))[..., first, second]
+        return np.einsum("...ik,...jk->...ij", root, root)[..., first, second]
 
     def unconstrain(self, values: Array) -> Array:
-        first, second = np.triu_indices(self.variables, 1)
+        first, second = pairs_of(self.variables)
         root = correlation_root(values)
         return root[..., second, first] / root[..., second, second]
 

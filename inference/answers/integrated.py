@@ -16,7 +16,7 @@ from ..optimize.marginal_mode import marginal_mode
 from ..optimize.newton import NotConverged
 from ..optimize.penalty import has_solver, tuned_weights
 from ..optimize.reweighted import reweighted_mode
-from ..results.effects import GROUP_CORR, GROUP_SD, group_parameters
+from ..results.effects import GROUP_CORR, GROUP_SD, group_values
 from ..results.estimate import Estimate
 
 _LAPLACE = "The effects are integrated out by Laplace's approximation. sample() makes none."
@@ -27,11 +27,11 @@ def _approximation_note(model: Model) -> list[str]:
 
 
 def _boundary_note(model: Model, parameters: dict[str, Array]) -> list[str]:
-    values = {name: table.iloc[0] for name, table in group_parameters(model, parameters, 1).items()}
-    found = [f"the sd of {label} is 0" for label, sd in values.get(GROUP_SD, {}).items() if sd == 0]
+    values = group_values(model, parameters, 1)
+    found = [f"the sd of {label} is 0" for label, (sd,) in values[GROUP_SD].items() if sd == 0]
     found += [
         f"the correlation of {label} is {corr:.0f}"
-        for label, corr in values.get(GROUP_CORR, {}).items()
+        for label, (corr,) in values[GROUP_CORR].items()
         if abs(corr) > 1 - 1e-6
     ]
     advice = "That is common with few levels. The MAP and the posterior stay inside it."

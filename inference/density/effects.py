@@ -7,6 +7,7 @@ from regzoo.models.terms.effects import Grouped
 from regzoo.models.types import Array, Parameters
 
 from ..linalg.cholesky import PriorPrecision
+from ..linalg.levels import invert_root
 
 
 def effects_precision(model: Model, parameters: Parameters, count: int) -> tuple[PriorPrecision, Array]:
@@ -15,12 +16,13 @@ def effects_precision(model: Model, parameters: Parameters, count: int) -> tuple
     for term in model.predictor.effects:
         if isinstance(term, Grouped) and term.correlated:
             width = len(term.columns)
-            precision = np.linalg.inv(np.broadcast_to(term.covariance(parameters), (count, width, width)))
-            diagonal[:, term.by_level] = np.diagonal(precision, axis1=1, axis2=2)[:, None]
-            coupled += [
-                (own, precision * (1 - np.eye(width))) for own in np.split(term.by_level, model.predictor.copies)
-            ]
-            log_root += len(term.by_level) / 2 * np.linalg.slogdet(precision)[1]
+            cov = np.broadcast_to(term.covariance(parameters), (count, width, width))
+            root = invert_root(cov.T.copy())
+            precision = np.einsum("kis,kjs->ijs", root, root).T
+            diagonal[:, term.span] = np.diagonal(precision, axis1=1, axis2=2).repeat(len(term.by_level), axis=1)
+            off_diagonal = precision * (1 - np.eye(width))
+            coupled += [(own, off_diagonal) for own in np.split(term.by_level, model.predictor.copies)]
+            log_root += len(term.by_level) * np.log(np.einsum("iis->is", root)).sum(axis=0)
         else:
             spread = np.ravel(term.spread(parameters))
             diagonal[:, term.span] = spread[:, None] ** -2.0

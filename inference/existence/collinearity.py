@@ -110,6 +110,8 @@ def _dense_null_space(model: Model, index: Array) -> tuple[int, Array]:
 def _indexed_null_space(model: Model, index: Array) -> tuple[int, Array]:
     factor, lengths = _blocked_factor(model.least_squares, index), np.sqrt(model.least_squares.diagonal)
     free = factor.pivots[0] <= _INDEXED_ROUNDING * lengths + 1e-40
+    if not free.any():
+        return 0, np.zeros(len(index))
     mixed = free * np.random.default_rng(0).uniform(1, 2, model.size)
     return int(free.sum()), np.abs(factor.backward(mixed[None, None])[0, 0, index])
 

@@ -51,7 +51,12 @@ def _zero_on_the_boundary(term: Effects, parameters: Parameters) -> Parameters:
 
 
 def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[str, pd.DataFrame]:
-    """Any group sds, correlations, and sds of smooths' curved parts, with a row for each of `count` values."""
+    """`group_values` as tables, with a row for each value."""
+    return {name: pd.DataFrame(own) for name, own in group_values(model, parameters, count).items() if own}
+
+
+def group_values(model: Model, parameters: Parameters, count: int) -> dict[str, dict[str, Array]]:
+    """By label, `count` values of the group sds, the correlations, and the sds of smooths' curved parts."""
     sds: dict[str, Array] = {}
     correlations: dict[str, Array] = {}
     for term in grouped_terms(model):
@@ -66,8 +71,7 @@ def group_parameters(model: Model, parameters: Parameters, count: int) -> dict[s
         term.label: np.broadcast_to(np.ravel(term.spread(_zero_on_the_boundary(term, parameters))), count)
         for term in smooth_terms(model)
     }
-    tables = {GROUP_SD: sds, GROUP_CORR: correlations, SMOOTH_SD: curves}
-    return {name: pd.DataFrame(own) for name, own in tables.items() if own}
+    return {GROUP_SD: sds, GROUP_CORR: correlations, SMOOTH_SD: curves}
 
 
 def to_effects(model: Model, term: Grouped) -> LinearMap:

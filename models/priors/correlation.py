@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -79,11 +80,18 @@ class LKJ(Prior):
         return 2 * (self.eta - 1) * np.log(self.root_graph(pairs).diagonal()).sum()
 
 
-def correlation_matrix(pairs: Array) -> Array:
-    """One, or a stack."""
-    variables = (1 + math.isqrt(1 + 8 * pairs.shape[-1])) // 2
+@cache
+def pairs_of(variables: int) -> tuple[Array, Array]:
+    """The first and the second of each pair."""
     first, second = np.triu_indices(variables, 1)
-    matrix = np.tile(np.eye(variables), (*pairs.shape[:-1], 1, 1))
+    return first, second
+
+
+def correlation_matrix(pairs: Array) -> Array:
+    """One, or a stack. A stack runs fastest in memory, so that arithmetic on it has long inner loops."""
+    variables = (1 + math.isqrt(1 + 8 * pairs.shape[-1])) // 2
+    first, second = pairs_of(variables)
+    matrix = np.ones((*pairs.shape[:-1], variables, variables), order="F")
     matrix[..., first, second] = matrix[..., second, first] = pairs
     return matrix
 
