@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -42,6 +43,13 @@ class RowSums:
         # A tile's summary has a number for each coefficient, so it must have many more rows than that.
         self._tile_rows = max(tile_rows(columns), 4 * model.size)
         self._tiles: dict[int, list[Block]] = {}
+
+    def on_columns(self, positions: Array) -> "RowSums":
+        """For a theta of these coefficients alone. The design must be kept, dense, and need no preconditioner."""
+        assert self.design is not None
+        sums = RowSums(self.model, replace(self.design, x=self.design.columns.take(positions)))
+        sums._tile_rows = tile_rows(len(positions))
+        return sums
 
     def eta(self, tile: Block, theta: Array) -> Array:
         return self.model.predictor.eta(tile, theta[..., None, :])

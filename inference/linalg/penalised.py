@@ -36,6 +36,9 @@ class Penalty:
     def times(self, factor: float) -> "Penalty":
         return Penalty(self.l1 * factor, self.l2 * factor, self.loc)
 
+    def take(self, positions: Array) -> "Penalty":
+        return Penalty(self.l1[positions], self.l2[positions], self.loc[positions])
+
     def curvature(self, theta: Array) -> Array:
         """Of the parabola that touches the penalty at theta. It is infinite at a kink."""
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -52,6 +55,14 @@ class Solver:
     def __init__(self, problem: LeastSquares, start: Array | None = None) -> None:
         self.problem, self.start = problem, start
         self._lasso: _DenseLasso | _IndexedLasso | None = None
+
+    def move_to(self, problem: LeastSquares, start: Array) -> None:
+        """Go on to another problem. If only its response is new, the factorisation is kept."""
+        if isinstance(self._lasso, _DenseLasso) and isinstance(problem, Factor) and problem.root is self._lasso.root:
+            self._lasso.aim_at(problem)
+        else:
+            self._lasso = None
+        self.problem, self.start = problem, start
 
     def solve(self, penalty: Penalty) -> Array:
         if not penalty.l1.any():
@@ -82,6 +93,7 @@ class _DenseLasso:
     """By the compiled active set, which lets a few columns in at a time and updates its factor."""
 
     def __init__(self, factor: Factor, penalty: Penalty, start: Array | None) -> None:
+        self.root = factor.root
         self.columns = np.ascontiguousarray(factor.root.T)
         self.norms = np.sqrt(factor.diagonal).clip(1e-150)
         self.response = factor.residual(penalty.loc)[0]
@@ -94,6 +106,11 @@ class _DenseLasso:
         self.slack = _TOLERANCE * float(np.linalg.norm(self.response))
         self.state: Any = None
         self._restart(np.zeros(len(self.origin)) if start is None else start - self.origin, penalty.l2)
+
+    def aim_at(self, factor: Factor) -> None:
+        """Take the response of a problem with the same columns."""
+        self.response = factor.response[0] - self.origin @ self.columns
+        self.slack = _TOLERANCE * float(np.linalg.norm(self.response))
 
     def solve(self, penalty: Penalty) -> Array:
         from . import active_set
@@ -115,13 +132,16 @@ class _DenseLasso:
         from .active_set import State
 
         active = np.flatnonzero(coef)
-        gram = self.columns[active] @ self.columns[active].T + np.diag(l2[active])
-        factor, failed = lapack.dpotrf(gram) if len(active) else (gram, False)
-        if failed or np.any(np.diagonal(factor) ** 2 < 1e-10 * np.diagonal(gram)):
+        columns, squares = self.columns[active], self.norms[active] ** 2 + l2[active]
+        gram = columns @ columns.T
+        np.fill_diagonal(gram, squares)
+        # The lower factor of the transpose is the upper factor, laid out by rows.
+        factor, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True) if len(active) else (gram, False)
+        if failed or np.any(np.diagonal(factor) ** 2 < 1e-10 * squares):
             coef, active, factor = np.zeros(len(coef)), active[:0], factor[:0, :0]
         count, room = len(active), min(max(room, len(active) + 64), len(coef)) + 1
         upper, order = np.zeros((room, room)), np.zeros(room, dtype=np.int64)
-        upper[:count, :count], order[:count] = factor, active
+        upper[:count, :count], order[:count] = factor.T, active
         screening = (np.zeros(len(self.response)), np.full(len(coef), 1e200)) if self.state is None else self.state[-2:]
         self.state, self.l2 = State(coef, order, np.sign(coef[order]), upper, np.array([count]), *screening), l2
 

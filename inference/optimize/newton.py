@@ -12,7 +12,7 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
 from ..density.row_sums import RowSums
-from ..linalg.penalised import Penalty, solve
+from ..linalg.penalised import Penalty, Solver
 
 _MOST_STEPS = 500
 # Rows times columns squared, above which Z'WZ takes most of the time of a pass.
@@ -23,6 +23,8 @@ _COSTLY_PASS = 2e7
 _SAME_INFORMATION, _SURELY_UPHILL = 3e-3, 1e-5
 # A gain in log density that nothing can measure. Under separation the steps never shrink, but their gains do.
 _NO_GAIN = 1e-15
+# Along a path, the change in a row's linear predictor at which new information repays its cost.
+_LARGEST_DRIFT = 0.3
 
 
 class NotConverged(NoAnswerError):
@@ -39,53 +41,114 @@ def newton(
     sums: RowSums, penalty: Penalty, theta: Array, parameters: Parameters, tolerance: float = 1e-8
 ) -> tuple[Array, LeastSquares]:
     """The mode, and the information there. Under separation, a point so far out that nothing more can be gained."""
-    model, costly = sums.model, is_costly(sums.model)
-    if type(sums.likelihood) is StudentT:
-        # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
-        sums = copy(sums)
-        sums.likelihood = DiscountingStudentT()
-    design, unit = model.least_squares, model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
+    search = Newton(sums, parameters, sums.model.least_squares)
+    return search.mode(penalty, theta, tolerance), search.solver.problem
 
-    def inner(first: Array, second: Array) -> float:
-        # The second part counts steps of theta that leave the linear predictor where it is, as on wide data.
-        return float(first @ (design.gram_times(second) + 1e-4 * design.diagonal * second)) / unit
 
-    # Where the response is large beside the noise, steps cannot shrink below the rounding of the linear predictor.
-    rounding = 1e-15 * np.sqrt(inner(theta, theta))
-    tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
-    value, local = sums.expand(theta, parameters)
-    height, previous, multiple = value - penalty(theta), None, 1.0
-    for count in range(_MOST_STEPS):
-        if not np.isfinite(height):
-            break
-        aim = solve(local, penalty, theta)
-        step = aim - theta
-        length, previous_length = (
-            np.sqrt(inner(step, step)),
-            0 if previous is None else np.sqrt(inner(previous, previous)),
-        )
-        # Steps shrink quadratically near the end, so the error left after this one is known without another pass.
-        next_is_negligible = costly and length**2 < tolerance * previous_length < 1e-10
-        if length < tolerance or next_is_negligible or step @ (local.gram_times(step) + penalty.l2 * step) < _NO_GAIN:
-            return aim, local
+class Newton:
+    """Steps are measured by `design`, the least-squares problem of the same columns as `sums`."""
 
-        ratio = 0.0 if previous is None else inner(step, previous) / previous_length**2
-        multiple = _aitken(multiple, ratio, count)
-        for _ in range(60):
-            trial = aim if multiple == 1 else theta + multiple * step
-            if costly and length < _SAME_INFORMATION and isinstance(local, Factor):
-                value, at_trial = sums.recentre(local, trial, parameters)
-            else:
-                value, at_trial = sums.expand(trial, parameters)  # type: ignore[assignment]
-            uphill = value - penalty(trial) >= height - 1e-11 * (1 + abs(height))
-            if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
+    def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares) -> None:
+        if type(sums.likelihood) is StudentT:
+            # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
+            sums = copy(sums)
+            sums.likelihood = DiscountingStudentT()
+        self.sums, self.parameters, self.design = sums, parameters, design
+        self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
+        self.costly = is_costly(sums.model)
+        # Its problem is the expansion at the present point.
+        self.solver = Solver(design)
+
+    def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
+        # Where the response is large beside the noise, steps cannot shrink below the rounding of the linear predictor.
+        rounding = 1e-15 * np.sqrt(theta @ self._metric(theta))
+        tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
+        value, local = self._expand(theta, np.inf, 0.0)
+        height, previous, previous_length, multiple = value - penalty(theta), 0 * theta, 0.0, 1.0
+        for count in range(_MOST_STEPS):
+            if not np.isfinite(height):
                 break
-            multiple = min(multiple / 2, 1.0)
-        theta, local, height, previous = trial, at_trial, value - penalty(trial), step
-    raise NotConverged(
-        "Newton's method did not converge. Check for extreme values in the predictors or the offset, "
-        "or use a tighter prior."
-    )
+            self.solver.move_to(local, theta)
+            aim = self.solver.solve(penalty)
+            step = aim - theta
+            measured = self._metric(step)
+            length = np.sqrt(step @ measured)
+            if length < tolerance or self._next_is_negligible(aim, length, previous_length, tolerance):
+                return aim
+            if step @ (local.gram_times(step) + penalty.l2 * step) < _NO_GAIN:
+                return aim
+
+            ratio = previous @ measured / previous_length**2 if count else 0.0
+            multiple = _aitken(multiple, ratio, count)
+            for _ in range(60):
+                trial = aim if multiple == 1 else theta + multiple * step
+                value, local = self._expand(trial, length, previous_length)
+                reached = value - penalty(trial)
+                uphill = reached >= height - 1e-11 * (1 + abs(height))
+                if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
+                    break
+                multiple = min(multiple / 2, 1.0)
+            theta, height, previous, previous_length = trial, reached, step, length
+        raise NotConverged(
+            "Newton's method did not converge. Check for extreme values in the predictors or the offset, "
+            "or use a tighter prior."
+        )
+
+    def _metric(self, step: Array) -> Array:
+        """Its product with the step is the squared length."""
+        # The second part counts steps of theta that leave the linear predictor where it is, as on wide data.
+        return (self.design.gram_times(step) + 1e-4 * self.design.diagonal * step) / self.unit
+
+    def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
+        """At the end of a step of this length, which is infinite at the start of a search."""
+        if self.costly and length < _SAME_INFORMATION and isinstance(self.solver.problem, Factor):
+            return self.sums.recentre(self.solver.problem, theta, self.parameters)
+        return self.sums.expand(theta, self.parameters)
+
+    def _next_is_negligible(self, aim: Array, length: float, previous_length: float, tolerance: float) -> bool:
+        """Steps shrink quadratically near the end, so the error left after this one is known without another pass."""
+        return self.costly and length**2 < tolerance * previous_length < 1e-10
+
+
+class ThriftyNewton(Newton):
+    """For a run of modes close to each other. It keeps one information, and its factorisation, while that serves.
+
+    The slope is always exact, so old information slows the steps but does not move the mode. The log of a row's
+    information changes about as much as its linear predictor, and the largest such change bounds the ratio of
+    each step to the last.
+    """
+
+    def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares, extremes: Array) -> None:
+        """`extremes` has the largest size of an entry in each column."""
+        super().__init__(sums, parameters, design)
+        self.extremes = extremes / parameters.get(SIGMA, 1.0)
+        self.kept: Factor | None = None
+        # Where the information was last worked out, and the last ratio of one step to the one before.
+        self.anchor, self.ratio = np.zeros(len(extremes)), 1.0
+
+    def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
+        # A last step with exact information leaves an error far below its length, and this must do as well.
+        return super().mode(penalty, theta, tolerance / 100)
+
+    def _drift(self, theta: Array) -> float:
+        """Roughly the largest change in a row's linear predictor since the information was worked out."""
+        change = (theta - self.anchor) * self.extremes
+        return float(np.sqrt(change @ change))
+
+    def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
+        slow = 0 < previous_length < length / _LARGEST_DRIFT
+        if self.kept and self._drift(theta) < _LARGEST_DRIFT and not slow:
+            return self.sums.recentre(self.kept, theta, self.parameters)
+        value, local = self.sums.expand(theta, self.parameters)
+        # Only a triangular root can be given a new slope.
+        triangular = isinstance(local, Factor) and len(local.root) == len(theta)
+        self.anchor, self.kept = theta, local if np.isfinite(value) and triangular else None
+        return value, local
+
+    def _next_is_negligible(self, aim: Array, length: float, previous_length: float, tolerance: float) -> bool:
+        if previous_length:
+            self.ratio = length / previous_length
+        return length * max(self.ratio, self._drift(aim)) < tolerance
 
 
 def _aitken(multiple: float, ratio: float, count: int) -> float:

@@ -11,12 +11,14 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
 from ..density.row_sums import RowSums
-from ..linalg.penalised import Penalty, Solver, solve
+from ..linalg.cholesky import PINNED
+from ..linalg.penalised import Penalty, Solver
 from ..linalg.system import ONE, GaussianSystem, gaussian_system
 from .initial import initial_point
 from .joint_mode import joint_mode
 from .newton import newton
 from .penalty import l1_l2, prior_penalties, tuned_term
+from .working_set import path_search
 
 
 class Penalties:
@@ -54,7 +56,11 @@ def penalty_grid(model: Model, count: int, problem: LeastSquares | None = None) 
     else:
         theta, parameters = initial_point(model)
         others = Penalties(model, parameters).others
-        others.l2[term.span] = 1e12 * model.observations / parameters.get(SIGMA, 1.0) ** 2
+        if l1_l2(term)[0]:
+            # On wide data the lasso's solver holds the term at its centre far sooner than a ridge's does.
+            others.l1[term.span], theta[0, term.span] = PINNED, others.loc[term.span]
+        else:
+            others.l2[term.span] = 1e12 * model.observations / parameters.get(SIGMA, 1.0) ** 2
         problem = newton(RowSums(model), others, theta[0], parameters)[1]
     if l1 := l1_l2(term)[0]:
         others.l2[term.span] = np.inf
@@ -82,14 +88,26 @@ def newton_path(
     sums: RowSums, strengths: Array, parameters: Parameters, tolerance: float, ridge: float = 0.0
 ) -> Iterator[Array]:
     """With the likelihood's own parameters held fixed, and `ridge` added to every precision."""
-    penalties, theta, local = Penalties(sums.model, parameters), initial_point(sums.model)[0][0], None
-    for strength in strengths:
+    penalties, theta = Penalties(sums.model, parameters), initial_point(sums.model)[0][0]
+    search = path_search(sums, parameters, penalties.is_ridge)
+    change = np.zeros(len(theta))
+    for at, strength in enumerate(strengths):
         penalty = penalties(strength)
         penalty.l2[:] += ridge
-        # The last expansion predicts the next answer at no cost in passes.
-        start = theta if local is None else solve(local, penalty, theta)
-        theta, local = newton(sums, penalty, start, parameters, tolerance)
+        if at > 1 and strengths[at - 1] < strengths[at - 2]:
+            change *= min((strengths[at - 1] - strength) / (strengths[at - 2] - strengths[at - 1]), 1.0)
+        mode = search.mode(penalty, _extrapolated(theta, change, penalty), tolerance)
+        if at:
+            change = mode - theta
+        theta = mode
         yield theta
+
+
+def _extrapolated(theta: Array, change: Array, penalty: Penalty) -> Array:
+    """Further along a straight line, on which each coefficient stops at its kink."""
+    guess = theta + change
+    crossed = (penalty.l1 > 0) & ((guess - penalty.loc) * (theta - penalty.loc) <= 0)
+    return np.where(crossed, penalty.loc, guess)
 
 
 def solve_path(model: Model, strengths: Array) -> Array:

@@ -48,6 +48,10 @@ class Columns:
             return self.dense
         return sparse.hstack([sparse.csr_array(self.dense), self.indexed.matrix], "csr")
 
+    def take(self, positions: Array) -> Array:
+        """A copy of some dense columns, each in one piece, so that taking from them again is quick."""
+        return self.dense.T[positions].T
+
     def times(self, theta: Array) -> Array:
         """Z theta, for each of a stack of coefficient vectors."""
         if self.indexed is None:

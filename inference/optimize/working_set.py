@@ -1,0 +1,79 @@
+"""Newton's method on the few columns that a lasso may use, with a check that it has no use for the others."""
+
+import numpy as np
+
+from regzoo.models.data.least_squares import Factor
+from regzoo.models.types import Array, Parameters
+
+from ..density.conditioning import dense_factor, preconditioner
+from ..density.row_sums import RowSums, design_block
+from ..linalg.penalised import Penalty
+from .newton import Newton, ThriftyNewton
+
+# A working set needs a copy of the design, which may have up to so many cells.
+_LARGEST_COPY = 2**26
+
+
+def path_search(sums: RowSums, parameters: Parameters, ridge: bool) -> "Newton | WorkingSet":
+    """What finds the modes soonest, along a run of falling penalties."""
+    model = sums.model
+    if model.coordinates.levels is not None or not model.rows.in_memory:
+        return Newton(sums, parameters, model.least_squares)
+    extremes = sums.over_tiles(lambda tile: np.abs(tile.columns.matrix).max(axis=0), np.maximum)
+    if ridge or model.n * model.size > _LARGEST_COPY or preconditioner(model)[0] is not None:
+        return ThriftyNewton(sums, parameters, model.least_squares, extremes)
+    return WorkingSet(RowSums(model, design_block(model)) if sums.design is None else sums, parameters, extremes)
+
+
+class WorkingSet:
+    def __init__(self, sums: RowSums, parameters: Parameters, extremes: Array) -> None:
+        self.parameters, self.extremes, self.design = parameters, extremes, dense_factor(sums.model)
+        # Laid out by columns, from which to take some again and again.
+        self.sums = sums.on_columns(np.arange(len(extremes)))
+        self.search = self.whole = ThriftyNewton(self.sums, parameters, self.design, extremes)
+        self.working = np.ones(len(extremes), bool)
+        # At the last mode: the size of each slope of the log likelihood, and the penalty's l1 weights.
+        self.last: tuple[Array, Array] | None = None
+
+    def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
+        slopes, last_l1 = self.last or (self._slopes(theta), penalty.l1)
+        # The strong rule: a slope seldom changes faster than the penalty does.
+        wanted = (slopes >= 2 * penalty.l1 - last_l1) | (theta != 0) | (penalty.loc != 0)
+        # Newton's method needs at least one column.
+        wanted[0] = True
+        while True:
+            if self.search is self.whole or (wanted & ~self.working).any():
+                self._work_on(wanted)
+            positions = np.flatnonzero(self.working)
+            found = self.search.mode(penalty.take(positions), theta[positions], tolerance)
+            theta = np.zeros(len(theta))
+            theta[positions] = found
+            if self.search is self.whole and _is_most(theta):
+                # All the columns will be wanted next time too, whatever their slopes.
+                self.last = np.full(len(theta), np.inf), penalty.l1
+                return theta
+            slopes = self._slopes(found)
+            wanted = self.working | (slopes > penalty.l1)
+            if np.array_equal(wanted, self.working):
+                self.last = slopes, penalty.l1
+                return theta
+
+    def _slopes(self, theta: Array) -> Array:
+        """Along every column, at a theta of the working columns alone."""
+        rows, working = self.sums.design, self.search.sums
+        assert rows is not None and working.design is not None
+        score = self.sums.likelihood.score(working.eta(working.design, theta), rows, self.parameters)
+        return np.abs(rows.columns.transposed_times(score))
+
+    def _work_on(self, wanted: Array) -> None:
+        if _is_most(wanted):
+            self.search, self.working = self.whole, np.ones(len(wanted), bool)
+            return
+        positions = np.flatnonzero(wanted)
+        design = Factor(self.design.root[:, positions], self.design.response)
+        self.search = ThriftyNewton(self.sums.on_columns(positions), self.parameters, design, self.extremes[positions])
+        self.working = wanted
+
+
+def _is_most(columns: Array) -> bool:
+    return 2 * np.count_nonzero(columns) > len(columns)
