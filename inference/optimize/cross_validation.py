@@ -16,6 +16,7 @@ from regzoo.models.types import Array, Parameters
 
 from ..density.conditioning import dense_factor
 from ..density.row_sums import RowSums
+from ..linalg.penalised import Penalty
 from ..linalg.system import ONE, gaussian_system
 from .folds import rotated_folds, row_folds
 from .initial import initial_point
@@ -25,6 +26,8 @@ from .paths import Penalties, gaussian_path, newton_path, penalty_grid
 
 # With fewer rows for each coefficient, generalised cross-validation can collapse onto an exact fit.
 _TALL = 10
+# Two rows for each coefficient are enough, if they leave so many with which to measure the noise.
+_MANY_SPARE_ROWS = 500
 # The search stops once the loss has failed to improve for this many penalties in a row.
 _PATIENCE = 20
 
@@ -39,7 +42,7 @@ def cross_validated(model: Model) -> tuple[Array, str]:
     if not isinstance(model.likelihood, Gaussian):
         return np.array([_by_row_folds(model)]), "5-fold cross-validation"
     ridge, targets = Penalties(model).is_ridge, model.least_squares.by_target()
-    if has_rows_to_spare(model):
+    if has_rows_to_spare(model) or _is_far_from_exact_fit(model):
         penalties = [_ridge_gcv(model)] if ridge else [_lasso_gcv(model, problem) for problem in targets]
         method = "generalised cross-validation"
     else:
@@ -55,6 +58,10 @@ def has_rows_to_spare(model: Model) -> bool:
     return indexed or model.observations >= _TALL * model.size
 
 
+def _is_far_from_exact_fit(model: Model) -> bool:
+    return model.n >= _TALL * model.size or model.n - model.size >= max(model.size, _MANY_SPARE_ROWS)
+
+
 def _first_minimum(penalties: Array, losses: Iterable[float]) -> float:
     best, least = 0, np.inf
     for at, loss in enumerate(losses):
@@ -67,7 +74,7 @@ def _first_minimum(penalties: Array, losses: Iterable[float]) -> float:
 
 def _spare_rows(model: Model, effective_size: Array | float) -> Array:
     """Where rows are few, each coefficient counts 1.4 times (Kim and Gu 2004), which rules out an exact fit."""
-    return np.maximum(model.n - (1.0 if model.n >= _TALL * model.size else 1.4) * effective_size, 0)
+    return np.maximum(model.n - (1.0 if _is_far_from_exact_fit(model) else 1.4) * effective_size, 0)
 
 
 def _ridge_gcv(model: Model) -> float:
@@ -88,18 +95,26 @@ def _ridge_gcv(model: Model) -> float:
 
 def _lasso_gcv(model: Model, problem: LeastSquares) -> float:
     strengths, penalties = penalty_grid(model, 100, problem), Penalties(model)
-
-    def loss(theta: Array, strength: float) -> float:
-        penalty = penalties(strength)
-        active = (theta != penalty.loc) | (penalty.l1 == 0)
-        used = float(np.count_nonzero(active))
-        if penalty.l2.any():
-            system = gaussian_system(problem, np.where(active, penalty.l2, np.inf), penalty.loc)
-            used -= float(penalty.l2 @ system.marginals(LinearMap(np.ones(model.size)), ONE)[1][0])
-        return float(problem.rss(theta[None])) / max(float(_spare_rows(model, used)), 1e-9) ** 2
-
-    losses = list(map(loss, gaussian_path(penalties, problem, strengths), strengths))
+    # The part of the response that lies beyond every column.
+    least_rss = np.sum(problem.response[0, ~problem.root.any(axis=1)] ** 2) if isinstance(problem, Factor) else 0.0
+    losses: list[float] = []
+    for theta, strength in zip(gaussian_path(penalties, problem, strengths), strengths, strict=True):
+        spare = max(float(_spare_rows(model, _effective_size(problem, penalties(strength), theta))), 1e-9)
+        losses.append(float(problem.rss(theta[None])) / spare**2)
+        # With so many coefficients not even least squares could win, and weaker penalties let in more.
+        if least_rss / spare**2 > min(losses) * (1 + 1e-9):
+            break
     return float(strengths[np.argmax(losses <= np.min(losses) * (1 + 1e-9))])
+
+
+def _effective_size(problem: LeastSquares, penalty: Penalty, theta: Array) -> float:
+    """The number of coefficients in use, less what a ridge takes from them."""
+    active = (theta != penalty.loc) | (penalty.l1 == 0)
+    used = float(np.count_nonzero(active))
+    if penalty.l2.any():
+        system = gaussian_system(problem, np.where(active, penalty.l2, np.inf), penalty.loc)
+        used -= float(penalty.l2 @ system.marginals(LinearMap(np.ones(len(theta))), ONE)[1][0])
+    return used
 
 
 def _by_rotated_folds(model: Model, factor: Factor) -> float:
