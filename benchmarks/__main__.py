@@ -10,6 +10,7 @@ from regzoo.models.threads import CORES
 SECTIONS = [
     "samplers",
     "estimates",
+    "paths",
     "groups",
     "interfaces",
     "scaling",
