@@ -61,7 +61,7 @@ class Newton:
 
     def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
         # Where the response is large beside the noise, steps cannot shrink below the rounding of the linear predictor.
-        rounding = 1e-15 * np.sqrt(theta @ self._metric(theta))
+        rounding = 1e-15 * float(np.sqrt(theta @ self._metric(theta)))
         tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
         value, local = self._expand(theta, np.inf, 0.0)
         height, previous, previous_length, multiple = value - penalty(theta), 0 * theta, 0.0, 1.0
@@ -123,12 +123,23 @@ class ThriftyNewton(Newton):
         super().__init__(sums, parameters, design)
         self.extremes = extremes / parameters.get(SIGMA, 1.0)
         self.kept: Factor | None = None
-        # Where the information was last worked out, and the last ratio of one step to the one before.
-        self.anchor, self.ratio = np.zeros(len(extremes)), 1.0
+        # Where the information was last worked out, and by how much the last mode was mispredicted.
+        self.anchor, self.miss = np.zeros((2, len(extremes)))
+        # Of the length of a step to that of the one before.
+        self.ratio = 1.0
 
     def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
+        # The last expansion predicts the mode at no cost in passes, and misses by much the same each time.
+        predicted = None
+        if self.kept is not None and self._drift(theta) < _LARGEST_DRIFT:
+            predicted = self.solver.solve(penalty)
+            corrected = np.where(predicted == penalty.loc, predicted, predicted + self.miss)
+            if self._drift(corrected) < _LARGEST_DRIFT:
+                theta = corrected
         # A last step with exact information leaves an error far below its length, and this must do as well.
-        return super().mode(penalty, theta, tolerance / 100)
+        mode = super().mode(penalty, theta, tolerance / 1000)
+        self.miss = np.zeros(len(mode)) if predicted is None else mode - predicted
+        return mode
 
     def _drift(self, theta: Array) -> float:
         """Roughly the largest change in a row's linear predictor since the information was worked out."""
@@ -136,13 +147,14 @@ class ThriftyNewton(Newton):
         return float(np.sqrt(change @ change))
 
     def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
-        slow = 0 < previous_length < length / _LARGEST_DRIFT
-        if self.kept and self._drift(theta) < _LARGEST_DRIFT and not slow:
+        slow = previous_length > 0 and length > _LARGEST_DRIFT * previous_length
+        if self.kept is not None and self._drift(theta) < _LARGEST_DRIFT and not slow:
             return self.sums.recentre(self.kept, theta, self.parameters)
         value, local = self.sums.expand(theta, self.parameters)
-        # Only a triangular root can be given a new slope.
-        triangular = isinstance(local, Factor) and len(local.root) == len(theta)
-        self.anchor, self.kept = theta, local if np.isfinite(value) and triangular else None
+        self.anchor, self.kept = theta, None
+        # Only a triangular root can be given a new slope, and a wide design has none.
+        if np.isfinite(value) and isinstance(local, Factor) and len(local.root) == len(theta):
+            self.kept = local
         return value, local
 
     def _next_is_negligible(self, aim: Array, length: float, previous_length: float, tolerance: float) -> bool:

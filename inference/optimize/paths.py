@@ -1,5 +1,6 @@
 """The MAP along a run of penalties, each solved from the one before."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -90,17 +91,15 @@ def newton_path(
     """With the likelihood's own parameters held fixed, and `ridge` added to every precision."""
     penalties, theta = Penalties(sums.model, parameters), initial_point(sums.model)[0][0]
     search = path_search(sums, parameters, penalties.is_ridge)
-    change = np.zeros(len(theta))
+    modes = deque([theta], maxlen=2)
+    gaps = -np.diff(strengths, prepend=strengths[0])
     for at, strength in enumerate(strengths):
-        penalty = penalties(strength)
+        penalty, start = penalties(strength), modes[-1]
         penalty.l2[:] += ridge
-        if at > 1 and strengths[at - 1] < strengths[at - 2]:
-            change *= min((strengths[at - 1] - strength) / (strengths[at - 2] - strengths[at - 1]), 1.0)
-        mode = search.mode(penalty, _extrapolated(theta, change, penalty), tolerance)
-        if at:
-            change = mode - theta
-        theta = mode
-        yield theta
+        if at > 1 and gaps[at - 1] > 0:
+            start = _extrapolated(start, (start - modes[0]) * min(gaps[at] / gaps[at - 1], 1.0), penalty)
+        modes.append(search.mode(penalty, start, tolerance))
+        yield modes[-1]
 
 
 def _extrapolated(theta: Array, change: Array, penalty: Penalty) -> Array:

@@ -6,12 +6,12 @@ from regzoo.models.data.least_squares import Factor
 from regzoo.models.types import Array, Parameters
 
 from ..density.conditioning import dense_factor, preconditioner
-from ..density.row_sums import RowSums, design_block
+from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty
 from .newton import Newton, ThriftyNewton
 
 # A working set needs a copy of the design, which may have up to so many cells.
-_LARGEST_COPY = 2**26
+_LARGEST_COPY = 2**25
 
 
 def path_search(sums: RowSums, parameters: Parameters, ridge: bool) -> "Newton | WorkingSet":
@@ -22,23 +22,27 @@ def path_search(sums: RowSums, parameters: Parameters, ridge: bool) -> "Newton |
     extremes = sums.over_tiles(lambda tile: np.abs(tile.columns.matrix).max(axis=0), np.maximum)
     if ridge or model.n * model.size > _LARGEST_COPY or preconditioner(model)[0] is not None:
         return ThriftyNewton(sums, parameters, model.least_squares, extremes)
-    return WorkingSet(RowSums(model, design_block(model)) if sums.design is None else sums, parameters, extremes)
+    if sums.design is None:
+        sums = RowSums(model, model.coordinates.designed(model.rows.loaded("").block))
+    return WorkingSet(sums, parameters, extremes)
 
 
 class WorkingSet:
+    """Coefficients outside the set stay at zero. Once it would hold most of the columns, it holds them all."""
+
     def __init__(self, sums: RowSums, parameters: Parameters, extremes: Array) -> None:
         self.parameters, self.extremes, self.design = parameters, extremes, dense_factor(sums.model)
         # Laid out by columns, from which to take some again and again.
         self.sums = sums.on_columns(np.arange(len(extremes)))
         self.search = self.whole = ThriftyNewton(self.sums, parameters, self.design, extremes)
         self.working = np.ones(len(extremes), bool)
-        # At the last mode: the size of each slope of the log likelihood, and the penalty's l1 weights.
-        self.last: tuple[Array, Array] | None = None
+        # At the last mode, the size of the log likelihood's slope along each column.
+        self.slopes: Array | None = None
 
     def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
-        slopes, last_l1 = self.last or (self._slopes(theta), penalty.l1)
-        # The strong rule: a slope seldom changes faster than the penalty does.
-        wanted = (slopes >= 2 * penalty.l1 - last_l1) | (theta != 0) | (penalty.loc != 0)
+        slopes = self._slopes(theta) if self.slopes is None else self.slopes
+        # The strong rule would keep more columns, which cost more than the few second tries that they save.
+        wanted = (slopes >= penalty.l1) | (theta != 0) | (penalty.loc != 0)
         # Newton's method needs at least one column.
         wanted[0] = True
         while True:
@@ -50,13 +54,13 @@ class WorkingSet:
             theta[positions] = found
             if self.search is self.whole and _is_most(theta):
                 # All the columns will be wanted next time too, whatever their slopes.
-                self.last = np.full(len(theta), np.inf), penalty.l1
+                self.slopes = np.full(len(theta), np.inf)
                 return theta
-            slopes = self._slopes(found)
-            wanted = self.working | (slopes > penalty.l1)
-            if np.array_equal(wanted, self.working):
-                self.last = slopes, penalty.l1
+            self.slopes = self._slopes(found)
+            missed = (self.slopes > penalty.l1) & ~self.working
+            if not missed.any():
                 return theta
+            wanted = self.working | missed
 
     def _slopes(self, theta: Array) -> Array:
         """Along every column, at a theta of the working columns alone."""
@@ -76,4 +80,4 @@ class WorkingSet:
 
 
 def _is_most(columns: Array) -> bool:
-    return 2 * np.count_nonzero(columns) > len(columns)
+    return bool(2 * np.count_nonzero(columns) > len(columns))

@@ -51,7 +51,7 @@ def test_every_point_of_a_path_is_optimal(shape, family, l1_ratio, intercept, se
     assert slopes[1].any()
 
 
-def test_a_column_that_the_strong_rule_misses_is_let_in():
+def test_a_column_that_the_working_set_lacks_is_let_in():
     x, _, rng = sparse_problem(200, 30, 0)
     # The second column says nothing of the response until the first is in the model.
     signal, nuisance = rng.standard_normal((2, 200))
@@ -66,7 +66,7 @@ def test_a_column_that_the_strong_rule_misses_is_let_in():
 
 
 @pytest.mark.parametrize("prior", [priors.Laplace(), priors.Normal()])
-def test_old_information_does_not_hold_back_a_rare_separated_column(prior):
+def test_the_path_follows_a_rare_separated_column(prior):
     x, eta, rng = sparse_problem(5000, 5, 1)
     y = rng.binomial(1, expit(eta))
     x[:, 4] = 0
