@@ -98,7 +98,7 @@ def _many_levels(count: int = 100_000, penalty: float = 10.0) -> Row:
     y = rng.poisson(np.exp(eta))
     counts = table.assign(y=y)
     model = partial(rz.poisson, "y ~ u + v + w + a + b", counts, prior=rz.priors.Normal(), standardize=False)
-    options = {"family": "poisson", "alpha": penalty / count, "l1_ratio": 0, "gradient_tol": 1e-8}
+    options = {"family": "poisson", "alpha": penalty / count, "l1_ratio": 0, "drop_first": True, "gradient_tol": 1e-8}
     ours, fit = timed(lambda: rz.map_estimate(model(), penalty))
     peer, theirs = timed(lambda: GeneralizedLinearRegressor(**options).fit(table, y))
     gap = np.abs(fit.predict(table[:2000])["mean"] / theirs.predict(table[:2000]) - 1).max()
