@@ -32,6 +32,17 @@ def _logistic(prior: Any) -> Callable[..., rz.Model]:
     return partial(rz.logistic, prior=prior)
 
 
+def _horseshoe(name: str, kind: str, declare: Any, likelihood: str, rows: int = 300, columns: int = 20) -> Case:
+    declare = partial(declare, prior=priors.Horseshoe())
+    return Case(f"{name}, horseshoe", rows, columns, kind, declare, ("horseshoe", likelihood), 5, effects=3)
+
+
+def _weak_lasso(name: str, kind: str, declare: Any, likelihood: str) -> Case:
+    """With no real effect, the scale may be near zero. NUTS then needs the non-centred form."""
+    declare = partial(declare, prior=priors.Laplace())
+    return Case(f"{name}, weak lasso", 300, 10, kind, declare, ("non-centred laplace", likelihood), 5, effects=0)
+
+
 CASES = [
     Case("ridge, learned scale", 500, 10, "normal", rz.ridge, ("normal", "normal"), 15),
     Case("ridge, learned scale", 10_000, 50, "normal", rz.ridge, ("normal", "normal"), 300),
@@ -41,7 +52,8 @@ CASES = [
     Case("lasso, learned scale", 100, 500, "normal", rz.lasso, None),
     Case("logistic", 500, 10, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 10),
     Case("logistic", 10_000, 50, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 30),
-    Case("logistic", 300, 60, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 3),
+    Case("logistic", 300, 60, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 8),
+    Case("logistic", 100, 1_000, "binary", rz.logistic, ("normal", "bernoulli", 2.5), 5),
     Case("logistic, Laplace(1)", 500, 10, "binary", _logistic(priors.Laplace(1)), ("laplace", "bernoulli", 1)),
     Case("logistic, learned Laplace", 300, 60, "binary", _logistic(priors.Laplace()), ("laplace", "bernoulli")),
     Case("logistic, Jeffreys", 500, 10, "binary", _logistic(priors.Jeffreys()), ("jeffreys", "bernoulli")),
@@ -52,20 +64,11 @@ CASES = [
         10,
         "targets",
         partial(rz.multivariate, prior=priors.Laplace(0.5, True)),
-        ("laplace", "mvnormal"),
+        ("laplace", "mvnormal", 0.5),
     ),
     Case("polynomial, degree 4", 500, 3, "normal", partial(rz.polynomial, degree=4), ("flat", "normal")),
     Case("pcr, 10 components", 2_000, 50, "normal", partial(rz.pcr, components=10), ("flat", "normal")),
-    Case(
-        "horseshoe",
-        80,
-        300,
-        "sparse",
-        partial(rz.horseshoe, expected=4),
-        ("horseshoe", "normal", 4 / 296 / 80**0.5),
-        10,
-        4,
-    ),
+    Case("horseshoe", 80, 300, "sparse", partial(rz.horseshoe, expected=4), ("horseshoe", "normal"), 20, 4),
     Case("elastic net", 500, 10, "normal", rz.elastic_net, ("elastic_net", "normal")),
     Case(
         "Student-t prior",
@@ -85,7 +88,29 @@ CASES = [
         rz.negative_binomial,
         ("normal", "negative_binomial", 2.5),
     ),
+    _horseshoe("robust", "heavy", rz.robust, "student_t"),
+    _horseshoe("Poisson", "poisson", rz.poisson, "poisson"),
+    _horseshoe("Poisson", "poisson", rz.poisson, "poisson", 100, 150),
+    _horseshoe("negative binomial", "overdispersed", rz.negative_binomial, "negative_binomial"),
+    _horseshoe("3 targets", "targets", rz.multivariate, "mvnormal"),
+    _horseshoe("3 classes", "classes", rz.categorical, "categorical"),
+    _horseshoe("ordinal", "ratings", rz.ordinal, "ordinal"),
+    _weak_lasso("3 classes", "classes", rz.categorical, "categorical"),
+    _weak_lasso("ordinal", "ratings", rz.ordinal, "ordinal"),
+    _weak_lasso("extra zeros", "zeros", partial(rz.poisson, zero="~ 1"), "extra_zeros"),
 ]
+
+
+def data_for(case: Case) -> tuple[Any, Any]:
+    if case.kind not in ("classes", "ratings", "zeros"):
+        return data(case.rows, case.columns, case.kind, case.effects)
+    x, y = data(case.rows, case.columns, "poisson" if case.kind == "zeros" else "normal", case.effects)
+    rng = np.random.default_rng(1)
+    if case.kind == "zeros":
+        return x, np.where(rng.random(case.rows) < 0.3, 0, y)
+    if case.kind == "ratings":
+        return x, np.digitize(y + rng.logistic(size=case.rows), [-1.5, 0, 2])
+    return x, np.argmax(np.outer(y, [0, 1, -1]) + rng.gumbel(size=(case.rows, 3)), axis=1)
 
 
 def least_ess(posterior: Any) -> float:
@@ -122,6 +147,8 @@ def peer(case: Case, model: rz.Model, y: Any) -> tuple[float, Any]:
     z, (prior, likelihood, *scale) = model.design().to_numpy()[:, 1:], case.plain
     if isinstance(model.prior, priors.Weak):
         scale = [scale[0] * model.predictor.slopes[0].unit]
+    if isinstance(model.prior, priors.Horseshoe):
+        scale = [model.prior.scale.scale]
     positives = [own.name for own in model.learned if own.name != "corr"]
     compiled = nutpie.compile_pymc_model(plain_model(z, y, prior, likelihood, *scale))
     runs = []
@@ -142,7 +169,10 @@ def peer(case: Case, model: rz.Model, y: Any) -> tuple[float, Any]:
 
 def largest_gap(posterior: rz.Posterior, trace: Any) -> float:
     """Between the two samplers' means of the slopes, in Monte Carlo standard errors."""
-    own = np.swapaxes(posterior.theta[..., 1:], 2, -1)
+    theta, coordinates = posterior.theta, posterior.model.coordinates
+    if getattr(coordinates, "to_classes", None) is not None:
+        theta = (theta[:, :, 0] @ coordinates.to_classes.toarray().T).reshape(4, 1000, len(coordinates.parts), -1)
+    own = np.swapaxes(theta[..., 1 : 1 + trace.posterior["beta"].shape[2]], 2, -1)
     both = [np.moveaxis(draws.reshape(4, 1000, -1), 2, 0) for draws in (own, trace.posterior["beta"].to_numpy())]
     gap = both[0].mean(axis=(1, 2)) - both[1].mean(axis=(1, 2))
     return float(np.abs(gap / np.hypot(*map(array_stats.mcse, both))).max())
@@ -153,7 +183,7 @@ def rows(wanted: str) -> Iterator[Row]:
         name = f"{case.name}, {case.rows:,} x {case.columns}"
         if wanted not in name:
             continue
-        x, y = data(case.rows, case.columns, case.kind, case.effects)
+        x, y = data_for(case)
         ess, seconds, posterior = ours(case, x, y)
         row = {
             "model": name,

@@ -9,15 +9,18 @@ import inspect
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from types import CodeType
-from typing import Any
+from typing import Any, get_args
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted, register_jitable
 
+from regzoo.models.types import Array
+
+_TYPES = {Array: numba.float64[::1], float: numba.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _FAST_MATH = ("arcp", "contract", "reassoc")
 
@@ -38,6 +41,29 @@ def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
         dispatcher.compile(signature)
         dispatcher.disable_compile()
     return dispatcher
+
+
+def compiled_for(function: Callable[..., Any], bundle: Any, *others: Any) -> Callable[..., Any]:
+    """A function compiled for arguments like these, as a function of the others.
+
+    `bundle` is a named tuple. The functions in it are compiled for the types in their annotations, and called by pointer.
+    """
+    bundle, bundle_type = _typed(bundle, type(bundle))
+    signature = (bundle_type, *map(numba.typeof, others))
+    # Numba's dispatch cannot match functions to pointers inside a named tuple, so call the machine code directly.
+    return partial(compiled(function, signature).get_overload(signature), bundle)
+
+
+def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:
+    """A value as compiled code takes it, and its Numba type."""
+    if isinstance(value, tuple):
+        values, fields = zip(*map(_typed, value, annotation.__annotations__.values()), strict=True)
+        return annotation(*values), numba.types.NamedTuple(fields, annotation)
+    if not callable(value):
+        return value, numba.typeof(value)
+    arguments, result = get_args(annotation)
+    signature = _TYPES[result](*map(_TYPES.get, arguments))
+    return compiled(value, signature), numba.types.FunctionType(signature)
 
 
 class _Cache(FunctionCache):

@@ -70,10 +70,13 @@ class ScaleMixture(Prior):
 
     @staticmethod
     def variance_kernel(latent: Array, scale: float, constants: Array) -> Array:
-        """The variance of each coefficient, in units of sigma if the prior is relative."""
+        """The variance of each coefficient, in units of sigma if the prior is relative.
+
+        If the prior has no `Density`, this must also take `latent` with a column for each of several scales.
+        """
         return scale * scale * latent
 
     @staticmethod
     @abstractmethod
     def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
-        """A Markov step for the latent variables, given the coefficients in the same units."""
+        """A draw or a reversible Markov step for the latent variables, given the coefficients in the same units."""

@@ -96,31 +96,36 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
 
     @staticmethod
     def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
-        new, slab, squares = latent.copy(), latent[-1], scale * scale
-        floor = math.sqrt(slab * squares)
-        for j in range(coef.size):
-            # An exponential auxiliary removes the half-Cauchy's 1 / (1 + local), which leaves
-            # sqrt(1 + floor^2 / local) exp(-rate * local). With 1 + floor / sqrt(local) in place of the root
-            # that is a mixture of two gammas, and a proposal that is accepted at least 70% of the time.
-            local = latent[j]
-            rate = rng.standard_exponential() / (1 + local) + 0.5 * coef[j] * coef[j] / squares
-            if rng.random() * (1 + floor * math.sqrt(math.pi * rate)) < 1:
-                proposal = rng.standard_exponential() / rate
-            else:
-                proposal = rng.standard_normal() ** 2 / (2 * rate)
-            # Both sides of the Metropolis test, squared and cleared of fractions.
-            old_fit = (local + floor * floor) * (math.sqrt(proposal) + floor) ** 2
-            new_fit = (proposal + floor * floor) * (math.sqrt(local) + floor) ** 2
-            if new_fit >= old_fit or rng.random() ** 2 * old_fit < new_fit:
-                new[j] = proposal
-
-        step = rng.standard_normal()
-        change, gain, determinant = slab * math.expm1(step), constants[0] * step, 1.0
-        for j in range(coef.size):
-            gain -= 0.5 * coef[j] * coef[j] * change
-            determinant *= 1 + change * squares / (new[j] + slab * squares)
-            if not 1e-100 < determinant < 1e100:
-                gain, determinant = gain + 0.5 * math.log(determinant), 1.0
-        if -rng.standard_exponential() < gain - constants[1] * change + 0.5 * math.log(determinant):
-            new[-1] += change
+        new, squares = latent.copy(), scale * scale
+        # The slab goes first or last by the toss of a coin, which makes the whole step reversible.
+        slab_first = rng.random() < 0.5
+        for slabs_turn in (slab_first, not slab_first):
+            slab = new[-1]
+            if slabs_turn:
+                step = rng.standard_normal()
+                change, gain, determinant = slab * math.expm1(step), constants[0] * step, 1.0
+                for j in range(coef.size):
+                    gain -= 0.5 * coef[j] * coef[j] * change
+                    determinant *= 1 + change * squares / (new[j] + slab * squares)
+                    if not 1e-100 < determinant < 1e100:
+                        gain, determinant = gain + 0.5 * math.log(determinant), 1.0
+                if -rng.standard_exponential() < gain - constants[1] * change + 0.5 * math.log(determinant):
+                    new[-1] += change
+                continue
+            floor = math.sqrt(slab * squares)
+            for j in range(coef.size):
+                # An exponential auxiliary removes the half-Cauchy's 1 / (1 + local), which leaves
+                # sqrt(1 + floor^2 / local) exp(-rate * local). With 1 + floor / sqrt(local) in place of the root
+                # that is a mixture of two gammas, and a proposal that is accepted at least 70% of the time.
+                local = latent[j]
+                rate = rng.standard_exponential() / (1 + local) + 0.5 * coef[j] * coef[j] / squares
+                if rng.random() * (1 + floor * math.sqrt(math.pi * rate)) < 1:
+                    proposal = rng.standard_exponential() / rate
+                else:
+                    proposal = rng.standard_normal() ** 2 / (2 * rate)
+                # Both sides of the Metropolis test, squared and cleared of fractions.
+                old_fit = (local + floor * floor) * (math.sqrt(proposal) + floor) ** 2
+                new_fit = (proposal + floor * floor) * (math.sqrt(local) + floor) ** 2
+                if new_fit >= old_fit or rng.random() ** 2 * old_fit < new_fit:
+                    new[j] = proposal
         return new

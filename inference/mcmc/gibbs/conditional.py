@@ -142,6 +142,6 @@ def _variance(term: Term, state: State, parameters: Parameters) -> Array:
     if isinstance(term.prior, Density):
         # Its variance is in proportion to its scale squared, so all chains can go in one call.
         return prior.variance_kernel(latent.ravel(), 1.0, prior.constants).reshape(shape) * term.spread(parameters) ** 2
-    scales = np.broadcast_to(term.own_scale(parameters), (len(latent), 1, 1))
-    variance = [prior.variance_kernel(*own, prior.constants) for own in zip(latent, scales.ravel(), strict=True)]
-    return np.reshape(variance, shape) * (term.spread(parameters) / scales) ** 2
+    scale = np.ravel(parameters[term.scale_name] if term.learned else prior.scale)
+    variance = prior.variance_kernel(latent.T, scale, prior.constants).T
+    return variance.reshape(shape) * (term.spread(parameters) / scale[:, None, None]) ** 2

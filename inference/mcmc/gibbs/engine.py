@@ -8,7 +8,7 @@ import numpy as np
 
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
-from regzoo.models.priors import ScaleMixture
+from regzoo.models.priors import Density, ScaleMixture
 from regzoo.models.terms.term import Term
 from regzoo.models.threads import slices
 from regzoo.models.types import Array
@@ -57,7 +57,7 @@ def draw(model: Model, run: Run) -> Draws | None:
     if isinstance(model.likelihood, Gaussian) and model.likelihood.multivariate:
         steps.append(CovarianceStep(conditional, model.likelihood))
     steps += [
-        TermStep(conditional, term)
+        _term_step(conditional, term)
         for term in [*conditional.independent, *model.predictor.effects]
         if _needs_step(conditional, term)
     ]
@@ -79,6 +79,8 @@ def draw(model: Model, run: Run) -> Draws | None:
             parameters = model.fixed | conditional.unconstrained.point(free[:, -10:].mean(axis=(0, 1)))
             conditional.approximate(conditional.sums.expand(theta[:, -10:].mean(axis=(0, 1))[0], parameters)[1])
     state, theta, free = warm_up(state, 2 * _ROUND_LENGTH)
+    for step in steps:
+        if hasattr(step,'settle'): step.settle()
     sweeps = steps * sweeps_per_draw(theta, free)
     for at in range(record.length):
         for step in sweeps:
@@ -95,6 +97,15 @@ def draw(model: Model, run: Run) -> Draws | None:
 def _needs_step(conditional: Conditional, term: Term) -> bool:
     """A Normal term's scale is moved well enough with theta integrated out, where that is exact."""
     return not term.gaussian or (term.learned and not (conditional.exact or term.correlated))
+
+
+def _term_step(conditional: Conditional, term: Term) -> Step:
+    if isinstance(term.prior, Density):
+        return TermStep(conditional, term)
+    # Importing Numba takes a while.
+    from .rounds_step import RoundsStep
+
+    return RoundsStep(conditional, term)
 
 
 def _proposals(conditional: Conditional) -> list[ParameterProposal]:

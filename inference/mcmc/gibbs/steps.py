@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from regzoo.models.likelihoods import Gaussian
-from regzoo.models.priors import Density
 from regzoo.models.terms.term import Term
 from regzoo.models.types import Array
 
@@ -87,7 +86,7 @@ class CovarianceStep:
 
 
 class TermStep:
-    """Given a term's coefficients: its scale with the latent variables integrated out, and then those."""
+    """For a prior with a density, given its coefficients: the scale with the latent variables left out, then those."""
 
     def __init__(self, conditional: Conditional, term: Term) -> None:
         self.conditional, self.term = conditional, term
@@ -96,13 +95,15 @@ class TermStep:
         term, parameters = self.term, self.conditional.parameters(state)
         scale = np.full((len(state.theta), 1, 1), term.own_scale(parameters))
         coef = term.deviation(state.theta) / term.spread(parameters) * scale
-        if term.learned and isinstance(term.prior, Density):
+        if term.learned:
             scale, free = self._scale(coef, scale, rng), state.free.copy()
             free[:, self.conditional.unconstrained.span(term.scale_name)] = np.log(scale[:, 0])
             state = replace(state, free=free)
         if term not in state.latent:
             return state
-        return replace(state, latent=state.latent | {term: self._latent(coef, state.latent[term], scale, rng)})
+        prior: Any = term.prior
+        latent = prior.latent_kernel((coef / scale).ravel(), state.latent[term].ravel(), 1.0, prior.constants, rng)
+        return replace(state, latent=state.latent | {term: latent.reshape(len(coef), -1)})
 
     def _scale(self, coef: Array, scale: Array, rng: np.random.Generator) -> Array:
         """A ladder of scales is placed at random around the present one, and a rung is drawn by its density."""
@@ -113,18 +114,3 @@ class TermStep:
         )
         height += self.term.scale.log_prior(ladder[:, :, None]) + rng.gumbel(size=ladder.shape)
         return ladder[np.arange(len(coef)), height.argmax(axis=1)][:, None, None]
-
-    def _latent(self, coef: Array, latent: Array, scale: Array, rng: np.random.Generator) -> Array:
-        prior: Any = self.term.prior
-        if isinstance(self.term.prior, Density):
-            return prior.latent_kernel((coef / scale).ravel(), latent.ravel(), 1.0, prior.constants, rng).reshape(
-                latent.shape
-            )
-        # Such a kernel loops over the coefficients, which only compiled code does quickly.
-        from ...linalg.compiling import compiled
-
-        kernel, each = (
-            compiled(prior.latent_kernel),
-            zip(coef.reshape(len(coef), -1), latent, scale.ravel(), strict=True),
-        )
-        return np.array([kernel(*own, prior.constants, rng) for own in each])

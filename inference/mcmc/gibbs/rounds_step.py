@@ -1,0 +1,115 @@
+"""The step for a prior such as the horseshoe, whose latent variables move slowly and only in compiled code."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from regzoo.models.data.linear_map import as_dense
+from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.terms.term import Term
+from regzoo.models.types import Array
+
+from ...density.gaussian import noise_whitener
+from ...linalg.compiling import compiled_for
+from ...linalg.kernels import assign
+from ..compiled.random_walk import Walk, new_walk
+from ..rounds import PriorKernels, Regression, single_rounds
+from .conditional import Conditional, State
+
+# Beyond so many indexed columns, a dense root of their Gram matrix would cost more than the rest of a sweep.
+_MOST_INDEXED = 300
+
+
+class RoundsStep:
+    """Draw a term's latent variables. Then run many single rounds on the quadratic, as one Metropolis proposal.
+
+    The rounds are reversible for the quadratic, so the ratio needs only what the true likelihood has beyond it.
+    """
+
+    def __init__(self, conditional: Conditional, term: Term) -> None:
+        self.conditional, self.term = conditional, term
+        prior: Any = term.prior
+        affordable = conditional.model.coordinates.levels is None or len(term) <= _MOST_INDEXED
+        self.rounds = prior.single_rounds if affordable else 0
+        self.walk = new_walk(2 if term.learned else 0, step_size=0.3)
+        self.kernels, self.advance = PriorKernels.of(prior), None
+        self.equations: Any = None
+
+    def __call__(self, state: State, rng: np.random.Generator) -> State:
+        conditional, term, chains = self.conditional, self.term, len(state.theta)
+        parameters, deviation = conditional.parameters(state), term.deviation(state.theta)
+        scale = np.full(chains, np.ravel(parameters[term.scale_name] if term.learned else term.prior.scale), float)
+        unit = np.broadcast_to(term.spread(parameters) / scale[:, None, None], deviation.shape)
+        columns, residual = self._regression(state, parameters, unit)
+        coef, latent = (deviation / unit).reshape(chains, -1), state.latent[term].copy()
+        squares = np.einsum("cr,cr->c", residual, residual)
+
+        arguments = columns, np.ascontiguousarray(coef), residual, latent, scale, self.rounds, self.walk, rng
+        self.advance = self.advance or compiled_for(_advance, self.kernels, *arguments)
+        new_latent = self.advance(*arguments)
+
+        proposal = State(state.theta.copy(), state.free.copy(), state.latent)
+        proposal.theta[..., term.span] = term.prior.loc + arguments[1].reshape(unit.shape) * unit
+        if term.learned:
+            proposal.free[:, conditional.unconstrained.span(term.scale_name)] = np.log(scale)[:, None]
+        before, after = (conditional.sums.value(own.theta.reshape(chains, -1), parameters) for own in (state, proposal))
+        log_ratio = after - before + (np.einsum("cr,cr->c", residual, residual) - squares) / 2
+        accepted = log_ratio > -rng.standard_exponential(chains)
+        self.acc = accepted.mean()
+        latent = np.where(accepted[:, None], new_latent, latent)
+        return replace(state.moved(accepted, proposal), latent=state.latent | {term: latent})
+
+    def settle(self) -> None:
+        """The warm-up is over."""
+        self.walk["adapting"] = False
+
+    def _regression(self, state: State, parameters: Any, unit: Array) -> tuple[Array, Array]:
+        """By chain, the quadratic as least squares under unit noise: a row for each coefficient, and the residual."""
+        conditional, chains = self.conditional, len(unit)
+        if self.equations is not conditional.equations:
+            self.equations = conditional.equations
+            self.root, self.inverse_root = _roots(self.equations.gram, self.term.index if self.rounds else None, self.term)
+        if conditional.predictor.width > 1:
+            whitener = noise_whitener(conditional.model, parameters)
+        else:
+            whitener = np.reshape(1 / parameters[SIGMA] if conditional.exact else 1.0, (-1, 1, 1))
+        residual = whitener @ (self.equations.slope(state.theta)[..., self.term.span] @ self.inverse_root)
+        by_target = np.swapaxes(whitener, 1, 2)[:, :, None] * unit[..., None]
+        columns = np.multiply(by_target[..., None], self.root[:, None], order="C")
+        return columns.reshape(chains, unit[0].size, residual[0].size), residual.reshape(chains, residual[0].size)
+
+
+def _roots(gram: Any, index: Any, term: Term) -> tuple[Array, Array]:
+    """R, where R R' is a term's block of the Gram matrix, and the transpose of its left inverse."""
+    if index is None:
+        return np.zeros((len(term), 0)), np.zeros((len(term), 0))
+    block = as_dense(gram[index][:, index])
+    # In units of each column's length, so that the rank does not depend on the columns' own.
+    lengths = np.sqrt(np.diagonal(block))[:, None] + 1e-100
+    values, vectors = np.linalg.eigh(block / lengths / lengths.T)
+    kept = values > 1e-10
+    vectors, roots = vectors[:, kept], np.sqrt(values[kept])
+    return vectors * roots * lengths, vectors / roots / np.where(lengths > 1e-100, lengths, 1.0)
+
+
+def _advance(
+    prior: PriorKernels,
+    columns: Array,
+    coef: Array,
+    residual: Array,
+    latent: Array,
+    scale: Array,
+    rounds: int,
+    walk: Walk,
+    rng: np.random.Generator,
+) -> Array:
+    """For each chain, draw `latent` in place. The rest, changed in place, and the latent result are the proposal."""
+    proposed = latent.copy()
+    for chain in range(len(coef)):
+        drawn = prior.draw_latent(coef[chain], latent[chain], scale[chain], prior.constants, rng)
+        assign(latent[chain], drawn)
+        data = Regression(columns[chain], coef[chain], residual[chain], 1.0)
+        drawn, scale[chain] = single_rounds(prior, data, drawn, scale[chain], rounds, walk, rng)
+        assign(proposed[chain], drawn)
+    return proposed
