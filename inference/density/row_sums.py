@@ -126,9 +126,14 @@ class RowSums:
 
         def summarise(tile: Block) -> tuple[Array, Array, Any]:
             eta = self.eta(tile, theta)
-            value = likelihood.total_log_density(eta, tile, parameters)
-            slope = tile.columns.transposed_times(likelihood.score(eta, tile, parameters))
-            return value, slope, gram(tile, likelihood.information(eta, tile, parameters)) if gram else 0
+            if gram is None:
+                value, score = (
+                    likelihood.total_log_density(eta, tile, parameters),
+                    likelihood.score(eta, tile, parameters),
+                )
+                return value, tile.columns.transposed_times(score), 0
+            value, score, weights = likelihood.expansion(eta, tile, parameters)
+            return value, tile.columns.transposed_times(score), gram(tile, weights)
 
         value, slope, information = self.over_tiles(summarise)
         return float(value) if np.isfinite(value + slope.sum()) else -np.inf, slope, information

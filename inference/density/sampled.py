@@ -6,7 +6,7 @@ from typing import Any
 
 from regzoo.models.data.block import Block
 from regzoo.models.errors import NoAnswerError
-from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods import Gaussian, Likelihood
 from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array, Parameters
 
@@ -55,4 +55,4 @@ def _pseudo(family: Any) -> Any:
         )
 
     methods = {name: weighted(name) for name in ("log_density", "score", "information")}
-    return type(family.__name__, (family,), methods | {"observe": observe})
+    return type(family.__name__, (family,), methods | {"observe": observe, "expansion": Likelihood.expansion})

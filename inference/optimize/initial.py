@@ -5,7 +5,7 @@ import numpy as np
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
-from regzoo.models.terms.joint_coordinates import JointCoordinates
+from regzoo.models.terms.joining import class_contrasts
 from regzoo.models.types import Array, Parameters
 
 from ..linalg.penalised import Penalty, solve
@@ -22,9 +22,12 @@ def intercept_alone(model: Model) -> Array:
     intercepts, index = np.nan_to_num(of_means, posinf=0, neginf=0), model.predictor.terms[0].index
     if not model.likelihood.additive and "offset" in model.encoder.reader.formula.extras:
         intercepts -= model.rows.reduce(lambda block: np.sum(block.offset)) / model.n  # type: ignore[arg-type]
-    if isinstance(model.coordinates, JointCoordinates) and model.likelihood.classes:
-        to_log_odds = model.coordinates.to_classes[:: len(model.predictor.first.names)][:, index]  # type: ignore[index]
-        intercepts = np.linalg.lstsq(to_log_odds.toarray(), intercepts[0])[0]
+    if model.likelihood.classes and model.likelihood.stacked:
+        count = len(model.likelihood.classes)
+        is_symmetric = len(index) < count
+        intercepts = (
+            np.linalg.solve(class_contrasts(count), intercepts[0]) if is_symmetric else np.append(0, intercepts)
+        )
     theta[:, index] = intercepts
     return theta
 

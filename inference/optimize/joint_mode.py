@@ -17,15 +17,20 @@ from ..density.coupling import cross_slopes, drift
 from ..density.gaussian import GaussianSums
 from ..density.joint import sums_for, term_log_prior
 from ..linalg.penalised import Penalty
-from .ascend import ascend
+from .ascend import ascend, ascend_sparingly
 from .conditional import conditional_mode, correlated_mode
 from .initial import Point
 from .mode import Mode
 from .newton import NotConverged, warm_start
 from .penalty import no_penalties, prior_penalties, tuned_term
+from .resistant import has_heavy_noise
 from .starts import starting_points
 
 _MOST_ROUNDS = 500
+# Tolerances for theta, on the scale of eta.
+_ROUGH, _EXACT = 0.1, 1e-8
+# With more rows, the height at a point costs more than the call that asks for it.
+_MANY_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,10 +125,13 @@ class _Search:
         theta, parameters = start
         first = free = self.unconstrained.free(parameters)
         previous_move = np.zeros(len(free))
+        # While the parameters still move far, theta need not be exact. That could lead heavy tails to another mode.
+        hurried = bool(len(free)) and not (has_heavy_noise(self.model) or isinstance(self.sums, GaussianSums))
+        tolerance = _ROUGH if hurried else _EXACT
         for count in range(_MOST_ROUNDS):
             parameters = parameters | self.unconstrained.point(free)
             try:
-                found = self._conditional(theta, parameters, cold=count == 0 and cold)
+                found = self._conditional(theta, parameters, count == 0 and cold, tolerance)
             except NotConverged:
                 # On its way to zero, a parameter can defeat Newton's method before it reaches the limit.
                 self._refuse_runaway(4 * (free - first))
@@ -134,13 +142,19 @@ class _Search:
             move, drifts = self._move(found, free)
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
             # Large counts leave rounding errors in the height, below which moves no longer shrink.
-            if size < 1e-8 or previous_size <= size < 1e-5 * (count > 8):
+            if tolerance == _EXACT and (size < _EXACT or previous_size <= size < 1e-5 * (count > 8)):
                 return found
             if drifts is None:
                 free = free + move * _extrapolation(move, previous_move, count)
             else:
                 theta, free = theta + move @ drifts, free + move
-            previous_move = move
+            if hurried and size < 1e-3 and size**2 <= _EXACT * previous_size:
+                # Moves shrink at least as fast as the last two did, so the next would be negligible.
+                return self._conditional(theta, parameters | self.unconstrained.point(free), False, _EXACT)
+            previous_move, tolerance = (
+                move,
+                float(np.clip(size / 10, _EXACT, _ROUGH)) if hurried and count < 8 else _EXACT,
+            )
             self._refuse_runaway(free - first, found)
         names = ", ".join(own.name for own, _ in self.unconstrained.spans)
         raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values.")
@@ -157,9 +171,9 @@ class _Search:
             moved = mode.theta + (points - free) @ drifts
             return self._height(found, points, moved) - np.array(list(map(penalty, moved)))
 
-        return ascend(along_the_ridge, free) - free, drifts
+        return (ascend_sparingly if self.model.n > _MANY_ROWS else ascend)(along_the_ridge, free) - free, drifts
 
-    def _conditional(self, theta: Array, parameters: Parameters, cold: bool) -> Found:
+    def _conditional(self, theta: Array, parameters: Parameters, cold: bool, tolerance: float) -> Found:
         model, sums = self.model, self.sums
         penalties = prior_penalties(model, parameters, self.strengths) if self.with_prior else no_penalties(model)
         if cold and not isinstance(sums, GaussianSums):
@@ -168,7 +182,7 @@ class _Search:
         if isinstance(sums, GaussianSums) and CORR in parameters and self.strengths is None:
             theta, information = correlated_mode(sums, penalties, theta, parameters), None
         else:
-            theta, information = conditional_mode(sums, penalties, theta, parameters)
+            theta, information = conditional_mode(sums, penalties, theta, parameters, tolerance)
         return Found(Mode(theta, parameters, _curvature(theta, penalties), information), penalties)
 
     def height(self, found: Found) -> float:
@@ -181,7 +195,8 @@ class _Search:
         """
         model, theta = self.model, found.mode.theta
         parameters = model.fixed | self.unconstrained.values(free)
-        moved = np.broadcast_to(theta.ravel(), (len(free), theta.size)) if moved is None else moved
+        if moved is None:
+            moved = np.broadcast_to(theta.ravel(), (1 if model.likelihood.sums_apart else len(free), theta.size))
         height = self.sums.value(moved, parameters)
         if not self.with_prior:
             return height

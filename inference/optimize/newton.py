@@ -39,7 +39,6 @@ class NotConverged(NoAnswerError):
 def is_costly(model: Model) -> bool:
     """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
     tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
-    tall = tall and not model.likelihood.stacked
     return tall and model.rows.in_memory and model.coordinates.levels is None and not model.has_firth_prior
 
 

@@ -31,6 +31,7 @@ class Gamma(Likelihood):
 
     statement = "Gamma(mean=exp(eta), dispersion)"
     e_folds = 8.0, 30.0
+    sums_apart = True
 
     def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
@@ -53,7 +54,6 @@ class Gamma(Likelihood):
         return self.repeated(density, block)
 
     def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        # The dispersion stays outside the sum over rows, so many values of it cost no more than one.
         shape, counts = 1 / parameters["dispersion"], self.repeated(np.ones(len(block)), block)
         total = counts.sum() * self._log_constant(shape) - shape * (self._half_deviance(eta, block) @ counts)[..., None]
         return total[..., 0] - np.log(block.response) @ counts

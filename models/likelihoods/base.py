@@ -61,6 +61,8 @@ class Likelihood(ABC):
     has_jeffreys: ClassVar[bool] = True
     # Whether errors in its parameters say nothing of errors in the coefficients. If not, all are found together.
     orthogonal: ClassVar[bool] = True
+    # Whether `total_log_density` takes a stack of parameters with one eta, at the cost of one.
+    sums_apart: ClassVar[bool] = False
     # Whether eta has an axis of predictors, and the information two.
     stacked: ClassVar[bool] = False
     # The names of the predictors after the first.
@@ -131,6 +133,11 @@ class Likelihood(ABC):
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The Fisher information of each row: the W of X'WX. This one holds for an exponential family."""
         return self.repeated(self.slopes(self.mean, eta, parameters) ** 2 / self.variance(eta, parameters), block)
+
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
+        """The total log density, the score and the information, for a subclass that can share work among them."""
+        at = eta, block, parameters
+        return self.total_log_density(*at), self.score(*at), self.information(*at)
 
     def steps(self, eta: Array, parameters: Parameters) -> Any:
         """For differences in eta, which is in the response's units if the noise is additive."""

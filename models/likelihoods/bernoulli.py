@@ -10,7 +10,7 @@ from scipy.special import bdtr, gammaln
 from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
-from .base import Augmented, Bounds, Discrete, Distribution
+from .base import Augmented, Bounds, Discrete, Distribution, Likelihood
 from .links import LINKS, Link, softplus
 from .polya_gamma import draw_polya_gamma
 
@@ -61,6 +61,16 @@ class Binary(Discrete):
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         log_variance = self.noise.log_tail(eta, 1) + self.noise.log_tail(eta, -1)
         return self.repeated(self._trials(block) * np.exp(2 * self.noise.log_density(eta) - log_variance), block)
+
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
+        (success, failure), y = self.noise.both_tails(eta), block.response
+        variance = success * failure
+        if block.trials is not None or not variance.min(initial=1) > 1e-150:
+            return super().expansion(eta, block, parameters)
+        density, seen = np.exp(self.noise.log_density(eta)), y * success + (1 - y) * failure
+        parts = np.log(seen), (2 * y - 1) * density / seen, density**2 / variance
+        log_density, score, information = (self.repeated(part, block) for part in parts)
+        return log_density.sum(axis=-1), score, information
 
     def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         import pytensor
@@ -132,6 +142,8 @@ class Bernoulli(Binary, Augmented):
     statement = "Bernoulli(logistic(eta))"
     noise = LINKS["logit"]
     precision_kernel = staticmethod(draw_polya_gamma)
+    # Its own three methods are quicker.
+    expansion = Likelihood.expansion
 
     def _probability_graph(self, eta: Tensor) -> Parameters:
         return {"logit_p": eta}

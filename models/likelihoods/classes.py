@@ -89,11 +89,15 @@ class Categorical(Classes):
         return self.repeated(self._indicators(block) - odds / total, block)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        odds, total, _ = self._odds(eta)
+        return self.expansion(eta, block, parameters)[2]
+
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
+        (odds, total, shift), indicators = self._odds(eta), self._indicators(block)
+        log_density = np.einsum("...cr,cr->...r", eta, indicators) - (np.log(total) + shift)[..., 0, :]
         shares = odds / total
-        return self.repeated(
-            shares[..., None, :] * (np.eye(eta.shape[-2])[:, :, None] - shares[..., None, :, :]), block
-        )
+        weighted = self.repeated(shares, block)
+        information = weighted[..., None, :] * (np.eye(eta.shape[-2])[:, :, None] - shares[..., None, :, :])
+        return self.repeated(log_density, block).sum(axis=-1), self.repeated(indicators, block) - weighted, information
 
     def expected(self, eta: Array, parameters: Parameters) -> Array:
         odds, total, shift = self._odds(eta)

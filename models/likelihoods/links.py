@@ -24,6 +24,11 @@ def logistic(x: Array) -> Array:
     return 1 / (1 + np.exp(np.minimum(-x, 700)))
 
 
+def log_normal_cdf(x: Array) -> Array:
+    """As `scipy.special.log_ndtr`, and twice as fast unless the CDF would underflow."""
+    return np.log(ndtr(x)) if x.min(initial=0) > -35 else log_ndtr(x)
+
+
 class Link(ABC):
     """`function` names the CDF in the printed model."""
 
@@ -48,6 +53,10 @@ class Link(ABC):
 
     @abstractmethod
     def cdf_graph(self, x: Tensor) -> Tensor: ...
+
+    def both_tails(self, x: Array) -> tuple[Array, Array]:
+        """Below x and above it, each with all its digits."""
+        return np.exp(self.log_tail(x, -1)), np.exp(self.log_tail(x, 1))
 
     def log_between(self, low: Array, high: Array) -> Array:
         """The log probability of noise between two bounds."""
@@ -97,7 +106,11 @@ class _Probit(Link):
         return ndtri(level)
 
     def log_tail(self, x: Array, side: Any) -> Array:
-        return log_ndtr(-side * x)
+        return log_normal_cdf(-side * x)
+
+    def both_tails(self, x: Array) -> tuple[Array, Array]:
+        far = ndtr(-np.abs(x))
+        return np.where(x < 0, far, 1 - far), np.where(x < 0, 1 - far, far)
 
     def log_density(self, x: Array) -> Array:
         return -0.5 * (x * x + math.log(2 * math.pi))
@@ -125,6 +138,10 @@ class _ComplementaryLogLog(Link):
         # Far down, the CDF is exp(x) to all digits.
         below = np.log(self.cdf(np.maximum(x, -700))) + np.minimum(x + 700, 0)
         return np.where(side > 0, -_hazard(x), below)
+
+    def both_tails(self, x: Array) -> tuple[Array, Array]:
+        log_above = -_hazard(x)
+        return -np.expm1(log_above), np.exp(log_above)
 
     def log_density(self, x: Array) -> Array:
         return np.minimum(x, 300) - _hazard(x)

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.special import ndtr, ndtri
 
 from ..data.block import Block
 from ..errors import ModelError
@@ -16,6 +16,7 @@ from ..priors import LKJ, Jeffreys, PositivePrior
 from ..priors.correlation import correlation_root
 from ..types import Array, Parameters, Tensor
 from .base import SIGMA, Distribution, Location
+from .links import log_normal_cdf
 
 CORR = "corr"
 
@@ -89,7 +90,7 @@ class Normal(Gaussian):
         return ndtr((value - eta) / self.spread(block, parameters))
 
     def log_tail(self, side: int, eta: Array, block: Block, parameters: Parameters) -> Array:
-        return log_ndtr(side * (eta - block.response) / self.spread(block, parameters))
+        return log_normal_cdf(side * (eta - block.response) / self.spread(block, parameters))
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
         return eta + self.spread(block, parameters) * rng.standard_normal(eta.shape)

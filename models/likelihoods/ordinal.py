@@ -110,21 +110,26 @@ class Ordinal(Classes):
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(self._link.log_between(*self._interval(eta, block, parameters)), block)
 
-    def _at_the_edges(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The noise's density at each, over the probability between them."""
+    def _at_the_edges(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
+        """The log probability between them, and the noise's density at each over that probability."""
         log_mass = self._link.log_between(low, high)
-        return np.exp(self._link.log_density(low) - log_mass), np.exp(self._link.log_density(high) - log_mass)
+        below, above = (np.exp(self._link.log_density(edge) - log_mass) for edge in (low, high))
+        return log_mass, below, above
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        below, above = self._at_the_edges(*self._interval(eta, block, parameters))
+        _, below, above = self._at_the_edges(*self._interval(eta, block, parameters))
         return self.repeated(below - above, block)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The observed information, which is positive since each link's density is log-concave."""
+        return self.expansion(eta, block, parameters)[2]
+
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
         low, high = self._interval(eta, block, parameters)
-        below, above = self._at_the_edges(low, high)
+        log_mass, below, above = self._at_the_edges(low, high)
         curvature = (below - above) ** 2 + below * self._link.score(low) - above * self._link.score(high)
-        return self.repeated(curvature.clip(0), block)
+        log_density, score, information = (self.repeated(own, block) for own in (log_mass, below - above, curvature))
+        return log_density.sum(axis=-1), score, information.clip(0)
 
     def expected(self, eta: Array, parameters: Parameters) -> Array:
         noise = self._edges(parameters)[..., None] - eta[..., None, :]

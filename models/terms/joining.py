@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -51,6 +52,7 @@ def _group_blocks(terms: Sequence[Term], copies: int) -> Array:
     return max(map(np.hstack, by_factor.values()), key=np.size)
 
 
+@cache
 def class_contrasts(count: int) -> Array:
     """Takes independent numbers, one fewer than the classes, to log odds against the first class.
 
@@ -70,20 +72,23 @@ def for_each_class(predictor: Predictor, classes: Sequence[str]) -> Predictor:
     used = np.vstack([np.ones((count - 1, size), bool), ~is_symmetric])
     position = np.where(used, np.cumsum(used).reshape(used.shape) - 1, -1)
 
-    to_classes = sparse.kron(np.pad(contrasts, ((0, 0), (0, 1))), sparse.diags_array(is_symmetric.astype(float)))
-    to_classes += sparse.kron(differences, sparse.diags_array((~is_symmetric).astype(float)))
-    to_classes = sparse.csr_array(to_classes)[:, used.ravel()]
+    # Each coefficient of theta adds to its own column's, in every class.
+    copy, column = np.nonzero(used)
+    shares = np.where(is_symmetric[column], np.pad(contrasts, ((0, 0), (0, 1)))[:, copy], differences[:, copy]).T
+    rows = column[:, None] + size * np.arange(count - 1)
+    starts = (count - 1) * np.arange(len(column) + 1)
+    to_classes = sparse.csc_array((shares.ravel(), rows.ravel(), starts), ((count - 1) * size, len(column))).tocsr()
     to_classes.eliminate_zeros()
     names = [
-        f"{own.names[at]}[{f'contrast {copy + 1}' if is_symmetric[at] else classes[copy]}]"
-        for copy, at in zip(*np.nonzero(used), strict=True)
+        f"{own.names[at]}[{f'contrast {number + 1}' if is_symmetric[at] else classes[number]}]"
+        for number, at in zip(copy.tolist(), column.tolist(), strict=True)
     ]
     terms = [_copied(term, position[used[:, term.index[0]]]) for term in predictor.terms]
 
     if any(isinstance(term, Grouped) for term in terms):
         blocks = _group_blocks(terms, count - 1)
     else:
-        blocks = np.hstack([np.where(_blocks(predictor) < 0, -1, copy[_blocks(predictor)]) for copy in position])
+        blocks = np.hstack([np.where(_blocks(predictor) < 0, -1, row[_blocks(predictor)]) for row in position])
     redundant = np.union1d(position[:, own.redundant], position[0, ~is_symmetric])
     coordinates = JointCoordinates(own, names, blocks, redundant[redundant >= 0], {}, (), to_classes)
     return Predictor(coordinates, tuple(terms))

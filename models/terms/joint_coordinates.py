@@ -83,8 +83,8 @@ class JointCoordinates:
     @cached_property
     def owners(self) -> Array:
         """For each coefficient of classes, the position of its column in `first`."""
-        assert self.to_classes is not None
-        return abs(self.to_classes).argmax(axis=0) % len(self.first.names)
+        assert self._mixing is not None
+        return abs(self._mixing).argmax(axis=0) % len(self.first.names)
 
     @cached_property
     def _mixing(self) -> Matrix | None:
@@ -130,11 +130,18 @@ class JointCoordinates:
         """Of log odds against the first class. It is their spread about the mean class, in which none is special."""
         return np.eye(len(self.parts)) - 1 / (len(self.parts) + 1)
 
+    def _of_parts(self, linear: LinearMap, parts: range) -> LinearMap:
+        """A map of each of these predictors' own thetas. Its outputs are by its own, and within that by predictor."""
+        size = len(self.names)
+        if size > _MOST_DENSE:
+            by_part = sparse.vstack([linear.as_sparse() @ self.to_parts[at] for at in parts], "csr")
+            return LinearMap(by_part[np.arange(by_part.shape[0]).reshape(len(parts), -1).T.ravel()])
+        whole = np.eye(size) if self._mixing is None else self._mixing
+        own = np.split(whole, np.cumsum([len(part.names) for part in self.parts]))
+        return LinearMap(np.stack([linear(own[at].T).T for at in parts], axis=1).reshape(-1, size))
+
     def _of_first(self, linear: LinearMap) -> LinearMap:
-        """For classes, its outputs are by term and within that by class."""
-        parts = self.to_parts[: 1 if self.to_classes is None else None]
-        by_class = sparse.vstack([linear.as_sparse() @ part for part in parts], "csr")
-        return LinearMap(self._cheapest(by_class[np.arange(by_class.shape[0]).reshape(len(parts), -1).T.ravel()]))
+        return self._of_parts(linear, range(1 if self.to_classes is None else len(self.parts)))
 
     @cached_property
     def to_coef(self) -> LinearMap:
@@ -147,5 +154,5 @@ class JointCoordinates:
     @cached_property
     def to_further(self) -> dict[str, LinearMap]:
         """To the coefficients of each further predictor, in the user's units."""
-        each = zip(self.further.items(), self.to_parts[1:], strict=False)
-        return {name: LinearMap(self._cheapest(own.to_coef.as_sparse() @ part)) for (name, own), part in each}
+        each = enumerate(self.further.items(), 1)
+        return {name: self._of_parts(own.to_coef, range(at, at + 1)) for at, (name, own) in each}
