@@ -1,4 +1,4 @@
-"""Plain fractions are parsed straight to floats, which must change nothing. And titles that could pass for a header."""
+"""Bare numbers are parsed straight to numbers, which must change nothing. And titles that could pass for a header."""
 
 import re
 import warnings
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from regzoo.files import delimited, read_partitioned, read_table
+from regzoo.files import columns, delimited, parsing, read_partitioned, read_table
 from regzoo.models.errors import DataError, DataWarning
 
 ROWS = "".join(f"{at / 7!r},{at},{'ab'[at % 2]},{at % 5 or 'NA'}\n" for at in range(300))
@@ -27,6 +27,10 @@ REGULAR = {
 }
 IRREGULAR = {
     **{last: CLEAN + last + "1,2,a,3\n" for last in (",,,\n", "NA,NA,NA,NA\n", "x,n,g,gaps\n", "1,0x10,a,1\n")},
+    **{f"late {cell}": CLEAN + f"1,{cell},a,{cell}\n" for cell in ("007", '"07"', " 00", "0X1f", "+5", "1e3", "inf")},
+    "huge among gaps": CLEAN + f"1,2,a,{2**53 + 1}\n",
+    "code among words": CLEAN + "1,2,007,3\n",
+    "dashes": "x,n,g,gaps\n-,-,-,-\n" + ROWS,
     "footer": CLEAN + "\nSource: none\n",
     "units": "x,n,g,gaps\nkg,m,,s\n" + ROWS,
     "huge integer": CLEAN + f"1,{2**53 + 1},a,1\n",
@@ -52,10 +56,11 @@ def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, form):
     file = tmp_path / "data.csv"
     file.write_bytes((REGULAR | IRREGULAR)[form].encode())
     with monkeypatch.context() as patch:
-        patch.setattr(delimited, "plain_fractions", lambda *_: (".", {}))
+        patch.setattr(delimited, "bare_numbers", lambda *_: (".", {}, {}))
+        patch.setattr(columns, "are_words", lambda _: False)
         as_text = outcome(file)
     if form in REGULAR:
-        monkeypatch.delattr(delimited, "_parse_as_text")
+        monkeypatch.delattr(delimited, "_full_rows")
     assert outcome(file) == as_text
 
 
@@ -103,11 +108,18 @@ def test_a_title_that_could_be_the_header_is_never_silent(tmp_path, rows):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_no_row_is_lost_or_gained_where_threads_divide_a_file(tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(parsing, "_BLOCK_BYTES", 64)
     x = np.where(np.arange(20_000) % 3 == 1, np.nan, np.arange(20_000) + 0.5)[:-1]
     lines = ["x", *("" if np.isnan(value) else str(value) for value in x), ""]
     (tmp_path / "data.csv").write_bytes(ending.join(lines).encode())
     np.testing.assert_array_equal(read_table(tmp_path / "data.csv")["x"], x)
+
+
+def test_threads_never_divide_a_file_inside_a_cell(tmp_path, monkeypatch):
+    monkeypatch.setattr(parsing, "_BLOCK_BYTES", 16)
+    monkeypatch.delattr(delimited, "_full_rows")
+    (tmp_path / "data.csv").write_text("x,note\n" + '1,"a\n2,b"\n' * 500)
+    assert read_table(tmp_path / "data.csv")["note"].tolist() == ["a\n2,b"] * 500
 
 
 def test_a_margin_with_a_cell_far_down_is_a_column(tmp_path):

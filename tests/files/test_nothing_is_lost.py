@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zipfile
 
 import dask.dataframe as dd
 import numpy as np
@@ -170,6 +171,39 @@ def test_merged_cells_fill_their_range(tmp_path, sheet):
     with pytest.warns(DataWarning, match="Source"):
         found = sheet(rows, merged=["A1:C1", "A3:B3", "A5:C5"])
     assert found.to_dict("list") == {"g": ["a", "b"], "h": ["a", "c"], "x": [1, 2]}
+
+
+def test_merged_cells_of_an_opendocument_sheet_fill_their_range(tmp_path):
+    def cell(text, down=1, across=1):
+        spans = f'table:number-rows-spanned="{down}" table:number-columns-spanned="{across}"'
+        return f'<table:table-cell office:value-type="string" {spans}><text:p>{text}</text:p></table:table-cell>'
+
+    def table(name, *rows):
+        body = "".join(f'<table:table-row table:number-rows-repeated="{n}">{row}</table:table-row>' for n, row in rows)
+        return f'<table:table table:name="{name}">{body}</table:table>'
+
+    margin, covered = '<table:table-cell table:number-columns-repeated="2"/>', "<table:covered-table-cell/>"
+    sheets = table("Other", (1, cell("z", 9, 9))) + table(
+        "Data",
+        (3, margin),
+        (1, margin + cell("g") + cell("h") + cell("k")),
+        (1, margin + cell("a", down=3) + cell("p") + cell("u")),
+        (2, margin + covered + cell("q") + cell("v")),
+        (1, margin + cell("b") + cell("r", across=2) + covered),
+    )
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"' for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>{sheets}"
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    found = read_table(tmp_path / "a.ods", sheet="Data")
+    assert found.to_dict("list") == {"g": list("aaab"), "h": list("pqqr"), "k": list("uvvr")}
 
 
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path):

@@ -15,6 +15,7 @@ from .header import ROW_NAMES
 from .notation import (
     Column,
     Evidence,
+    are_words,
     find_decimal,
     has_bytes,
     mostly_numbers,
@@ -28,7 +29,7 @@ from .options import Options
 MISSING_TEXT = [*MISSING_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL"]
 
 _EXACT_INTEGERS = 2**53
-_DIGITS = b"0123456789\xef"  # in UTF-8, full-width digits start with EF
+_FEW_ROWS = 10_000  # too few to pay for starting threads
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,17 @@ def by_name(table: pa.Table) -> dict[str, Column]:
 def to_frame(cells: Cells, options: Options, kinds: Mapping[str, str] | None = None) -> pd.DataFrame:
     """Numbers, text and categoricals. `kinds` holds the dtypes that other rows of the same table had."""
     columns, text = by_name(cells.table), cells.text(options)
-    decimal = find_decimal(text, replace(options, sep=cells.sep), cells.evidence)
-    found = thread_map(lambda name: _column(text[name], decimal, (kinds or {}).get(name)), list(text))
+    kinds = kinds or {}
+    numeric = {name: column for name, column in text.items() if kinds.get(name) == "float64" or not are_words(column)}
+    decimal = find_decimal(numeric, replace(options, sep=cells.sep), cells.evidence)
+
+    def typed(name: str) -> Column:
+        if kinds.get(name) == "category" or are_codes(text[name]):
+            return as_labels(without(text[name], MISSING_TEXT))
+        column = _as_numbers(text[name], decimal, kinds.get(name)) if name in numeric else text[name]
+        return without(column, MISSING_TEXT) if column.type == pa.string() else column
+
+    found = thread_map(typed, list(text)) if cells.table.num_rows > _FEW_ROWS else map(typed, text)
     columns.update(zip(text, found, strict=True))
     labels = [name for name in options.labels if name in columns and not pa.types.is_nested(columns[name].type)]
     for name in labels:
@@ -95,28 +105,27 @@ def without(cells: Column, spellings: list[str]) -> Column:
 
 def are_codes(cells: Column) -> bool:
     """Whether some cell is like 007, and none is a fraction, which would show zeros to be mere padding."""
-    padded = cells.filter(pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1)))
-    if not pc.any(pc.ascii_is_decimal(padded)).as_py():
+    padded = cells.filter(pc.starts_with(cells, "0"))
+    if not len(padded) or not pc.any(pc.and_(pc.ascii_is_decimal(padded), pc.not_equal(padded, "0"))).as_py():
         return False
     return not pc.any(pc.match_substring_regex(cells, r"^-?\d*[.,]\d+$")).as_py()
 
 
-def _column(cells: Column, decimal: str, kind: str | None) -> Column:
-    if kind == "category" or are_codes(cells):
-        return as_labels(without(cells, MISSING_TEXT))
-    may_be_bare = kind != "str" and decimal == "."
-    if may_be_bare and (numbers := _numbers(cells)) is not None:
+def _as_numbers(cells: Column, decimal: str, kind: str | None) -> Column:
+    """Numbers if every cell is one, and else text."""
+    if kind != "str" and decimal == "." and (numbers := _numbers(cells)) is not None:
         return numbers
-    if kind == "float64" or has_bytes(cells, _DIGITS):
-        present = with_ascii_digits(without_missing(cells))
-        if may_be_bare and (numbers := _numbers(present)) is not None:
+    present = with_ascii_digits(without_missing(cells))
+    if kind != "float64" and present.null_count == len(present):  # None and - can be labels
+        return cells
+    if kind != "str" and decimal == "." and (numbers := _numbers(present)) is not None:
+        return numbers
+    if kind == "float64" or mostly_numbers(present):
+        # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.
+        cells = plain(present, decimal)
+        if kind != "str" and (numbers := _numbers(cells)) is not None:
             return numbers
-        if kind == "float64" or mostly_numbers(present):
-            # Rewritten even if junk keeps the column text, so that a model sees numbers with junk, not labels.
-            cells = plain(present, decimal)
-            if kind != "str" and (numbers := _numbers(cells)) is not None:
-                return numbers
-    return without(cells, MISSING_TEXT)
+    return cells
 
 
 def _numbers(cells: Column) -> Column | None:

@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from regzoo.models.data.tokens import MISSING_NUMBER
 from regzoo.models.errors import DataError, listing, warn
 
-from .notation import is_number
+from .notation import is_number, is_value
 from .options import option
 
 type Row = list[str]  # trimmed cells
@@ -54,7 +53,7 @@ def find_header(rows: list[Row], skip: int | None) -> Header:
 
     names = rows[position]
     above_numbers = [names[column] for column in numeric if column < len(names) and names[column]]
-    if any(map(is_number, above_numbers)) and all(map(_is_value, above_numbers)):
+    if any(map(is_number, above_numbers)) and all(map(is_value, above_numbers)):
         raise DataError(
             f"line {position + 1} looks like data, not column names: {listing(names)}. Add a line of names "
             f"above it, or pass {option('skip', position)} if these are the names. If it was split in the "
@@ -102,10 +101,6 @@ def _stops_short(row: Row, usual: int) -> bool:
     return filled(row) < usual and not any(row[usual - 1 :])
 
 
-def _is_value(cell: str) -> bool:
-    return is_number(cell) or cell.casefold() in MISSING_NUMBER
-
-
 def _numeric_columns(rows: list[Row]) -> list[int]:
     sample = rows[:20]
     counts = Counter(column for row in sample for column, cell in enumerate(row) if is_number(cell))
@@ -117,4 +112,4 @@ def _names_all(row: Row, numeric: list[int], later: list[Row]) -> bool:
     """Whether the row has words wherever the table has numbers. A word that recurs is a label, not a name."""
     cells = {column: row[column] for column in numeric if column < len(row) and (column or row[0])}
     recurs = any(other != row and other[at : at + 1] == [cells[at]] for at in cells for other in later if cells[at])
-    return bool(cells) and not any(map(_is_value, cells.values())) and not recurs
+    return bool(cells) and not any(map(is_value, cells.values())) and not recurs

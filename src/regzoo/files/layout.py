@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 
 import pyarrow as pa
 
@@ -42,30 +42,47 @@ def first_lines(content: pa.Buffer, count: int, size: int = 2**12) -> list[bytes
     return content.to_pybytes().splitlines(keepends=True)
 
 
-def split_rows(text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, Row]]:
-    """Rows with the line on which each ends."""
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    padding = re.compile(rf'(?<=") +(?={re.escape(sep)}|$)')
-    source = io.StringIO(text, newline=None)
-    lines = (line.strip(" \n") + "\n" if sep == " " else padding.sub("", line) for line in source)
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
-    line = first_line - 1
-    try:
-        for row in reader:
-            line = first_line - 1 + reader.line_num
-            yield line, row
-    except csv.Error as error:
-        raise DataError(
-            f"the row that starts on line {line + 1} has a quote that is not closed where its cell ends "
-            f'({error}). Close it, and write a quote inside a quoted cell as "".'
-        ) from None
+def standardized(text: str, sep: str, first_line: int | None = 1) -> str:
+    """With quotes only around whole cells, and no runs of a space that separates. Lines keep their numbers.
+
+    A quote that is not closed is refused. With no `first_line` it takes in the rest of its line, as a title's may.
+    """
+
+    def quoted(cell: re.Match[str]) -> str:
+        if cell["unclosed"] and first_line is not None:
+            raise DataError(
+                f"line {first_line + text.count('\n', 0, cell.start())} has a quote that is not closed where its cell "
+                'ends. Close it, and write a quote inside a quoted cell as "".'
+            )
+        return cell["quoted"] or '"' + cell[0].replace('"', '""') + '"'
+
+    if '"' in text:
+        inside = rf"[^{re.escape(sep)}\n]"
+        pad = "" if sep == " " else " *"
+        kinds = rf'{pad}(?P<quoted>"(?:[^"]++|"")*+"){pad}(?!{inside})|{pad}(?P<unclosed>".*)|{inside}*?"{inside}*'
+        text = re.sub(f"(?<!{inside})(?:{kinds})", quoted, text)
+    return outside_quotes("^ +| +(?= |$)", "", text) if sep == " " else text
+
+
+def outside_quotes(pattern: str, replacement: str, text: str) -> str:
+    return re.sub(f'(?m)("[^"]*")|{pattern}', lambda found: found[1] or replacement, text)
+
+
+def split_rows(standard: str, sep: str) -> Iterator[tuple[int, Row]]:
+    """A look at a few rows that may differ in length, trimmed, each with the line on which it ends."""
+    csv.field_size_limit(max(csv.field_size_limit(), len(standard)))
+    reader = csv.reader(io.StringIO(standard), delimiter=sep)
+    return ((reader.line_num, list(map(str.strip, row))) for row in reader)
 
 
 def find_layout(content: pa.Buffer, options: Options) -> Layout:
     """Work out the layout from the first lines."""
     skip = options.skip or 0
-    lines = [line.rstrip(b"\r\n") for line in first_lines(content, skip + HEAD_ROWS, HEAD_BYTES)]
-    source = b"\n".join(lines).decode("utf-8-sig").split("\n")
+    lines = first_lines(content, skip + HEAD_ROWS, HEAD_BYTES)
+    quotes = accumulate(line.count(b'"') for line in lines)
+    row_ends = (at + 1 for at, count in enumerate(quotes) if count % 2 == 0)
+    lines = lines[: next(islice(row_ends, skip + HEAD_ROWS, None), None)]
+    source = b"\n".join(line.rstrip(b"\r\n") for line in lines).decode("utf-8-sig").split("\n")
     if "\0" in source[0]:
         raise DataError(f"there are NUL bytes in it. If it is text at all, try {option('encoding', 'utf-16-le')}.")
     sep = options.sep
@@ -73,8 +90,9 @@ def find_layout(content: pa.Buffer, options: Options) -> Layout:
         sep = sep or hint[1]
         source[0] = ""
     source = source[skip:]
-    sep = sep or _find_separator("\n".join(source))
-    ends, rows = zip(*islice(_head_rows(source, sep), HEAD_ROWS), strict=True)
+    head = "\n".join(source) + "\n"
+    sep = sep or _find_separator(head)
+    ends, rows = zip(*islice(split_rows(standardized(head, sep, None), sep), HEAD_ROWS), strict=True)
     header = find_header(list(rows), options.skip)
     data = [row for row in rows[header.position + 1 :] if filled(row)]
     first_data = next((line for line in source[ends[header.position] :] if line.strip()), "")
@@ -88,26 +106,12 @@ def find_layout(content: pa.Buffer, options: Options) -> Layout:
     return Layout(sep, names, column_names(names, used), skip + ends[header.position], sample)
 
 
-def _head_rows(source: list[str], sep: str) -> Iterator[tuple[int, Row]]:
-    """Trimmed rows and their last lines. A line with a stray quote, as a title may have, is one cell."""
-    done = 0
-    while True:
-        try:
-            for line, row in split_rows("\n".join(source[done:]) + "\n", sep, done + 1):
-                done = line
-                yield line, [cell.strip() for cell in row]
-            return
-        except DataError:
-            done += 1
-            yield done, [source[done - 1]]
-
-
 def _find_separator(head: str) -> str:
     """The separator that gives the most rows the same number of cells."""
     lines = [line for line in _QUOTED_CELL.sub('""', head).split("\n") if line.strip()][:HEAD_ROWS]
 
     def agreeing_rows(sep: str | None) -> int:
-        widths = [len(line.split(sep)) for line in lines]
+        widths = [line.count(sep) + 1 if sep else len(line.split()) for line in lines]
         count, width = max(((count, width) for width, count in Counter(widths).items()), default=(0, 0))
         # Titles stand above the table. Lines that lack the mark all through it show a single column of text.
         is_one_column = width == 1 or (

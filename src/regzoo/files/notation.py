@@ -1,7 +1,9 @@
 """How a file writes its numbers: which mark is the decimal one, and which groups digits."""
 
+import random
 import re
 from collections.abc import Mapping, Sequence
+from itertools import filterfalse
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,6 +36,7 @@ def _number(decimal: str) -> str:
 NUMBER = {decimal: _number(decimal) for decimal in ".,"}
 _ANY_NUMBER = f"{NUMBER['.']}|{NUMBER[',']}"
 _is_number = re.compile(_ANY_NUMBER).match
+_UNUSUAL_NUMBER = re.compile(r"(?i)[-+]?(inf(inity)?|nan)|.*[\uff0b-\uff19].*")  # full-width too
 
 
 def is_number(cell: str) -> bool:
@@ -41,20 +44,44 @@ def is_number(cell: str) -> bool:
     return _is_number(cell) is not None
 
 
-def plain_fractions(sample: Mapping[str, Sequence[str]], stated: str | None) -> tuple[str, dict[str, str]]:
-    """A decimal mark, and the columns whose cells are bare numbers that show it, each with its evidence."""
+def is_value(cell: str) -> bool:
+    """Whether a cell is at home in a column of numbers."""
+    return is_number(cell) or cell.casefold() in MISSING_NUMBER
+
+
+def bare_numbers(
+    names: Sequence[str | None], rows: Sequence[Sequence[str]], stated: str | None
+) -> tuple[str, dict[str, pa.DataType], Evidence]:
+    """A decimal mark, the types of the columns that start as whole numbers or show that mark, and where one does."""
+    if not rows or not any(map(is_number, rows[0])):  # perhaps a row of units
+        return ".", {}, {}
+    by_name = zip(names, zip(*rows, strict=False), strict=False)
+    columns = {
+        name: cells for name, cells in by_name if name and not is_value(name) and any(map(is_number, cells[:20]))
+    }
+
+    def all_match(pattern: str, cells: Sequence[str]) -> bool:
+        return all(cell.casefold() in MISSING_NUMBER for cell in filterfalse(re.compile(pattern).fullmatch, cells))
+
+    whole = {name: pa.int64() for name, cells in columns.items() if all_match("-?[0-9]{1,15}", cells)}
     for mark in stated or ".,":
-        bare = re.compile(rf"-?\d+(?:[{mark}]\d+)?(?:[eE][-+]?\d+)?", re.ASCII).fullmatch
         certain = re.compile(rf"(?!-?[1-9]\d{{0,2}}.\d{{3}}$)-?\d+[{mark}]\d+$").match
         found = {
             name: f"{example!r} in column {name!r}"
-            for name, cells in sample.items()
-            if not is_number(name) and (example := next(filter(certain, cells), None))
-            if all(bare(cell) or cell.casefold() in MISSING_NUMBER for cell in cells[:20])
+            for name, cells in columns.items()
+            if name not in whole and all_match(rf"-?[0-9]+(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?", cells[:20])
+            if (example := next(filter(certain, cells), None))
         }
         if found:
-            break
-    return mark, found
+            return mark, whole | dict.fromkeys(found, pa.float64()), {mark: next(iter(found.values()))}
+    return ".", whole, {}
+
+
+def are_words(cells: Column) -> bool:
+    """Whether cells drawn from the whole column show words and no number. That spares it every search for numbers."""
+    drawn = [cells[at].as_py() or "" for at in random.Random(0).sample(range(len(cells)), min(len(cells), 32))]
+    words = {cell for cell in drawn if cell.casefold() not in MISSING_NUMBER}
+    return bool(words) and not any(is_number(word) or _UNUSUAL_NUMBER.fullmatch(word) for word in words)
 
 
 def without_missing(cells: Column) -> Column:

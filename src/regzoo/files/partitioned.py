@@ -107,8 +107,9 @@ def _blocks_of_lines(file: Path, options: Options, size: int) -> tuple[list[str]
 
 def _read_block(block: Delayed, layout: Layout, at_start: bool, at_end: bool, plan: Plan, _: object) -> Cells:
     content = delimited.as_buffer(block.compute(scheduler="sync").decode(plan.options.encoding))
+    text = [name for name, kind in plan.kinds.items() if kind != "float64"]
     try:
-        return delimited.read(content, layout, plan.options, at_start=at_start, at_end=at_end)
+        return delimited.read(content, layout, plan.options, at_start=at_start, at_end=at_end, text=text)
     except DataError as error:
         if at_start and at_end:
             raise

@@ -13,7 +13,7 @@ from regzoo.models.errors import listing, warn
 
 from .columns import are_codes
 from .header import Row, filled
-from .notation import Column, is_number, mostly_numbers
+from .notation import Column, are_words, is_number, is_value, mostly_numbers
 
 TAIL_ROWS = 30  # how far up the search for a footer looks
 
@@ -96,7 +96,7 @@ def _starts_with_units(top: pa.Table) -> bool:
 
 
 def _is_numeric(column: Column) -> bool:
-    return column.type != pa.string() or (mostly_numbers(column) and not are_codes(column))
+    return column.type != pa.string() or (not are_words(column) and mostly_numbers(column) and not are_codes(column))
 
 
 def _starts_with_a_stranger(column: Column) -> bool:
@@ -111,7 +111,7 @@ def _count_totals(table: pa.Table) -> int:
     for at in reversed(range(max(2, table.num_rows - TAIL_ROWS), table.num_rows)):
         row = _row(table, at)
         if filled(row):
-            words = [(column, cell) for column, cell in enumerate(row) if cell and not is_number(cell)]
+            words = [(column, cell) for column, cell in enumerate(row) if not is_value(cell)]
             column, word = words[0] if words else (0, "")
             # A label that other rows have too is a level, not a summary.
             if not _TOTAL.fullmatch(word) or pc.sum(pc.equal(table[column], word)).as_py() > 1:

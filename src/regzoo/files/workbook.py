@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from itertools import compress, product
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from .rows import TAIL_ROWS, count_footer, data_rows
 
 type Grid = list[list[Any]]
 
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _PLACE = rb'<c r="([A-Z]+)(\d+)"'
 # A formula whose result is the empty text has the type "str". Any other that has no value was never calculated.
 _UNCALCULATED = re.compile(_PLACE + rb'(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
@@ -90,7 +92,7 @@ def _load(file: Path, wanted: str | int | None) -> tuple[Grid, list[Any]]:
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             merged = sheet.merged_cell_ranges
         except MergedCellsNotSupported:  # OpenDocument
-            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), list(_ods_merges(file, name))
     except CalamineError as error:
         raise DataError(f"this is not a workbook that can be read ({error}).") from None
     grid: Grid = sheet.to_python(skip_empty_area=False)
@@ -106,6 +108,28 @@ def _load(file: Path, wanted: str | int | None) -> tuple[Grid, list[Any]]:
         if column <= width:
             grid[int(row) - 1][column - 1] = _Uncalculated((letters + row).decode())
     return grid, merged
+
+
+def _ods_merges(file: Path, name: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The corners of a sheet's merged ranges, which Calamine does not give for an OpenDocument file."""
+    with zipfile.ZipFile(file) as archive:
+        source = archive.read("content.xml")
+    if b"-spanned" not in source:
+        return
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        return int(element.get(f"{_ODS}number-{what}", 1))
+
+    sheets = ElementTree.fromstring(source).iter(f"{_ODS}table")
+    top = 0
+    for row in next(sheet for sheet in sheets if sheet.get(f"{_ODS}name") == name).iter(f"{_ODS}table-row"):
+        left = 0
+        for cell in row:
+            down, across = count(cell, "rows-spanned"), count(cell, "columns-spanned")
+            if down * across > 1:
+                yield (top, left), (top + down * count(row, "rows-repeated") - 1, left + across - 1)
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
 
 
 def _sheet_xml(file: Path, name: str) -> bytes:
