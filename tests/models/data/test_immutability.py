@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import regzoo as rz
 from regzoo import priors
-from regzoo.models.data import rows
+from regzoo.models.data import loan, rows
 from tests.support import make
 
 
@@ -42,7 +42,10 @@ def test_an_edit_to_a_large_frame_changes_nothing(all_are_large, by_formula):
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
 @given(
-    row=st.integers(0, 998), column=st.integers(0, 2), edit=st.sampled_from([1e-9, np.nan, "swap"]), wrap=st.booleans()
+    row=st.integers(0, 998),
+    column=st.integers(0, 2),
+    edit=st.sampled_from([1e-9, np.nan, "last bit", "swap"]),
+    wrap=st.booleans(),
 )
 def test_an_edit_to_any_cell_of_a_borrowed_array_is_noticed(row, column, edit, wrap):
     x, y = make(1000, 3, kind="binary")
@@ -52,11 +55,26 @@ def test_an_edit_to_any_cell_of_a_borrowed_array_is_noticed(row, column, edit, w
     assert np.shares_memory(model.rows.block.x, x)
     if edit == "swap":
         x[[row, row + 1]] = x[[row + 1, row]]
+    elif edit == "last bit":
+        x[row, column] = np.nextafter(x[row, column], np.inf)
     else:
         x[row, column] += edit
     for use in (rz.mle, rz.Model.design):
         with pytest.raises(rz.DataError, match="changed after"):
             use(model)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, lambda x: x[::-1, 1:]])
+def test_every_bit_counts_and_changes_of_sign_do_not_cancel(layout):
+    x = layout(np.zeros((30_000, 4)))
+    before, rng = loan.digest(x), np.random.default_rng(0)
+    for bit in range(64):
+        row, column = rng.integers(len(x) - 1), rng.integers(3)
+        for cells in (x[row : row + 1, column], x[row : row + 2, column], x[-1:, -1]):
+            cells.view(np.uint64)[:] = 1 << bit
+            assert not np.array_equal(loan.digest(x), before)
+            cells[:] = 0
+    assert np.array_equal(loan.digest(x), before)
 
 
 def edited_after_sampling():
