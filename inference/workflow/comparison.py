@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ ANSWERS = {
 }
 _HEADINGS = {
     "mle": "MLE",
+    "mle_stderr": "(se)",
     "map": "MAP",
     "closed_form": "closed form",
     "closed_form_sd": "(sd)",
@@ -50,6 +51,9 @@ def compare(
     draws: int = 1000,
     chains: int = 4,
     penalty: float | str | None = None,
+    stderr: Literal["model", "robust"] | None = None,
+    cluster: Any = None,
+    reml: bool = False,
     progress: bool = True,
 ) -> "Comparison":
     """The MLE, the MAP, the closed form and the posterior. An answer that does not exist leaves its reason.
@@ -62,6 +66,9 @@ def compare(
         draws: As in `sample`.
         chains: As in `sample`.
         penalty: As in `map_estimate`.
+        stderr: As in `mle`. With this or `cluster`, the table has the MLE's standard errors too.
+        cluster: As in `mle`.
+        reml: As in `mle`.
         progress: As in `sample`.
     """
     sampled, model = (model, model.model) if isinstance(model, Posterior) else (None, model)
@@ -76,14 +83,15 @@ def compare(
             reasons[name] = str(error)
             return None
 
-    likelihood = attempt("mle", lambda: mle(model))
+    likelihood = attempt("mle", lambda: mle(model, stderr, cluster, reml=reml))
     mode = attempt("map", lambda: map_estimate(model, penalty))
     exact = attempt("closed_form", lambda: closed_form(model))
     laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and conjugate.obstacle(model) else None
     posterior = sampled or attempt(
         "posterior", lambda: run_engines(model, method, draws, chains, seed, True, progress, by_markov_chain=True)
     )
-    comparison = Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
+    shows_stderr = stderr is not None or cluster is not None
+    comparison = Comparison(model, likelihood, mode, exact, laplace, posterior, reasons, shows_stderr)
     if posterior and (found := contradictions(posterior, mode, exact)):
         warn(" ".join(found), ConvergenceWarning)
         return replace(comparison, posterior=contradicted(posterior, found))
@@ -98,6 +106,7 @@ class Comparison(Displayed):
         model: The model.
         mle: The MLE, or None if there is none; and likewise `map`, `closed_form`, `laplace` and `posterior`.
         reasons: Why, for each answer that is None.
+        shows_stderr: Whether the table has the column `mle_stderr`.
     """
 
     model: Model
@@ -107,6 +116,7 @@ class Comparison(Displayed):
     laplace: Approximation | None
     posterior: Posterior | None
     reasons: dict[str, str]
+    shows_stderr: bool = False
 
     @property
     def problems(self) -> list[str]:
@@ -127,6 +137,7 @@ class Comparison(Displayed):
         model, exact, posterior = self.model, self.closed_form, self.posterior
         columns = {
             "mle": self.mle and self.mle.coef,
+            **({"mle_stderr": self.mle.stderr} if self.mle and self.shows_stderr else {}),
             "map": self.map and self.map.coef,
             "closed_form": exact and exact.mean,
             "closed_form_sd": exact and exact.sd,
@@ -180,7 +191,7 @@ class Comparison(Displayed):
             # The draws are in the table already.
             reason = re.sub(r" Use sample\(\).*", "", reason)
             notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
-        if self.mle and self.mle.note and self.model.predictor.effects:
+        if self.mle and self.mle.note and (self.model.predictor.effects or self.shows_stderr):
             notes.append(f"MLE: {self.mle.note}")
         if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())

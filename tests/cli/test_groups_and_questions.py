@@ -30,6 +30,22 @@ def test_reml_and_a_named_prior_reach_the_model(run, data):
     assert "does not apply" in run('fit d.csv "y ~ x" --reml', 1).err
 
 
+def test_stderr_and_cluster_give_the_errors_of_statsmodels(run, data):
+    def errors(command):
+        printed = run(f"fit {command} --draws 200 --seed 0 --format csv").out
+        return pd.read_csv(io.StringIO(printed))["mle_stderr"].tolist()
+
+    peer = smf.ols("y ~ x", data)
+    clustered = peer.fit(cov_type="cluster", cov_kwds={"groups": data.g}).bse.tolist()
+    assert errors('d.csv "y ~ x" --stderr model') == pytest.approx(peer.fit().bse.tolist())
+    assert errors('d.csv "y ~ x" --stderr robust') == pytest.approx(peer.fit(cov_type="HC1").bse.tolist())
+    assert errors('d.csv "y ~ x" --cluster g') == pytest.approx(clustered)
+    data.set_index("g")[["x", "y"]].to_parquet("d.parquet")
+    assert errors('d.parquet "y ~ ." --cluster g') == pytest.approx(clustered)
+    assert "8 clusters" in run('fit d.csv "y ~ x" --cluster g --draws 200 --save f.nc --report r.html').out
+    assert "--cluster cannot be used" in run('fit "d*.csv" "y ~ x" --cluster g --draws 200', 1).err
+
+
 def test_predict_takes_new_levels_or_no_effects(run, data):
     fit = rz.mle(rz.linear("y ~ x + (1 | g)", data))
     rz.save(fit, "fit.nc")

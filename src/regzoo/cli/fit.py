@@ -1,16 +1,13 @@
 """`regzoo fit`."""
 
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, cast
 
 import typer
 
-from regzoo.inference.answers.estimates import mle
 from regzoo.inference.answers.routes import METHODS
-from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
-from regzoo.models.model import Model
 from regzoo.zoo import PRESETS
 
 from . import flags, formats, screen, sources, terminal
@@ -54,6 +51,8 @@ def fit(
     standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
     missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
     penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
+    stderr: Annotated[Text, option("model|robust", "Show the MLE's standard errors; robust is the sandwich.")] = None,
+    cluster: Annotated[Text, option("COLUMN", "The same, allowing for dependence within these clusters.")] = None,
     reml: Annotated[bool, switch("--reml", "Estimate group sds and smoothness by REML, not ML.")] = False,
     method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(METHODS)}.")] = "auto",
     draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
@@ -86,8 +85,9 @@ def fit(
     with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
             declared = declare(formula, frame)
+            if reml and not declared.predictor.effects:
+                raise ModelError("--reml does not apply to a model without group effects or smooths.")
             questions = Questions.of(declared, contrast or (), slopes)
-            restricted = _restricted(declared) if reml else None
             comparison = compare(
                 declared,
                 seed,
@@ -95,10 +95,11 @@ def fit(
                 draws=draws,
                 chains=chains,
                 penalty=None if penalty is None else number_or_word(penalty),
+                stderr=cast(Any, stderr),
+                cluster=sources.column_or_index(frame, cluster),
+                reml=reml,
             )
-        if restricted:
-            comparison = replace(comparison, mle=restricted)
-        _require_answers(comparison, penalty, method)
+        _require_answers(comparison, context.params)
         findings = Findings()
         # Files first, so that a closed pipe cannot lose them; a failed file or question must not lose the answers.
         try:
@@ -108,20 +109,16 @@ def fit(
             _show(comparison, findings, output)
 
 
-def _restricted(model: Model) -> Estimate:
-    if not model.predictor.effects:
-        raise ModelError("--reml does not apply to a model without group effects or smooths.")
-    return mle(model, reml=True)
-
-
-def _require_answers(comparison: Comparison, penalty: str | None, method: str) -> None:
+def _require_answers(comparison: Comparison, options: Mapping[str, Any]) -> None:
+    """An option is never ignored because the answer that it is for does not exist."""
     reasons = comparison.reasons
     if all(getattr(comparison, answer) is None for answer in ANSWERS):
         raise NoAnswerError(reasons["posterior"])
-    if penalty is not None and "map" in reasons:
-        raise ModelError(f"--penalty cannot be used here. {reasons['map']}")
-    if method != "auto" and "posterior" in reasons:
-        raise ModelError(f"--method {method} cannot be used here. {reasons['posterior']}")
+    for name, answer in {"penalty": "map", "stderr": "mle", "cluster": "mle", "reml": "mle"}.items():
+        if options[name] and answer in reasons:
+            raise ModelError(f"--{name} cannot be used here. {reasons[answer]}")
+    if options["method"] != "auto" and "posterior" in reasons:
+        raise ModelError(f"--method {options['method']} cannot be used here. {reasons['posterior']}")
 
 
 def _show(comparison: Comparison, findings: Findings, output: Format) -> None:

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from regzoo.datasets import DATASETS, load_dataset
 from regzoo.files import is_partitioned, read_partitioned, read_table
 from regzoo.files.paths import PARQUET, WORKBOOKS, find_files
@@ -62,6 +64,13 @@ def _opened(data: str, options: Mapping[str, Any], implied: set[str]) -> Iterato
             yield frame
     else:
         yield (read_partitioned if is_partitioned(data) else read_table)(data, **reader)
+
+
+def column_or_index(frame: Any, name: str | None) -> Any:
+    """The name of a column as it is, or the labels of a stored index, which `y ~ .` must not see as a column."""
+    if name and isinstance(frame, pd.DataFrame) and name in frame.index.names and name not in frame.columns:
+        return frame.index.get_level_values(name)
+    return name
 
 
 def files_of(data: str) -> list[Path]:
