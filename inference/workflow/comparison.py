@@ -66,7 +66,7 @@ def compare(
         draws: As in `sample`.
         chains: As in `sample`.
         penalty: As in `map_estimate`.
-        stderr: As in `mle`. With this or `cluster`, the table has the MLE's standard errors too.
+        stderr: As in `mle`. Sandwich errors get the column `mle_stderr` in the table.
         cluster: As in `mle`.
         reml: As in `mle`.
         progress: As in `sample`.
@@ -90,8 +90,7 @@ def compare(
     posterior = sampled or attempt(
         "posterior", lambda: run_engines(model, method, draws, chains, seed, True, progress, by_markov_chain=True)
     )
-    shows_stderr = stderr is not None or cluster is not None
-    comparison = Comparison(model, likelihood, mode, exact, laplace, posterior, reasons, shows_stderr)
+    comparison = Comparison(model, likelihood, mode, exact, laplace, posterior, reasons)
     if posterior and (found := contradictions(posterior, mode, exact)):
         warn(" ".join(found), ConvergenceWarning)
         return replace(comparison, posterior=contradicted(posterior, found))
@@ -106,7 +105,6 @@ class Comparison(Displayed):
         model: The model.
         mle: The MLE, or None if there is none; and likewise `map`, `closed_form`, `laplace` and `posterior`.
         reasons: Why, for each answer that is None.
-        shows_stderr: Whether the table has the column `mle_stderr`.
     """
 
     model: Model
@@ -116,7 +114,11 @@ class Comparison(Displayed):
     laplace: Approximation | None
     posterior: Posterior | None
     reasons: dict[str, str]
-    shows_stderr: bool = False
+
+    @property
+    def _has_sandwich(self) -> bool:
+        """Such errors are shown, since no other answer's sd stands in for them."""
+        return self.mle is not None and (self.mle.sandwich_root is not None or self.model.has_sampling_weights)
 
     @property
     def problems(self) -> list[str]:
@@ -137,7 +139,7 @@ class Comparison(Displayed):
         model, exact, posterior = self.model, self.closed_form, self.posterior
         columns = {
             "mle": self.mle and self.mle.coef,
-            **({"mle_stderr": self.mle.stderr} if self.mle and self.shows_stderr else {}),
+            **({"mle_stderr": self.mle.stderr} if self.mle and self._has_sandwich else {}),
             "map": self.map and self.map.coef,
             "closed_form": exact and exact.mean,
             "closed_form_sd": exact and exact.sd,
@@ -191,7 +193,7 @@ class Comparison(Displayed):
             # The draws are in the table already.
             reason = re.sub(r" Use sample\(\).*", "", reason)
             notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
-        if self.mle and self.mle.note and (self.model.predictor.effects or self.shows_stderr):
+        if self.mle and self.mle.note and (self.model.predictor.effects or self._has_sandwich):
             notes.append(f"MLE: {self.mle.note}")
         if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())

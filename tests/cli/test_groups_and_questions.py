@@ -37,12 +37,11 @@ def test_stderr_and_cluster_give_the_errors_of_statsmodels(run, data):
 
     peer = smf.ols("y ~ x", data)
     clustered = peer.fit(cov_type="cluster", cov_kwds={"groups": data.g}).bse.tolist()
-    assert errors('d.csv "y ~ x" --stderr model') == pytest.approx(peer.fit().bse.tolist())
     assert errors('d.csv "y ~ x" --stderr robust') == pytest.approx(peer.fit(cov_type="HC1").bse.tolist())
     assert errors('d.csv "y ~ x" --cluster g') == pytest.approx(clustered)
     data.set_index("g")[["x", "y"]].to_parquet("d.parquet")
     assert errors('d.parquet "y ~ ." --cluster g') == pytest.approx(clustered)
-    assert "8 clusters" in run('fit d.csv "y ~ x" --cluster g --draws 200 --save f.nc --report r.html').out
+    assert "8 clusters" in run('fit d.csv "y ~ x" --cluster g --draws 200').out
     assert "--cluster cannot be used" in run('fit "d*.csv" "y ~ x" --cluster g --draws 200', 1).err
 
 

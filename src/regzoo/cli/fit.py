@@ -51,7 +51,7 @@ def fit(
     standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
     missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
     penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
-    stderr: Annotated[Text, option("model|robust", "Show the MLE's standard errors; robust is the sandwich.")] = None,
+    stderr: Annotated[Text, option("model|robust", "robust shows sandwich errors for the MLE.")] = None,
     cluster: Annotated[Text, option("COLUMN", "The same, allowing for dependence within these clusters.")] = None,
     reml: Annotated[bool, switch("--reml", "Estimate group sds and smoothness by REML, not ML.")] = False,
     method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(METHODS)}.")] = "auto",
