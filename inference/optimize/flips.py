@@ -4,13 +4,14 @@ A pattern says which coefficients are free of the centre. The search moves betwe
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods import Gaussian
-from regzoo.models.model import Model
-from regzoo.models.priors import Differentiable, Penalty
+from regzoo.models.model import Model, remembered
+from regzoo.models.priors import Custom, Differentiable, Penalty, StudentT
 from regzoo.models.terms.term import Term
 from regzoo.models.types import Array
 
@@ -22,6 +23,37 @@ from .starts import scales_in_conflict
 
 # A coefficient within so many of its prior's spreads of the centre is held there.
 _HELD = 3.0
+# Where a prior's tails are measured, in half widths, and the degrees of freedom past which they are not heavy.
+_TAIL, _LIGHT_NU = 1e4, 200.0
+
+
+@remembered
+def with_stand_ins(model: Model) -> Model:
+    """The model to search: a Student-t stands in for each heavy-tailed prior that is known only through PyMC."""
+    terms = [
+        replace(term, prior=like) if isinstance(term.prior, Custom) and (like := _like_student_t(term.prior)) else term
+        for term in model.predictor.terms
+    ]
+    if all(new is old for new, old in zip(terms, model.predictor.terms, strict=True)):
+        return model
+    return replace(model, predictor=replace(model.predictor, terms=tuple(terms)))
+
+
+def _like_student_t(prior: Custom) -> StudentT | None:
+    """With the same peak, width at half height and heavier tail, if the prior has tails of that kind on both sides."""
+    reach, peak = np.geomspace(1e-20, 1e20, 2000), 0.0
+    with np.errstate(all="ignore"):
+        # Each round finds the peak to 5% of its distance from the last.
+        for _ in range(6):
+            around = peak + np.concatenate([[0], reach, -reach])
+            height = np.nan_to_num(prior.log_density(around), nan=-np.inf, neginf=-np.inf)
+            peak = float(around[height.argmax()])
+        half_width = float(np.ptp(around[height >= height.max() - np.log(2)])) / 2
+        far, further = prior.log_density(peak + _TAIL * half_width * np.outer([1, np.e], [-1, 1]))
+        nu = float(np.min(far - further)) - 1
+    if not (np.isfinite(further).all() and 0 < nu < _LIGHT_NU):
+        return None
+    return StudentT(half_width / (nu * (4 ** (1 / (nu + 1)) - 1)) ** 0.5, nu, loc=peak)
 
 
 def heavy_terms(model: Model) -> list[Term]:

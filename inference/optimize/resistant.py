@@ -24,6 +24,8 @@ _WORK = 1e8
 _CONCENTRATIONS, _FINALISTS, _MOST_STEPS = 2, 5, 30
 # Where nu is learned, tails this heavy stand in for it.
 _SEARCH_NU = 2.0
+# With no rows to spare: how many measures of outlyingness still mean anything, and a far miss in median misses.
+_SIMPLE_MEASURES, _FAR_MISS = 4, 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,11 @@ class Sample:
 
     x: Array
     y: Array
+
+    @property
+    def is_short(self) -> bool:
+        """With at most two rows for each coefficient, a plane runs through half of the rows, whichever they are."""
+        return len(self.x) <= 2 * self.x.shape[1]
 
     @cached_property
     def _products(self) -> Array:
@@ -115,7 +122,9 @@ def _central_rows(sample: Sample, count: int) -> Array:
         for along in (basis @ directions[:, [0, -1]]).T:
             measures += [along, -along]
     outlying = np.array(measures[:count])
-    return outlying <= np.quantile(outlying, 0.6, axis=1, keepdims=True) + 1e-12
+    rows, size = sample.x.shape
+    share = (rows + size) / (2 * rows) if size < rows <= 2 * size else 0.6
+    return outlying <= np.quantile(outlying, share, axis=1, keepdims=True) + 1e-12
 
 
 @remembered
@@ -125,10 +134,14 @@ def trimmed_fits(model: Model) -> Array:
     rows, size = sample.x.shape
     count = max(int(_WORK / (rows * size**2)), 3)
     fits = sample.fit(_central_rows(sample, count).astype(float), np.zeros((1, size)))
-    # Among many coefficients, hardly any random choice of rows is free of bad ones.
-    if size <= _FEW_COEFFICIENTS:
-        chosen = np.zeros((_ELEMENTAL, rows))
-        np.put_along_axis(chosen, np.random.default_rng(0).integers(rows, size=(_ELEMENTAL, size + 1)), 1, axis=1)
+    # Among many coefficients, hardly any random choice of rows is free of bad ones, unless it leaves out half.
+    if size <= _FEW_COEFFICIENTS or (sample.is_short and count >= _ELEMENTAL):
+        chosen, rng = np.zeros((_ELEMENTAL, rows)), np.random.default_rng(0)
+        if sample.is_short:
+            picks = rng.random(chosen.shape).argsort(axis=1)[:, : size + 1]
+        else:
+            picks = rng.integers(rows, size=(_ELEMENTAL, size + 1))
+        np.put_along_axis(chosen, picks, 1, axis=1)
         elemental = sample.fit(chosen, fits[:1])
         fits = np.vstack([fits, elemental[np.argsort(sample.closest(elemental)[1])[: 2 * _FINALISTS]]])
     for _ in range(_CONCENTRATIONS):
@@ -138,14 +151,20 @@ def trimmed_fits(model: Model) -> Array:
 
 @remembered
 def resistant_fits(model: Model) -> list[ResistantFit]:
-    """One for each mode that the search finds. With under two rows for each coefficient, no row can be told as bad."""
+    """One for each mode that the search finds."""
     dense = model.coordinates.dense_size
-    if not has_heavy_noise(model) or not 0 < 2 * dense < model.n:
+    if not has_heavy_noise(model) or not dense or model.n < 3:
         return []
     sample, theta, nu = sample_of(model), initial_point(model)[0], model.fixed.get("nu", _SEARCH_NU)
-    fits = trimmed_fits(model)
-    fits = fits[_distinct(sample, fits, sample.closest(fits)[1] ** 2, len(sample.y) / 4)][:_FINALISTS]
-    fits, variances = _student_t_fits(sample, fits, nu, model.fixed.get("sigma"))
+    if model.n > dense + 1:
+        fits = trimmed_fits(model)
+        fits = fits[_distinct(sample, fits, sample.closest(fits)[1] ** 2, len(sample.y) / 4)][:_FINALISTS]
+        # In a short sample, the highest modes are narrow and need not be those that hold the mass.
+        kinds = (True, False) if sample.is_short else (False,)
+        climbed = [_student_t_fits(sample, fits, nu, model.fixed.get("sigma"), by_mass) for by_mass in kinds]
+        fits, variances = map(np.concatenate, zip(*climbed, strict=True))
+    else:
+        fits, variances = _interpolating_fits(sample)
     scatter = np.mean(sample.residuals(theta[0, :dense]) ** 2)
     found = []
     for fit, variance in zip(fits, variances, strict=True):
@@ -156,7 +175,22 @@ def resistant_fits(model: Model) -> list[ResistantFit]:
     return found
 
 
-def _student_t_fits(sample: Sample, fits: Array, nu: float, sigma: float | None) -> tuple[Array, Array]:
+def _interpolating_fits(sample: Sample) -> tuple[Array, Array]:
+    """Where a plane runs through all the rows: the flattest through the central ones, if it misses another by far.
+
+    Only the prior can then say whether that row is bad.
+    """
+    fits, variances = [], []
+    for central in np.unique(_central_rows(sample, _SIMPLE_MEASURES), axis=0):
+        fit = np.linalg.lstsq(sample.x[central], sample.y[central])[0]
+        missed = np.abs(sample.residuals(fit)[~central])
+        if len(missed) and missed.max() > _FAR_MISS * np.median(missed) > 0:
+            fits.append(fit)
+            variances.append(np.median(missed) ** 2)
+    return np.array(fits), np.array(variances)
+
+
+def _student_t_fits(sample: Sample, fits: Array, nu: float, sigma: float | None, by_mass: bool) -> tuple[Array, Array]:
     """By EM, dropping fits as they meet. Fits whose variance vanishes are dropped too: they are no modes."""
     variances = sample.closest(fits)[1] ** 2 if sigma is None else np.full(len(fits), sigma**2)
     floor = 1e-28 * np.median(sample.y**2) + 1e-200
@@ -167,7 +201,9 @@ def _student_t_fits(sample: Sample, fits: Array, nu: float, sigma: float | None)
         weights = 1 / (nu + sample.residuals(fits) ** 2 / variances[:, None])
         previous, fits = fits, sample.fit(weights, fits)
         if sigma is None:
-            variances = (weights * sample.residuals(fits) ** 2).sum(axis=1) / weights.sum(axis=1)
+            # With theta integrated out, the divisor is the residual degrees of freedom.
+            total = np.subtract(*sample.x.shape) / (nu + 1) if by_mass else weights.sum(axis=1)
+            variances = (weights * sample.residuals(fits) ** 2).sum(axis=1) / total
         moved = (weights * ((fits - previous) @ sample.x.T) ** 2).sum(axis=1) * (nu + 1)
         kept = _distinct(sample, fits, variances, 2.0)
         settled = np.all(moved[kept] <= (0.02 if len(kept) > 1 else 1.0) * variances[kept])

@@ -138,7 +138,7 @@ def _higher(posterior: LogPosterior, theta: Array, parameters: Parameters, held:
     def height(values: Array) -> Array:
         points = np.tile(point, (len(values), 1))
         points[:, moving] = values
-        if model.learned_sigma and has_heavy_noise(model) and model.n > 2 * model.size:
+        if model.learned_sigma and has_heavy_noise(model) and model.n > model.size + 1:
             # With theta's volume, sigma goes to where the mass is, and not to a plane through a few of the rows.
             return posterior(points) + model.size * np.log(posterior.split(points)[1][SIGMA][:, 0])
         return posterior(points)

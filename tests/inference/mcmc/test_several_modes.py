@@ -8,6 +8,8 @@ from scipy import optimize, stats
 
 import regzoo as rz
 from regzoo import priors
+from regzoo.inference.existence.proper import require_proper
+from regzoo.inference.optimize.flips import with_stand_ins
 from regzoo.inference.optimize.resistant import resistant_fits
 from regzoo.inference.optimize.sampler_starts import highest_points
 from tests.support import assert_agrees, draws_of, on_grid
@@ -56,6 +58,34 @@ def test_the_mle_is_as_high_as_a_search_from_the_truth_or_from_least_squares(see
     assert loss([*fit.coef, np.log(fit.parameters["sigma"])]) < best + 1e-6
 
 
+# The means are those of long chains over the rows' latent weights, with theta and sigma integrated out.
+@pytest.mark.parametrize(("shape", "nu", "mean"), [((12, 1, 40, 4), 2, 0.73), ((30, 1, 40, 16), 4, 1.78)])
+def test_bad_rows_are_found_with_at_most_two_rows_for_each_coefficient(shape, nu, mean):
+    data = with_bad_rows(*shape)
+    design = np.column_stack([np.ones(len(data)), data.drop(columns="y")])
+
+    def loss(point):
+        return -stats.t.logpdf(data.y.to_numpy() - design @ point[:-1], nu, scale=np.exp(point[-1])).sum()
+
+    model = rz.robust("y ~ .", data, nu=nu)
+    fit, from_truth = rz.mle(model), optimize.minimize(loss, [*np.zeros(shape[3] + 1), 2, -1.5])
+    assert loss(np.append(fit.coef, np.log(fit.parameters["sigma"]))) < from_truth.fun + 1e-4
+    assert rz.sample(model, seed=0, diagnose=False).coef["x"] == pytest.approx(mean, abs=0.1)
+
+
+def test_with_more_coefficients_than_rows_the_prior_tells_a_bad_row():
+    model = rz.robust(
+        "y ~ .", with_bad_rows(20, 1, 40, 19), nu=2, sigma=0.2, prior=priors.Normal(0.4), standardize=False
+    )
+    assert rz.map_estimate(model).coef["x"] > 1
+
+
+def test_few_rows_are_not_mistaken_for_an_improper_posterior():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(30, 19))
+    require_proper(rz.robust(x, x[:, 0] + rng.standard_t(4, size=30)))
+
+
 def test_the_search_ignores_units_and_row_order_and_works_on_partitions():
     data = with_bad_rows(2400, 240, 6, others=1)
     slope = rz.mle(rz.robust("y ~ .", data)).coef["x"]
@@ -90,6 +120,16 @@ def test_a_narrow_student_t_prior_keeps_its_mode_at_zero():
     slopes = draws_of(rz.sample(model, seed=0), "coef")[1:]
     assert_agrees(slopes, *slope_moments(density))
     assert np.mean(np.abs(slopes) < 0.1) == pytest.approx(0.07, abs=0.015)
+
+
+def test_a_student_t_stands_in_for_a_heavy_custom_prior_only():
+    def stand_in(*custom, **named):
+        model = rz.linear("y ~ .", orthogonal(0.7), prior=priors.Custom(*custom, **named))
+        return with_stand_ins(model).predictor.slopes[0].prior
+
+    found = stand_in("StudentT", nu=3, mu=5, sigma=0.002)
+    assert (found.nu, found.loc, found.scale) == (pytest.approx(3), pytest.approx(5), pytest.approx(0.002, rel=0.05))
+    assert isinstance(stand_in("Laplace", 0, 1), priors.Custom)
 
 
 def test_each_coefficient_has_its_own_two_modes():
