@@ -82,13 +82,19 @@ def _cases(file: str) -> Iterator[tuple[Any, ...]]:
             lambda table=table, spelled=spelled: smf.ols(spelled, table).fit().params,
             "",
         )
-    table.to_csv(file, index=False)
-    yield (
-        "read_table, 200,000 x 22 / pandas.read_csv",
-        lambda: rz.read_table(file)["y"],
-        lambda: pd.read_csv(file)["y"],
-        "",
-    )
+    words = np.random.default_rng(0).choice(["north", "South East", "west 2", "centre"], (len(table), 8))
+    labels = pd.DataFrame(words).add_prefix("g").assign(y=table["y"])
+    counts = (100 * table.iloc[:, :5].abs()).astype(int).add_prefix("n")
+    mixed = pd.concat([table.iloc[:, :5].round(2), counts, labels.iloc[:, 5:]], axis=1)
+    for kind, whole in {"fractions": table, "mixed": mixed, "labels": labels}.items():
+        for count in (20_000, 200_000):
+            whole[:count].to_csv(file, index=False)
+            yield (
+                f"read_table, {count:,} x {whole.shape[1]}, {kind} / pandas.read_csv",
+                lambda: rz.read_table(file)["y"],
+                lambda: pd.read_csv(file)["y"],
+                "1",
+            )
 
 
 def _posterior_mean(text: str) -> float:
