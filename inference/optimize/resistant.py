@@ -138,7 +138,7 @@ def trimmed_fits(model: Model) -> Array:
     if size <= _FEW_COEFFICIENTS or (sample.is_short and count >= _ELEMENTAL):
         chosen, rng = np.zeros((_ELEMENTAL, rows)), np.random.default_rng(0)
         if sample.is_short:
-            picks = rng.random(chosen.shape).argsort(axis=1)[:, : size + 1]
+            picks = rng.random((_ELEMENTAL, rows)).argsort(axis=1)[:, : size + 1]
         else:
             picks = rng.integers(rows, size=(_ELEMENTAL, size + 1))
         np.put_along_axis(chosen, picks, 1, axis=1)
