@@ -16,7 +16,7 @@ from ...linalg.compiling import compiled
 from ..run import Run
 from .problem import Problem, State
 from .sweeps import advance
-from .tuning import Tuning
+from .tuning import Tuning, frozen, sweeps_after
 
 # About a tenth of a second of arithmetic, after which a chain looks up for Ctrl-C.
 _WORK_PER_CALL = 2e9
@@ -34,30 +34,34 @@ def run_chains(problem: Problem, tuning: Tuning, starts: list[State], run: Run) 
 
     size, rows = problem.columns.shape
     factorisations = 1 + tuning.collapsed["moves"] + tuning.sigma["moves"]
-    work_per_draw = tuning.sweeps * (factorisations * size * rows * min(size, rows) + 4e3 * (size + rows))
+    work_per_sweep = factorisations * size * rows * min(size, rows) + 4e3 * (size + rows)
+    work_per_sweep += tuning.single_rounds * 2e3 * size
     out = np.empty((run.chains, tuning.warm_up + run.draws, size + 2))
+    warm_up, kept = np.split(out, [tuning.warm_up], axis=1)
     done, stop = np.zeros(run.chains), threading.Event()
+    states, rngs = list(starts), run.rng.spawn(run.chains)
+    tunings = [deepcopy(tuning) for _ in starts]
 
-    def run_chain(chain: int, rng: np.random.Generator) -> None:
-        state, own = starts[chain], deepcopy(tuning)
-        for phase in np.split(out[chain], [tuning.warm_up]):
-            for batch in slices(len(phase), int(_WORK_PER_CALL / work_per_draw)):
-                if stop.is_set():
-                    return
-                state = advance_chain(problem, own, state, phase[batch], rng)
-                done[chain] += len(phase[batch])
-                run.progress(done.mean() / out.shape[1])
-            for walk in (own.growth, own.collapsed, own.sigma, own.centred, own.stretch):
-                walk["adapting"] = False
+    def fill(draws: Array, chain: int) -> None:
+        own = tunings[chain]
+        for batch in slices(len(draws), int(_WORK_PER_CALL / (own.sweeps * work_per_sweep))):
+            if stop.is_set():
+                return
+            states[chain] = advance_chain(problem, own, states[chain], draws[batch], rngs[chain])
+            done[chain] += len(draws[batch])
+            run.progress(done.mean() / out.shape[1])
 
     with serial_blas(), ThreadPoolExecutor(min(CORES, run.chains)) as pool:
         try:
-            list(pool.map(run_chain, range(run.chains), run.rng.spawn(run.chains)))
+            list(pool.map(fill, warm_up, range(run.chains)))
+            sweeps = sweeps_after(warm_up, tuning, work_per_sweep)
+            tunings = [frozen(own, sweeps) for own in tunings]
+            list(pool.map(fill, kept, range(run.chains)))
         finally:
             stop.set()
-    if not np.isfinite(out[:, tuning.warm_up :]).all():
+    if not np.isfinite(kept).all():
         raise np.linalg.LinAlgError
-    return out[:, tuning.warm_up :]
+    return kept
 
 
 def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:

@@ -2,10 +2,17 @@
 
 from typing import Any, NamedTuple
 
-from regzoo.models.priors import Density, Penalty, PositivePrior
+import numpy as np
 
+from regzoo.models.priors import Density, Penalty, PositivePrior
+from regzoo.models.types import Array
+
+from ..run import sweeps_per_draw
 from .problem import Problem
 from .random_walk import Walk, new_walk
+
+# Extra sweeps stop at about half a millisecond of arithmetic for each draw.
+_MOST_WORK_PER_DRAW = 1e7
 
 
 class Tuning(NamedTuple):
@@ -41,3 +48,24 @@ def tuning_for(problem: Problem, prior: Any, learns_sigma: bool, well_informed: 
         centred=new_walk(3 if centred else 0, step_size=2 / (mixed + 1) ** 0.5),
         stretch=new_walk(2 if learned else 0, step_size=0.3),
     )
+
+
+def sweeps_after(warm_up: Array, tuning: Tuning, work_per_sweep: float) -> int:
+    """The sweeps for each kept draw: more than `tuning` has, if the chains mixed slowly in their warm-up.
+
+    No rule foresees every such case. Under a tight lasso, correlated columns trade an effect in small steps.
+    """
+    affordable = int(_MOST_WORK_PER_DRAW / work_per_sweep)
+    if affordable <= tuning.sweeps or not np.isfinite(warm_up).all():
+        return tuning.sweeps
+    # The first draws are still on their way from the starts, and a fixed sigma or scale never moves.
+    settled = warm_up[:, tuning.warm_up // 4 :]
+    moving = settled[..., np.ptp(settled, axis=(0, 1)) > 0]
+    return min(tuning.sweeps * sweeps_per_draw(moving, moving), affordable)
+
+
+def frozen(tuning: Tuning, sweeps: int) -> Tuning:
+    """The tuning of the kept draws. It must no longer adapt, or they would not follow the posterior."""
+    for walk in (tuning.growth, tuning.collapsed, tuning.sigma, tuning.centred, tuning.stretch):
+        walk["adapting"] = False
+    return tuning._replace(sweeps=sweeps)

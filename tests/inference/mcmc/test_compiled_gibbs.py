@@ -49,9 +49,40 @@ def least_ess(model, name, seed=1):
 def test_mixing_is_worse_without(heuristic, monkeypatch):
     declare, name, change, gain = HEURISTICS[heuristic]
     model, tuning_for = declare(), tuning.tuning_for
+    # Extra sweeps would make up for the missing heuristic.
+    monkeypatch.setattr(tuning, "_MOST_WORK_PER_DRAW", 0)
     usual = least_ess(model, name)
     monkeypatch.setattr(tuning, "tuning_for", lambda *arguments: tuning_for(*arguments)._replace(**change))
     assert usual > gain * least_ess(model, name)
+
+
+@pytest.mark.parametrize("scale", [0.004, 0.005, 0.006])
+def test_a_tight_lasso_on_correlated_columns_gets_the_sweeps_that_it_needs(scale, monkeypatch):
+    model = rz.lasso("progression ~ .", rz.load_dataset("diabetes"), scale=scale)
+    diagnostics = rz.sample(model, seed=1, method="gibbs").diagnostics
+    assert diagnostics.ok and diagnostics.ess_bulk > 1000
+    monkeypatch.setattr(tuning, "_MOST_WORK_PER_DRAW", 0)
+    assert least_ess(model, "coef") < 700
+
+
+def test_extra_sweeps_agree_with_quadrature():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 1)) + rng.normal(0, 0.05, (50, 2))
+    y = X @ [4, 4] + rng.normal(size=50)
+    model = rz.linear(X, y, prior=priors.Laplace(0.05), sigma=1, intercept=False, standardize=False)
+    grid = np.stack(np.meshgrid(*[np.linspace(-1, 9, 501)] * 2), axis=-1).reshape(-1, 2)
+    log_density = grid @ X.T @ y - (grid @ (X.T @ X) * grid).sum(axis=1) / 2 - np.abs(grid).sum(axis=1) / 0.05
+    weights = np.exp(log_density - log_density.max())
+    mean = np.average(grid, axis=0, weights=weights)
+    sd = np.sqrt(np.average((grid - mean) ** 2, axis=0, weights=weights))
+    assert_agrees(draws_of(rz.sample(model, seed=1, method="gibbs"), "coef"), mean, sd)
+
+
+def test_chains_that_mix_well_take_no_extra_sweeps(monkeypatch):
+    model = rz.lasso(*TALL, scale=1.0)
+    usual = least_ess(model, "coef")
+    monkeypatch.setattr(tuning, "_MOST_WORK_PER_DRAW", 0)
+    assert least_ess(model, "coef") == usual
 
 
 def test_overrelaxed_sigma_agrees_with_the_closed_form():
