@@ -24,13 +24,39 @@ def test_copies_equal_scikit_learns():
     np.testing.assert_array_equal(load_dataset("linnerud"), load_linnerud(as_frame=True).frame)
 
 
-@pytest.mark.parametrize("name", ["engel", "longley", "stackloss", "strikes"])
+@pytest.mark.parametrize("name", ["engel", "grunfeld", "longley", "nile", "stackloss", "strikes"])
 def test_copies_equal_statsmodels(name):
     from statsmodels import datasets
 
     original = getattr(datasets, name).load_pandas().data
     assert list(load_dataset(name)) == list(original.columns.str.lower())
     np.testing.assert_array_equal(load_dataset(name), original)
+
+
+def test_the_election_is_an_extract_of_statsmodels():
+    from statsmodels.datasets import anes96
+
+    ours, original = load_dataset("election"), anes96.load_pandas().data
+    np.testing.assert_array_equal(ours.pop("vote") == "Dole", original["vote"])
+    np.testing.assert_array_equal(ours, original[["PID", "selfLR", "age", "educ", "income", "TVnews"]])
+
+
+def test_travel_has_each_travellers_choice():
+    from statsmodels.datasets import modechoice
+
+    ours, original = load_dataset("travel"), modechoice.load_pandas().data.query("choice == 1")
+    ours["mode"] = ours["mode"].map({"air": 1, "train": 2, "bus": 3, "car": 4})
+    np.testing.assert_array_equal(ours, original[["mode", "hinc", "psize"]])
+
+
+def test_visits_are_every_tenth_row():
+    from statsmodels.datasets import randhie
+
+    ours, original = load_dataset("visits"), randhie.load_pandas().data.iloc[::10]
+    np.testing.assert_array_equal(ours[["visits", "deductible", "diseases"]], original[["mdvis", "idp", "disea"]])
+    np.testing.assert_allclose(np.log1p(ours["coinsurance"]), original["lncoins"], atol=1e-5)
+    for level in ("good", "fair", "poor"):
+        np.testing.assert_array_equal(ours["health"] == level, original[f"hlth{level[0]}"])
 
 
 def test_penguins_keep_their_missing_values():
