@@ -1,4 +1,4 @@
-"""Run the notebooks, and the solutions folded inside them, and keep their outputs fit to publish."""
+"""Run the notebooks, their sliders and their folded solutions, and keep their outputs fit to publish."""
 
 import argparse
 import re
@@ -20,6 +20,7 @@ CELL_SECONDS = 240
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 WITHOUT_A_KERNEL = "Run this notebook to get the sliders."
+VISIT_SLIDERS = "import sliders; sliders.visit()"
 
 FOLDED = re.compile(r"<details>.*?</details>", re.DOTALL)
 CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
@@ -86,7 +87,8 @@ def run(path: Path, *, write: bool, retry: bool = True) -> list[str]:
     notebook = nbformat.read(path, as_version=4)
     notebook.metadata.pop("widgets", None)
     own_cells = len(notebook.cells)
-    notebook.cells += solutions(notebook)
+    # The sliders come first, since a solution may reuse a name that they read.
+    notebook.cells += [nbformat.v4.new_code_cell(VISIT_SLIDERS), *solutions(notebook)]
     client = NotebookClient(
         notebook,
         timeout=CELL_SECONDS,
