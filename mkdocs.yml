@@ -1,17 +1,23 @@
 site_name: regzoo
 site_description: A zoo of Bayesian regressions
-exclude_docs: "*.py"
+exclude_docs: |
+  *.py
+  __pycache__/
+hooks: [docs/hooks/formulas.py, docs/hooks/search.py]
+extra_css: [hooks/formulas.css]
 theme:
   name: material
   font: false
   features: [navigation.sections, content.code.copy]
 markdown_extensions:
   - tables
+  - pymdownx.arithmatex: { generic: true, inline_syntax: [dollar], block_syntax: [dollar] }
   - pymdownx.highlight
   - pymdownx.superfences
   - toc: { permalink: true }
 plugins:
   - search
+  - offline
   - mkdocstrings:
       handlers:
         python:
@@ -24,6 +30,9 @@ plugins:
             heading_level: 3
 nav:
   - Overview: index.md
+  - Getting started:
+      - installation.md
+      - tutorial.md
   - Declaring a model:
       - models.md
       - conventions.md
@@ -32,6 +41,7 @@ nav:
       - files.md
   - Getting answers:
       - inference.md
+      - predicting.md
       - questions.md
       - workflow.md
       - plots.md
