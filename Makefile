@@ -38,8 +38,10 @@ lint: $(BOOTSTRAP)
 notebooks: $(BOOTSTRAP)
 	$(RUN) --group notebooks python notebooks/run.py $(ARGS)
 
+# From the top folder, so that the syllabus can link outside notebooks/. The settings open Markdown rendered.
 lab: $(BOOTSTRAP)
-	$(RUN) --group lab jupyter lab notebooks $(ARGS)
+	$(RUN) --group lab jupyter lab --ServerApp.root_dir=. --LabApp.default_url=/lab/tree/notebooks/README.md \
+	--LabApp.app_settings_dir=notebooks/.lab $(ARGS)
 
 docs: $(BOOTSTRAP)
 	$(RUN) --group docs mkdocs build --strict $(ARGS)

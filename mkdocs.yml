@@ -4,7 +4,7 @@ exclude_docs: |
   *.py
   __pycache__/
 hooks: [docs/hooks/formulas.py, docs/hooks/search.py]
-extra_css: [hooks/formulas.css]
+extra_css: [manual.css]
 theme:
   name: material
   font: false

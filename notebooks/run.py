@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
@@ -17,6 +18,8 @@ from traitlets.config import Config
 FOLDER = Path(__file__).resolve().parent
 SIZE_LIMIT = 1_000_000
 CELL_SECONDS = 240
+# A notebook spends most of its time importing and compiling, on one core.
+AT_ONCE = 2
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 WITHOUT_A_KERNEL = "Run this notebook to get the sliders."
@@ -126,16 +129,18 @@ def main() -> int:
             parser.error(f"no notebook matches {name!r}. There are: {', '.join(p.stem for p in available)}")
         chosen |= matches
 
-    failed = False
-    for path in sorted(chosen or available):
+    def timed(path: Path) -> tuple[Path, list[str], float]:
         start = time.perf_counter()
-        problems = run(path, write=not arguments.check)
-        seconds, kilobytes = time.perf_counter() - start, path.stat().st_size / 1000
-        verdict = "FAILED" if problems else "ok"
-        print(f"{path.name:<40} {seconds:5.1f} s {kilobytes:5.0f} kB  {verdict}", flush=True)
-        for problem in problems:
-            print(f"    {problem}", flush=True)
-        failed |= bool(problems)
+        return path, run(path, write=not arguments.check), time.perf_counter() - start
+
+    failed = False
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for path, problems, seconds in pool.map(timed, sorted(chosen or available)):
+            verdict = "FAILED" if problems else "ok"
+            print(f"{path.name:<40} {seconds:5.1f} s {path.stat().st_size / 1000:5.0f} kB  {verdict}", flush=True)
+            for problem in problems:
+                print(f"    {problem}", flush=True)
+            failed |= bool(problems)
     return int(failed)
 
 
