@@ -12,6 +12,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.output_widget import OutputWidget
 from nbformat import NotebookNode
 from traitlets.config import Config
 
@@ -39,6 +40,16 @@ MACHINE_PATH = re.compile(
         ]
     )
 )
+
+
+class SilentOutput(OutputWidget):
+    """Keeps a slider's output without echoing it to the kernel.
+
+    The echo goes out on the socket where the client awaits the cell's reply, and can make it miss that reply.
+    """
+
+    def sync_state(self) -> None:
+        pass
 
 
 def solutions(notebook: NotebookNode) -> list[NotebookNode]:
@@ -99,6 +110,7 @@ def run(path: Path, *, write: bool, retry: bool = True) -> list[str]:
         resources={"metadata": {"path": path.parent}},
         config=Config({"KernelManager": {"transport_encryption": "auto"}}),
     )
+    client.widget_registry["@jupyter-widgets/output"]["OutputModel"] = SilentOutput
     try:
         client.execute()
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
