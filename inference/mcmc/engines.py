@@ -1,5 +1,6 @@
 """Metropolis and HMC as engines: from a model to a target and its modes, and from points back to draws."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +15,11 @@ from regzoo.models.types import Array
 
 from ..density import joint
 from ..density.joint import LogPosterior
+from ..optimize.flips import with_stand_ins
 from ..optimize.neck import WidenedNeck
 from ..optimize.sampler_starts import may_have_several_modes, posterior_modes, sampler_starts
 from . import hmc, metropolis
+from .given_sigma import GivenSigma, has_uncertain_sigma
 from .run import Draws, Run
 from .target import Mode, Target
 
@@ -43,12 +46,7 @@ class Metropolis:
         return _obstacle(model)
 
     def draw(self, model: Model, run: Run) -> Draws | None:
-        posterior = LogPosterior(model)
-        target, modes = _target(model, posterior), _modes(model, posterior)
-        neck = WidenedNeck(posterior, sampler_starts(model)[0]) if _has_mode_at_zero(model) else None
-        if neck:
-            target = replace(target, log_density=neck.log_density, gradient=neck.gradient)
-            modes = [Mode(*neck.mode(mode.centre, mode.root)) for mode in modes]
+        posterior, target, modes, points = _prepared(model)
         chains = metropolis.sample(target, modes, run)
         if chains is None:
             return None
@@ -58,7 +56,7 @@ class Metropolis:
                 f"to them, and only {chains.moved.mean():.1%} of draws moved. Other engines need the rows in memory. "
                 "Use a tighter prior or fewer terms, or build the model from data.compute()."
             )
-        return _draws(posterior, neck.points(chains.points) if neck else chains.points, accepted=chains.moved)
+        return _draws(posterior, points(chains.points), accepted=chains.moved)
 
 
 class Hamiltonian:
@@ -66,23 +64,43 @@ class Hamiltonian:
         return _obstacle(model) if model.rows.in_memory else "it needs the rows in memory, for thousands of passes"
 
     def draw(self, model: Model, run: Run) -> Draws | None:
-        posterior = LogPosterior(model)
-        chains = hmc.sample(_target(model, posterior), _modes(model, posterior)[0], run)
+        posterior, target, modes, points = _prepared(model)
+        chains = hmc.sample(target, modes[0], run)
         if chains is None:
             return None
-        return _draws(posterior, chains.points, diverging=chains.diverging, acceptance_rate=chains.acceptance_rate)
+        return _draws(
+            posterior, points(chains.points), diverging=chains.diverging, acceptance_rate=chains.acceptance_rate
+        )
 
 
 def _obstacle(model: Model) -> str | None:
     if model.predictor.width * model.size > _MOST_COEFFICIENTS:
         return f"it is for up to {_MOST_COEFFICIENTS:,} coefficients"
-    return joint.obstacle(model)
+    # No other engine moves between modes, so there a Custom prior is worth its slow density.
+    several = may_have_several_modes(model) and with_stand_ins(model) is not model and len(sampler_starts(model)) > 1
+    return joint.obstacle(with_stand_ins(model) if several else model)
+
+
+def _prepared(model: Model) -> tuple[LogPosterior, Target, list[Mode], Callable[[Array], Array]]:
+    """The target and its modes, in coordinates without a funnel, and the way back from those to the posterior's."""
+    posterior, start = LogPosterior(model), sampler_starts(model)[0]
+    target, modes = _target(model, posterior), _modes(model, posterior)
+    change: WidenedNeck | GivenSigma
+    if _has_mode_at_zero(model):
+        change = WidenedNeck(posterior, start)
+    elif has_uncertain_sigma(model, start):
+        change = GivenSigma(posterior, start)
+    else:
+        return posterior, target, modes, lambda points: points
+    target = replace(target, log_density=change.log_density, gradient=change.gradient)
+    return posterior, target, [Mode(*change.mode(mode.centre, mode.root)) for mode in modes], change.points
 
 
 def _target(model: Model, posterior: LogPosterior) -> Target:
     return Target(
         posterior,
-        posterior.gradient,
+        # A stand-in's gradient only shapes the moves. Each is accepted or not by the true density.
+        LogPosterior(with_stand_ins(model)).gradient if with_stand_ins(model) is not model else posterior.gradient,
         dimension=posterior.size + posterior.unconstrained.size,
         coefficients=posterior.size,
         # A fraction of a second of work, for the progress bar and for Ctrl-C.

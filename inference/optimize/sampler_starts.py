@@ -10,7 +10,7 @@ from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array
 
 from ..density.joint import LogPosterior, obstacle
-from .flips import flips, heavy_mask, heavy_terms, pattern_of, point_for
+from .flips import flips, heavy_mask, heavy_terms, pattern_of, point_for, with_stand_ins
 from .initial import Point, initial_point
 from .newton import NotConverged
 from .resistant import has_heavy_noise
@@ -51,6 +51,7 @@ def _has_heavy_prior(model: Model) -> bool:
 def may_have_several_modes(model: Model) -> bool:
     if model.predictor.effects:
         return False
+    model = with_stand_ins(model)
     heavy = has_heavy_noise(model) or _has_heavy_prior(model)
     return heavy or _prior_may_conflict(model) or bool(scales_in_conflict(model))
 
@@ -62,6 +63,7 @@ def sampler_starts(model: Model) -> list[Start]:
 
 @remembered
 def posterior_modes(model: Model) -> Modes:
+    model = with_stand_ins(model)
     settled = _settled(model)
     collapsed = [start for start in settled if start.collapsed]
     starts = _apart([start for start in settled if not start.collapsed]) or collapsed[:1]
@@ -76,6 +78,7 @@ def posterior_modes(model: Model) -> Modes:
 
 def highest_points(model: Model) -> list[Point]:
     """Near the few highest modes. A narrow one can be the highest and yet hold none of the mass."""
+    model = with_stand_ins(model)
     starts = _apart([start for start in _settled(model) if not start.collapsed])
     if starts and _has_heavy_prior(model):
         starts = _with_flips(starts, by_mass=False)[0]

@@ -62,13 +62,16 @@ class Diagnostics:
                 "The chains are too short, or never moved, so convergence cannot be judged. Ask for more draws.",
             ]
         if self.r_hat > LARGEST_R_HAT and not self.independent:
+            # Rounding must not bring it down to the limit that it is said to be above.
+            r_hat = max(self.r_hat, LARGEST_R_HAT + 0.001)
             found.append(
-                f"The chains disagree about {self.table['r_hat'].idxmax()!r} (R-hat {self.r_hat:.3f}, above "
+                f"The chains disagree about {self.table['r_hat'].idxmax()!r} (R-hat {r_hat:.3f}, above "
                 f"{LARGEST_R_HAT}), so they have not settled on one distribution. Ask for more draws."
             )
         for column, what in (("ess_bulk", "means"), ("ess_tail", "intervals")):
             least = total if self.independent else self.table[column].min()
             if least < LEAST_ESS:
+                least = min(least, LEAST_ESS - 1)
                 found.append(
                     f"The {total:,} draws of {self.table[column].idxmin()!r} are worth about {least:,.0f} "
                     f"independent ones ({column[4:]} ESS, below {LEAST_ESS}), so its {what} are rough. "

@@ -53,7 +53,6 @@ class Loan:
 
     lender: Any
     matrix: Array
-    sums: Array
     passes: int = 0
 
     def __post_init__(self) -> None:

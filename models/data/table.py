@@ -61,7 +61,7 @@ class Table:
     def loan(self, matrix: Array) -> Loan | None:
         """What guards `matrix`, if it is in the caller's memory."""
         borrowed = self.lender is not None and matrix is self.numbers
-        return Loan(self.lender, matrix, self._checksums) if borrowed else None
+        return Loan(self.lender, matrix) if borrowed else None
 
     def gaps(self) -> dict[str, Array]:
         """For each column with missing values, a mask of them. Infinite values are refused."""

@@ -25,7 +25,7 @@ _FAR = 1e30
 class Ordinal(Classes):
     """P(y <= k) = F(cutpoint k - eta), for levels in order.
 
-    The cutpoints are held as the `gaps` between them. Their mean is minus the predictor's intercept, so engines
+    The cutpoints are held as the `gaps` between them. A mean of them is minus the predictor's intercept, so engines
     treat them as they do any intercept and positive parameters.
 
     Args:
@@ -72,11 +72,24 @@ class Ordinal(Classes):
         return (Parameter(GAPS, self.gaps, dimension="gap", labels=inner),) if inner else ()
 
     @cached_property
+    def _shares_below(self) -> Array:
+        """Of the rows, at each cutpoint. An empty level counts as half a row."""
+        counts = np.maximum(self.counts, 0.5)[self._open]
+        return np.cumsum(counts)[:-1] / counts.sum()
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Of the cutpoints in their mean. Those with few rows on one side are uncertain, and count for little."""
+        below = np.cumsum(np.take(self.counts, self._open))
+        weights = below[:-1] * (below[-1] - below[:-1]) + 1e-9
+        return weights / weights.sum()
+
+    @cached_property
     def _to_edges(self) -> tuple[Array, Array]:
         """The levels' edges, from below the first to above the last, are `gaps @ matrix + ends`."""
         count = len(self._open)
         sums = np.triu(np.ones((max(count - 2, 0), count - 1)), 1)
-        matrix = np.pad(sums - sums.sum(axis=1, keepdims=True) / max(count - 1, 1), ((0, 0), (1, 1)))
+        matrix = np.pad(sums - (sums @ self._weights)[:, None], ((0, 0), (1, 1)))
         ends = np.concatenate([[-_FAR], np.zeros(count - 1), [_FAR]])
         open_below = np.searchsorted(self._open, np.arange(len(self.classes) + 1))
         return matrix[:, open_below], ends[open_below]
@@ -135,17 +148,13 @@ class Ordinal(Classes):
         noise = self._edges(parameters)[..., None] - eta[..., None, :]
         return np.exp(self._link.log_between(noise[..., :-1, :], noise[..., 1:, :]))
 
-    def _rough_cutpoints(self) -> Array:
-        counts = np.maximum(self.counts, 0.5)[self._open]
-        return self._link.quantile(np.cumsum(counts)[:-1] / counts.sum())
-
     def initial(self, name: str, response_sd: float) -> Any:
-        return np.diff(self._rough_cutpoints())
+        return np.diff(self._link.quantile(self._shares_below))
 
     def initial_intercepts(self, mean: float) -> Array:
         if mean in (0, len(self.classes) - 1) or len(self._open) < 2:
             return np.array([np.inf if mean else -np.inf])
-        return -self._rough_cutpoints().mean(keepdims=True)
+        return -np.array([self._link.quantile(self._shares_below) @ self._weights])
 
     def unbounded(self, name: str, upward: bool) -> str:
         return "The predictors all but separate some levels from the others. Merge levels, or use fewer terms."

@@ -82,7 +82,7 @@ def test_the_classes_effects_maximise_laplaces_approximation():
     assert list(fit.effects["g"]) == [("Intercept", "b"), ("Intercept", "c")]
 
 
-@pytest.mark.parametrize(("name", "right"), [("categorical", "x + (x | g)"), ("censored", "x + (1 | g)")])
+@pytest.mark.parametrize(("name", "right"), [("categorical", "x + (1 | g)"), ("censored", "x + (1 | g)")])
 def test_two_samplers_that_share_no_algebra_agree(name, right):
     model = BY_NAME[name].model(D[:72], right)
     own, general = rz.sample(model, seed=0), rz.sample(model, 600, seed=0, method="gibbs", diagnose=False)

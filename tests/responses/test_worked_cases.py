@@ -9,7 +9,7 @@ from scipy import integrate, special, stats
 import regzoo as rz
 from regzoo import likelihoods, priors
 from regzoo.models.data.block import Block
-from tests.support import reference
+from tests.support import assert_agrees, draws_of, on_grid, reference
 
 
 def test_cutpoints_are_the_logits_of_cumulative_shares():
@@ -56,6 +56,20 @@ def test_the_predictor_of_sigma_is_its_log():
     fit = rz.mle(rz.linear("y ~ g", {"y": [-1, 1, 7, 13], "g": list("aabb")}, sigma="~ g"))
     assert_allclose(fit.coefs["sigma"], [0, np.log(3)], atol=1e-6)
     assert fit.sigma is None
+
+
+def test_the_posterior_of_a_sigma_that_two_rows_inform():
+    d = pd.DataFrame({"y": [-1, 1, 0.4, 7, 13], "g": list("aaabb")})
+    posterior = rz.sample(
+        rz.linear("y ~ g", d, sigma="~ 0 + g", sigma_prior=priors.Normal(1), standardize=False), seed=0
+    )
+    assert posterior.method == "metropolis"
+    # With its flat mean integrated out, the second group's two rows are one difference.
+    axis = np.linspace(-5, 8, 2000)
+    moments = on_grid(lambda s: stats.norm.logpdf(s) + stats.norm(0, 2**0.5 * np.exp(s)).logpdf(6), s=axis)
+    assert_agrees(draws_of(posterior, "sigma_coef")[1:], *moments(lambda s: s))
+    mean = draws_of(posterior, "coef").sum(axis=0)
+    assert_agrees((mean - 10) * 2**0.5 / np.exp(draws_of(posterior, "sigma_coef")[1:]), 0, 1)
 
 
 def _integrated_tail(distribution, y, side):

@@ -5,8 +5,8 @@ import re
 from regzoo.zoo import PRESETS
 
 _KEYWORDS = (
-    "chains|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|method|missing|"
-    "nu|offset|penalty|prior|sampling_weights|scale|sigma|success|trials|weights"
+    "chains|cluster|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|method|missing|"
+    "nu|offset|penalty|prior|sampling_weights|scale|sigma|stderr|success|trials|weights"
 )
 _ANSWERS = {"sample": "the draws", "map_estimate": "the MAP", "mle": "the MLE"}
 _BESIDE_THE_POINT = " Use sample() for the posterior, or map_estimate() for its mode."

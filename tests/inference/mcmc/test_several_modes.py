@@ -132,6 +132,13 @@ def test_a_student_t_stands_in_for_a_heavy_custom_prior_only():
     assert isinstance(stand_in("Laplace", 0, 1), priors.Custom)
 
 
+def test_a_narrow_custom_prior_keeps_its_mode_at_zero():
+    prior = priors.Custom("SkewStudentT", a=1.5, b=2, mu=0, sigma=0.002)
+    model = rz.linear("y ~ .", orthogonal(0.7), prior=prior, sigma=1)
+    density = stats.norm.pdf(SLOPES, 0.7, 0.1) * stats.jf_skew_t.pdf(SLOPES, 1.5, 2, scale=0.002)
+    assert_agrees(draws_of(rz.sample(model, seed=0), "coef")[1:], *slope_moments(density))
+
+
 def test_each_coefficient_has_its_own_two_modes():
     estimates = [0.55, 0.6, -0.52, 0.0]
     model = rz.linear("y ~ .", orthogonal(*estimates), prior=priors.StudentT(0.002), sigma=1)
