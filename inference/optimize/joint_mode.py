@@ -23,7 +23,7 @@ from .initial import Point
 from .mode import Mode
 from .newton import NotConverged, warm_start
 from .penalty import no_penalties, prior_penalties, tuned_term
-from .resistant import has_heavy_noise
+from .resistant import may_ignore_rows
 from .starts import starting_points
 
 _MOST_ROUNDS = 500
@@ -126,7 +126,7 @@ class _Search:
         first = free = self.unconstrained.free(parameters)
         previous_move = np.zeros(len(free))
         # While the parameters still move far, theta need not be exact. That could lead heavy tails to another mode.
-        hurried = bool(len(free)) and not (has_heavy_noise(self.model) or isinstance(self.sums, GaussianSums))
+        hurried = bool(len(free)) and not (may_ignore_rows(self.model) or isinstance(self.sums, GaussianSums))
         tolerance = _ROUGH if hurried else _EXACT
         for count in range(_MOST_ROUNDS):
             parameters = parameters | self.unconstrained.point(free)

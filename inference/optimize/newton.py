@@ -7,7 +7,6 @@ import numpy as np
 from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
-from regzoo.models.likelihoods.student_t import DiscountingStudentT, StudentT
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
@@ -54,10 +53,9 @@ class Newton:
     """Steps are measured by `design`, the least-squares problem of the same columns as `sums`."""
 
     def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares) -> None:
-        if type(sums.likelihood) is StudentT:
-            # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
+        if (likelihood := sums.likelihood.for_search()) is not sums.likelihood:
             sums = copy(sums)
-            sums.likelihood = DiscountingStudentT()
+            sums.likelihood = likelihood
         self.sums, self.parameters, self.design = sums, parameters, design
         self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
         self.costly = is_costly(sums.model)

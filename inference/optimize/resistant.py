@@ -3,7 +3,7 @@
 Many starts are concentrated together, as for least trimmed squares, and the best go on to a Student-t fit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import StudentT
 from regzoo.models.model import Model, remembered
+from regzoo.models.terms.predictor import Predictor
 from regzoo.models.types import Array
 
 from .initial import initial_point
@@ -39,7 +40,13 @@ class ResistantFit:
 
 
 def has_heavy_noise(model: Model) -> bool:
+    """With one sigma, and no censoring."""
     return isinstance(model.likelihood, StudentT)
+
+
+def may_ignore_rows(model: Model) -> bool:
+    """Whether the noise has heavy tails, whatever else it has."""
+    return isinstance(model.likelihood.family, StudentT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +88,20 @@ class Sample:
 
 @remembered
 def sample_of(model: Model) -> Sample:
-    """Rows evenly spaced by their residual from least squares. Indexed columns are held at their fit."""
-    theta, dense = initial_point(model)[0][0], model.coordinates.dense_size
+    """Rows evenly spaced by their residual from least squares. Indexed columns are held at their fit.
+
+    A censored row counts as seen at its bound, which is good enough for a start.
+    """
+    coordinates = model.predictor.first
+    theta, dense = initial_point(model)[0][0, : len(coordinates.names)], coordinates.dense_size
     stride = max(model.n // max(_ROWS, _ROWS_PER_COEFFICIENT * dense), 1)
-    coordinates, predictor = model.coordinates, model.predictor
-    levels_alone = np.where(np.arange(model.size) < dense, 0, theta)[None]
+    predictor, levels_alone = Predictor(coordinates, ()), np.where(np.arange(len(theta)) < dense, 0, theta)[None]
+
+    def designed(tile: Block) -> Block:
+        return coordinates.designed(replace(tile, further=()))
 
     def residual(tile: Block) -> Array:
-        return tile.response - predictor.eta(coordinates.designed(tile), theta[None])
+        return tile.response - predictor.eta(designed(tile), theta[None])
 
     def spaced(block: Block) -> list[Block]:
         if stride == 1 or not len(block):
@@ -97,7 +110,7 @@ def sample_of(model: Model) -> Sample:
         return [block[order[min(stride, len(block)) // 2 :: stride]]]
 
     parts = []
-    for block in map(coordinates.designed, model.rows.reduce(spaced)):
+    for block in map(designed, model.rows.reduce(spaced)):
         root_weights = 1.0 if block.weights is None else np.sqrt(block.weights)[:, None]
         parts.append(np.column_stack([block.x, block.response - predictor.eta(block, levels_alone)]) * root_weights)
     rows = np.vstack(parts)
@@ -152,8 +165,8 @@ def trimmed_fits(model: Model) -> Array:
 @remembered
 def resistant_fits(model: Model) -> list[ResistantFit]:
     """One for each mode that the search finds."""
-    dense = model.coordinates.dense_size
-    if not has_heavy_noise(model) or not dense or model.n < 3:
+    dense = model.predictor.first.dense_size
+    if not may_ignore_rows(model) or not dense or model.n < 3:
         return []
     sample, theta, nu = sample_of(model), initial_point(model)[0], model.fixed.get("nu", _SEARCH_NU)
     if model.n > dense + 1:
@@ -161,7 +174,8 @@ def resistant_fits(model: Model) -> list[ResistantFit]:
         fits = fits[_distinct(sample, fits, sample.closest(fits)[1] ** 2, len(sample.y) / 4)][:_FINALISTS]
         # In a short sample, the highest modes are narrow and need not be those that hold the mass.
         kinds = (True, False) if sample.is_short else (False,)
-        climbed = [_student_t_fits(sample, fits, nu, model.fixed.get("sigma"), by_mass) for by_mass in kinds]
+        sigma = None if model.likelihood.further else model.fixed.get("sigma")
+        climbed = [_student_t_fits(sample, fits, nu, sigma, by_mass) for by_mass in kinds]
         fits, variances = map(np.concatenate, zip(*climbed, strict=True))
     else:
         fits, variances = _interpolating_fits(sample)

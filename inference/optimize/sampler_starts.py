@@ -13,7 +13,7 @@ from ..density.joint import LogPosterior, obstacle
 from .flips import flips, heavy_mask, heavy_terms, pattern_of, point_for, with_stand_ins
 from .initial import Point, initial_point
 from .newton import NotConverged
-from .resistant import has_heavy_noise
+from .resistant import may_ignore_rows
 from .settle import Start, settle
 from .starts import at_the_prior, may_conflict, resistant_points, scales_in_conflict
 
@@ -52,7 +52,7 @@ def may_have_several_modes(model: Model) -> bool:
     if model.predictor.effects:
         return False
     model = with_stand_ins(model)
-    heavy = has_heavy_noise(model) or _has_heavy_prior(model)
+    heavy = may_ignore_rows(model) or _has_heavy_prior(model)
     return heavy or _prior_may_conflict(model) or bool(scales_in_conflict(model))
 
 

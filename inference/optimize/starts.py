@@ -51,7 +51,13 @@ def at_the_prior(model: Model) -> Point:
 def resistant_points(model: Model, only_far: bool = False) -> list[Point]:
     """Heavy tails can give modes that ignore the rows which pull least squares their way."""
     fits = [fit for fit in resistant_fits(model) if fit.far or not only_far]
-    return [(fit.theta, {SIGMA: fit.sigma, "nu": fit.nu} | model.fixed) for fit in fits]
+    log_sigma = model.predictor.index(lambda term: term.predictor and term.is_intercept)
+    points = []
+    for fit in fits:
+        theta = fit.theta.copy()
+        theta[:, log_sigma] = np.log(fit.sigma)
+        points.append((theta, {SIGMA: fit.sigma, "nu": fit.nu} | model.fixed))
+    return points
 
 
 def starting_points(model: Model, with_prior: bool) -> list[Point]:

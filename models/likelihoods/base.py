@@ -92,6 +92,10 @@ class Likelihood(ABC):
         """Whether some data could let it rise for ever as coefficients run to infinity."""
         return self.information_varies
 
+    def for_search(self) -> "Likelihood":
+        """With the information that makes the best steps towards a mode."""
+        return self
+
     def at_its_maximum(self) -> Self:
         """The likelihood to maximise. It differs if some parameters are known to be on their boundary there."""
         return self

@@ -1,7 +1,7 @@
 """The parent of likelihoods that are built on another."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..data.block import Block
@@ -34,6 +34,9 @@ class Extended(Likelihood):
     @property
     def parameters(self) -> dict[str, float | PositivePrior]:
         return self.base.parameters
+
+    def for_search(self) -> Likelihood:
+        return self if (base := self.base.for_search()) is self.base else replace(self, base=base)
 
     def declare(self, targets: Sequence[str]) -> tuple[Parameter, ...]:
         return self.base.declare(targets)

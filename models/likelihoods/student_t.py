@@ -9,7 +9,7 @@ from scipy.special import betaln, hyp2f1, stdtr, stdtrit
 from ..data.block import Block
 from ..priors import Gamma, Jeffreys, PositivePrior
 from ..types import Array, Parameters, Tensor
-from .base import SIGMA, Distribution, Location
+from .base import SIGMA, Distribution, Likelihood, Location
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,10 @@ class StudentT(Location):
 
     def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
         return stdtrit(parameters["nu"], level)
+
+    def for_search(self) -> Likelihood:
+        # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
+        return DiscountingStudentT(self.nu, self.sigma) if type(self) is StudentT else self
 
     def initial(self, name: str, response_sd: float) -> float:
         return 5.0 if name == "nu" else super().initial(name, response_sd)

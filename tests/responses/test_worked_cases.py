@@ -72,6 +72,16 @@ def test_the_posterior_of_a_sigma_that_two_rows_inform():
     assert_agrees((mean - 10) * 2**0.5 / np.exp(draws_of(posterior, "sigma_coef")[1:]), 0, 1)
 
 
+@pytest.mark.parametrize("options", [{"sigma": "~ 1"}, {"censored": "side"}], ids=["sigma", "censored"])
+def test_rows_of_high_leverage_do_not_capture_a_robust_fit(options):
+    rng = np.random.default_rng(0)
+    x = np.append(rng.standard_normal(90), 6 + 0.1 * rng.standard_normal(10))
+    y = np.append(2 * x[:90], np.zeros(10)) + 0.2 * rng.standard_normal(100)
+    model = rz.robust("y ~ x", {"x": x, "y": y.clip(-3), "side": np.where(y < -3, "left", "none")}, **options)
+    for fit in (rz.mle(model), rz.map_estimate(model), rz.sample(model, seed=0)):
+        assert_allclose(fit.coef["x"], 2, atol=0.1)
+
+
 def _integrated_tail(distribution, y, side):
     top, width = distribution.logpdf(y), 1e-6 * y
     width *= 60 / abs(distribution.logpdf(y + width) - top)
