@@ -47,5 +47,6 @@ def observed_information(sums: RowSums, theta: Array, parameters: Parameters) ->
         )
         return tile.columns.gram(-slopes)
 
-    root, failed = lapack.dpotrf(sums.over_tiles(gram))
-    return None if failed else with_slope(root, theta, 0 * theta)
+    with np.errstate(all="ignore"):
+        root, failed = lapack.dpotrf(sums.over_tiles(gram))
+    return None if failed or not np.isfinite(root).all() else with_slope(root, theta, 0 * theta)

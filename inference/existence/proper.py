@@ -39,6 +39,15 @@ def require_proper(model: Model) -> None:
 
 def _require_noise(model: Model) -> None:
     """Where least squares cannot show an exact fit, the search for the mode does, as the noise runs away."""
+    learned = [own.name for own in model.noise if own.learned]
+    # Beside effects the search leaves the noise alone, but a response that they fit exactly shows on any scale.
+    if learned and model.predictor.effects and not model.likelihood.additive:
+        everything = np.arange(model.size)
+        if exact_fit(model, everything, np.zeros(model.size)):
+            raise ImproperPosteriorError(
+                f"{IMPROPER}: with its group effects or smooths the model fits {model.targets[0]!r} exactly, so no "
+                f"noise is left. Drop those, or fix {learned[0]}=."
+            )
     try:
         start = sampler_starts(model)[0]
     except NotConverged as failure:

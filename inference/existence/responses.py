@@ -3,7 +3,7 @@
 import numpy as np
 
 from regzoo.models.data.block import Block
-from regzoo.models.errors import NoAnswerError, listing
+from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.censored import Censored
 from regzoo.models.likelihoods.extra_zeros import ZERO
@@ -20,6 +20,8 @@ from .separation import looks_separated, refuse_separation
 _NO_NOISE = 1e-7
 # No row falls on the wrong side of a gap this wide, on the scale of eta, so it may be on its way to infinity.
 _WIDE_GAP = 6.0
+# Log odds that are on their way to minus infinity, if a search has failed there.
+_NO_ZEROS = -15.0
 
 
 @remembered
@@ -52,7 +54,8 @@ def refuse_vanished_sigma(model: Model, theta: Array | None, answer: str) -> Non
         return
     rows = f"{count:,} rows"
     if model.rows.in_memory:
-        rows = f"the rows {listing(model.rows.unchecked('').index[vanished(design_block(model))][:50], most=6)}"
+        labels = model.rows.unchecked("").index[vanished(design_block(model))]
+        rows = f"the rows {', '.join(map(str, labels[:6]))}{f' and {count - 6:,} more' if count > 6 else ''}"
     raise NoAnswerError(
         f"{answer}: sigma runs to zero in {rows}, which the model fits exactly, and to which sigma= gives a scale of "
         "their own. Merge their group with another, use fewer terms in sigma=, or give sigma_prior= a narrower prior."
@@ -69,17 +72,25 @@ def refuse_boundary(model: Model, mode: Mode, answer: str) -> None:
         refuse_separation(plain, plain.predictor.population, answer, with_gaps=True)
     of_zeros = predictor.index(lambda term: term.predictor == ZERO and not term.integrated)
     if mode.information and looks_separated(model, mode.information, of_zeros):
-        raise NoAnswerError(
-            f"{answer}: in all rows or in some, {model.targets[0]!r} has no more zeros than its counts explain, so "
-            "the log odds of an extra zero run to minus infinity. Use fewer terms in zero=, or drop it. The model's "
-            "prior prevents this in the MAP and the posterior."
-        )
+        raise _zeros_run_off(model, answer)
+
+
+def _zeros_run_off(model: Model, answer: str) -> NoAnswerError:
+    return NoAnswerError(
+        f"{answer}: in all rows or in some, {model.targets[0]!r} has no more zeros than its counts explain, so the "
+        "log odds of an extra zero run to minus infinity. Use fewer terms in zero=, or drop it. The model's prior "
+        "prevents this in the MAP and the posterior."
+    )
 
 
 def explain_failure(model: Model, failure: Exception, answer: str) -> NoAnswerError:
     """Raise the cause of a failed search for the MLE if it can be found, and otherwise give the error to raise."""
-    plain = without_priors(model)
-    refuse_vanished_sigma(model, getattr(failure, "theta", None), answer)
+    plain, theta = without_priors(model), getattr(failure, "theta", None)
+    refuse_vanished_sigma(model, theta, answer)
     if model.likelihood.separable:
         refuse_separation(plain, plain.predictor.population, answer, with_gaps=True)
+    if ZERO in model.likelihood.further and theta is not None:
+        least = RowSums(model).over_tiles(lambda tile: model.predictor.eta(tile, theta)[1].min(), np.minimum)
+        if not least > _NO_ZEROS:
+            return _zeros_run_off(model, answer)
     return NoAnswerError(f"{answer}: {failure}")

@@ -52,6 +52,8 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
     search, found, failures = _Search(model, strengths, with_prior), [], []
     for at, start in enumerate(starting_points(model, with_prior)):
         try:
+            if not with_prior and model.likelihood.further and search.unconstrained.size:
+                start = _clear_of_plateaus(model, start)
             found.append(search.climb(start, cold=at == 0))
         except NotConverged as failure:
             failures.append(failure)
@@ -65,6 +67,21 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
         if isinstance(runaway, _Runaway) and runaway.height > max(heights):
             raise runaway
     return found[int(np.argmax(heights))]
+
+
+def _clear_of_plateaus(model: Model, start: Point) -> Point:
+    """The mode under a light ridge on the further predictors.
+
+    While the parameters are still wrong, one of those may run off to where the likelihood is level, and stay there.
+    """
+    search, further = _Search(model, None, with_prior=False), model.predictor.index(lambda term: term.predictor)
+    ridge = model.least_squares.diagonal / (25 * model.moments.weight * model.fixed.get(SIGMA, 1.0) ** 2)
+    search.no_prior[0].l2[further], search.no_prior[0].loc[further] = ridge[further], start[0][0, further]
+    try:
+        mode = search.climb(start, cold=True).mode
+    except NotConverged:
+        return start
+    return mode.theta, mode.parameters
 
 
 def joint_modes(model: Model, strengths: Array) -> Iterator[Mode]:
@@ -120,6 +137,7 @@ class _Search:
         self.sums = sums_for(model, with_prior)
         self.unconstrained = Unconstrained(own for own in model.noise if own.learned)
         self.tuned = None if strengths is None else tuned_term(model)
+        self.no_prior = no_penalties(model)
 
     def climb(self, start: Point, cold: bool) -> Found:
         theta, parameters = start
@@ -175,7 +193,7 @@ class _Search:
 
     def _conditional(self, theta: Array, parameters: Parameters, cold: bool, tolerance: float) -> Found:
         model, sums = self.model, self.sums
-        penalties = prior_penalties(model, parameters, self.strengths) if self.with_prior else no_penalties(model)
+        penalties = prior_penalties(model, parameters, self.strengths) if self.with_prior else self.no_prior
         if cold and not isinstance(sums, GaussianSums):
             theta = warm_start(model, penalties[0], theta[0], parameters)[None]
         # A penalty that the user gives is on RSS / 2, which takes no account of correlations.

@@ -10,6 +10,7 @@ from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
+from ..density.coupling import observed_information
 from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty, Solver
 
@@ -58,7 +59,7 @@ class Newton:
             sums.likelihood = likelihood
         self.sums, self.parameters, self.design = sums, parameters, design
         self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
-        self.costly = is_costly(sums.model)
+        self.costly, self.crawls = is_costly(sums.model), False
         # Its problem is the expansion at the present point.
         self.solver = Solver(design)
 
@@ -108,6 +109,13 @@ class Newton:
 
     def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
         """At the end of a step of this length, which is infinite at the start of a search."""
+        model = self.sums.model
+        # Fisher's information on a further predictor can be far from its curvature, and the steps then crawl.
+        self.crawls |= (
+            bool(model.likelihood.further) and not model.predictor.effects and 0 < previous_length < 3 * length
+        )
+        if self.crawls and (observed := observed_information(self.sums, theta, self.parameters)):
+            return self.sums.recentre(observed, theta, self.parameters)
         if self.costly and length < _SAME_INFORMATION and isinstance(self.solver.problem, Factor):
             return self.sums.recentre(self.solver.problem, theta, self.parameters)
         return self.sums.expand(theta, self.parameters)
