@@ -35,6 +35,7 @@ nav:
       - tutorial.md
   - Declaring a model:
       - models.md
+      - responses.md
       - conventions.md
       - formulas.md
       - groups.md
