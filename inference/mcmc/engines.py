@@ -10,6 +10,7 @@ from regzoo.models.data.least_squares import Factor
 from regzoo.models.data.linear_map import as_dense
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.funnel import well_informed
+from regzoo.models.likelihoods.ordinal import GAPS
 from regzoo.models.model import Model, remembered
 from regzoo.models.types import Array
 
@@ -22,6 +23,7 @@ from . import hmc, metropolis
 from .given_sigma import GivenSigma, has_uncertain_sigma
 from .run import Draws, Run
 from .target import Mode, Target
+from .wide_gaps import WideGaps
 
 # A preconditioner takes a square matrix, and fitting it several points for each dimension.
 _MOST_COEFFICIENTS = 1500
@@ -85,11 +87,13 @@ def _prepared(model: Model) -> tuple[LogPosterior, Target, list[Mode], Callable[
     """The target and its modes, in coordinates without a funnel, and the way back from those to the posterior's."""
     posterior, start = LogPosterior(model), sampler_starts(model)[0]
     target, modes = _target(model, posterior), _modes(model, posterior)
-    change: WidenedNeck | GivenSigma
+    change: WidenedNeck | GivenSigma | WideGaps
     if _has_mode_at_zero(model):
         change = WidenedNeck(posterior, start)
     elif has_uncertain_sigma(model, start):
         change = GivenSigma(posterior, start)
+    elif GAPS in start.parameters:
+        change = WideGaps(posterior)
     else:
         return posterior, target, modes, lambda points: points
     target = replace(target, log_density=change.log_density, gradient=change.gradient)

@@ -27,7 +27,7 @@ def test_separated_levels(x):
     model = rz.ordinal("y ~ x", {"x": x, "y": y})
     with pytest.raises(rz.SeparationError, match="'x' picks out the level"):
         rz.mle(model)
-    assert np.isfinite(rz.map_estimate(model).cutpoints).all()
+    assert rz.sample(model, seed=0).method == "metropolis"
 
 
 def test_all_rows_censored():
