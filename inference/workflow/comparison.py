@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ ANSWERS = {
 }
 _HEADINGS = {
     "mle": "MLE",
+    "mle_stderr": "(se)",
     "map": "MAP",
     "closed_form": "closed form",
     "closed_form_sd": "(sd)",
@@ -50,6 +51,9 @@ def compare(
     draws: int = 1000,
     chains: int = 4,
     penalty: float | str | None = None,
+    stderr: Literal["model", "robust"] | None = None,
+    cluster: Any = None,
+    reml: bool = False,
     progress: bool = True,
 ) -> "Comparison":
     """The MLE, the MAP, the closed form and the posterior. An answer that does not exist leaves its reason.
@@ -62,6 +66,9 @@ def compare(
         draws: As in `sample`.
         chains: As in `sample`.
         penalty: As in `map_estimate`.
+        stderr: As in `mle`. Sandwich errors get the column `mle_stderr` in the table.
+        cluster: As in `mle`.
+        reml: As in `mle`.
         progress: As in `sample`.
     """
     sampled, model = (model, model.model) if isinstance(model, Posterior) else (None, model)
@@ -76,7 +83,7 @@ def compare(
             reasons[name] = str(error)
             return None
 
-    likelihood = attempt("mle", lambda: mle(model))
+    likelihood = attempt("mle", lambda: mle(model, stderr, cluster, reml=reml))
     mode = attempt("map", lambda: map_estimate(model, penalty))
     exact = attempt("closed_form", lambda: closed_form(model))
     laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and conjugate.obstacle(model) else None
@@ -109,6 +116,11 @@ class Comparison(Displayed):
     reasons: dict[str, str]
 
     @property
+    def _has_sandwich(self) -> bool:
+        """Such errors are shown, since no other answer's sd stands in for them."""
+        return self.mle is not None and (self.mle.sandwich_root is not None or self.model.has_sampling_weights)
+
+    @property
     def problems(self) -> list[str]:
         """Each failed check: those of the draws, and any way in which the other answers contradict them."""
         return self.posterior.diagnostics.problems if self.posterior else []
@@ -127,6 +139,7 @@ class Comparison(Displayed):
         model, exact, posterior = self.model, self.closed_form, self.posterior
         columns = {
             "mle": self.mle and self.mle.coef,
+            **({"mle_stderr": self.mle.stderr} if self.mle and self._has_sandwich else {}),
             "map": self.map and self.map.coef,
             "closed_form": exact and exact.mean,
             "closed_form_sd": exact and exact.sd,
@@ -180,7 +193,7 @@ class Comparison(Displayed):
             # The draws are in the table already.
             reason = re.sub(r" Use sample\(\).*", "", reason)
             notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
-        if self.mle and self.mle.note and self.model.predictor.effects:
+        if self.mle and self.mle.note and (self.model.predictor.effects or self._has_sandwich):
             notes.append(f"MLE: {self.mle.note}")
         if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())
