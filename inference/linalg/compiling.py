@@ -15,12 +15,15 @@ from typing import Any, get_args
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.extending import is_jitted, register_jitable
 
 from regzoo.models.types import Array
 
-_TYPES = {Array: numba.float64[::1], float: numba.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
+type Array2D = Array
+
+_TYPES = {None: numba.void, Array2D: numba.float64[:, ::1], Array: numba.float64[::1], float: numba.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _FAST_MATH = ("arcp", "contract", "reassoc")
 
@@ -33,7 +36,8 @@ inlined = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, forc
 @cache
 def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
     """For a function that Python calls. It is compiled now for a signature, and otherwise on its first call."""
-    dispatcher: Any = numba.njit(function, nogil=True, **_OPTIONS)
+    fast = set(_FAST_MATH) if signature is not None else False
+    dispatcher: Any = numba.njit(function, nogil=True, fastmath=fast, **_OPTIONS)
     # Numba raises if no folder can be written, or if the function was typed at a prompt and has no file.
     with suppress(RuntimeError):
         dispatcher._cache = _Cache(function)
@@ -43,27 +47,43 @@ def compiled(function: Callable[..., Any], signature: Any = None) -> Any:
     return dispatcher
 
 
-def compiled_for(function: Callable[..., Any], bundle: Any, *others: Any) -> Callable[..., Any]:
-    """A function compiled for arguments like these, as a function of the others.
+def compiled_for(
+    function: Callable[..., Any], given: tuple[Any, ...], others: tuple[Any, ...], notice: Callable[[], None]
+) -> Callable[..., Any]:
+    """A function with its first arguments `given`, compiled for further ones like `others`.
 
-    `bundle` is a named tuple. The functions in it are compiled for the types in their annotations, and called by pointer.
+    The functions in a named tuple that is given are compiled for the types in their annotations, and called by pointer.
+    `notice` is called if anything has to be compiled.
     """
-    bundle, bundle_type = _typed(bundle, type(bundle))
-    signature = (bundle_type, *map(numba.typeof, others))
-    # Numba's dispatch cannot match functions to pointers inside a named tuple, so call the machine code directly.
-    return partial(compiled(function, signature).get_overload(signature), bundle)
+    with event.install_listener("numba:run_pass", _Notice(notice)):
+        values, types = zip(*(_typed(value, None) for value in given), strict=True)
+        signature = (*types, *map(numba.typeof, others))
+        # Numba's dispatch cannot match functions to pointers inside a named tuple, so call the machine code directly.
+        return partial(compiled(function, signature).get_overload(signature), *values)
 
 
 def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:
     """A value as compiled code takes it, and its Numba type."""
     if isinstance(value, tuple):
-        values, fields = zip(*map(_typed, value, annotation.__annotations__.values()), strict=True)
-        return annotation(*values), numba.types.NamedTuple(fields, annotation)
+        values, fields = zip(*map(_typed, value, type(value).__annotations__.values()), strict=True)
+        if any(map(callable, value)):
+            return type(value)(*values), numba.types.NamedTuple(fields, type(value))
     if not callable(value):
         return value, numba.typeof(value)
     arguments, result = get_args(annotation)
     signature = _TYPES[result](*map(_TYPES.get, arguments))
     return compiled(value, signature), numba.types.FunctionType(signature)
+
+
+class _Notice(event.Listener):
+    def __init__(self, notice: Callable[[], None]) -> None:
+        self.notice = notice
+
+    def on_start(self, event: Any) -> None:
+        self.notice()
+
+    def on_end(self, event: Any) -> None:
+        """There is nothing more to say."""
 
 
 class _Cache(FunctionCache):

@@ -1,5 +1,7 @@
 """Small dense factorisations in Numba. At these sizes a call to LAPACK costs more than the arithmetic."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from regzoo.models.types import Array
@@ -44,12 +46,10 @@ def _four(row: Array, first: int, weight: float) -> tuple[float, float, float, f
 def weighted_gram(rows: Array, weights: Array) -> Array:
     """The upper triangle of rows' diag(weights) rows."""
     size = rows.shape[1]
-    if size > _LARGEST_UNBLOCKED:
-        scaled = np.zeros(rows.shape)
-        for k in range(len(rows)):
-            subtract(scaled[k], -weights[k], rows[k])
-        return rows.T @ scaled
-    gram = np.zeros((size, size))
+    gram = np.empty((size, size))
+    for i in range(size):
+        for j in range(size):
+            gram[i, j] = 0.0
     # A few rows at a time stay in the fastest cache.
     for start in range(0, len(rows), 32):
         for first in range(0, size, 4):
@@ -61,13 +61,9 @@ def weighted_gram(rows: Array, weights: Array) -> Array:
 def cholesky(matrix: Array) -> None:
     """Overwrite the upper triangle with U, where U'U is the matrix. If it is singular, NaN results."""
     size = len(matrix)
-    if size > _LARGEST_UNBLOCKED:
-        lower = np.linalg.cholesky(matrix.T)
-        for i in range(size):
-            for j in range(i, size):
-                matrix[i, j] = lower[j, i]
-        return
-    minus = np.full(size, -1.0)
+    minus = np.empty(size)
+    for i in range(size):
+        minus[i] = -1.0
     for first in range(0, size, 4):
         add_products(matrix, first, matrix, minus[:first])
         for i in range(first, min(first + 4, size)):
@@ -76,6 +72,31 @@ def cholesky(matrix: Array) -> None:
             pivot = 1 / np.sqrt(matrix[i, i])
             for j in range(np.uint64(i), np.uint64(size)):
                 matrix[i, j] *= pivot
+
+
+def _large_weighted_gram(rows: Array, weights: Array) -> Array:
+    scaled = rows.copy()
+    for k in range(len(rows)):
+        multiply(scaled[k], weights[k])
+    return rows.T @ scaled
+
+
+def _large_cholesky(matrix: Array) -> None:
+    lower = np.linalg.cholesky(matrix.T)
+    for i in range(len(matrix)):
+        for j in range(i, len(matrix)):
+            matrix[i, j] = lower[j, i]
+
+
+def factorisers(size: int) -> tuple[Callable[[Array], None], Callable[[Array, Array], Array]]:
+    """`cholesky` and `weighted_gram` for this size. LAPACK is faster for large ones, but slow to compile a call to."""
+    return (_large_cholesky, _large_weighted_gram) if size > _LARGEST_UNBLOCKED else (cholesky, weighted_gram)
+
+
+@inlined
+def multiply(target: Array, multiplier: float) -> None:
+    for j in range(len(target)):
+        target[j] *= multiplier
 
 
 @inlined

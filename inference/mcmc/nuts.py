@@ -47,6 +47,7 @@ def draw(model: Model, run: Run) -> Draws:
     )
     # A low-rank mass matrix undoes collinearity on tall data, and is far slower on wide data.
     tall = model.n > model.size and np.prod(model.predictor.shape) <= 100 and not has_funnel(model)
+    run.progress.compiling("Compiling the model for NUTS.")
     sampler = nutpie.sample(
         _compiled(model),
         draws=run.draws,

@@ -14,10 +14,7 @@ from regzoo.models.types import Array
 
 from ..linalg.compiling import kernel
 from ..linalg.kernels import assign, dot, subtract
-from .compiled.random_walk import Walk, accept, propose
-
-# It keeps the reciprocal of a prior variance finite.
-LEAST_VARIANCE = 1e-200
+from .random_walk import Walk, accept, propose
 
 
 class PriorKernels(NamedTuple):

@@ -63,19 +63,26 @@ class Progress:
     def __init__(self, wanted: bool) -> None:
         self.wanted = wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         self.next_time = time.monotonic() + _SECONDS_BEFORE_A_BAR
-        self.shown = False
+        self.line = ""
         self.lock = threading.Lock()
 
     def __call__(self, share: float) -> None:
         if self.wanted and time.monotonic() > self.next_time:
             with self.lock:
                 self.next_time = time.monotonic() + 0.2
-                self.shown = True
-                print(f"\rSampling [{'#' * int(30 * share):<30}] {share:4.0%}", end="", file=sys.stderr, flush=True)
+                self._show(f"Sampling [{'#' * int(30 * share):<30}] {share:4.0%}")
+
+    def compiling(self, notice: str = "Compiling the sampler. Later runs will skip this.") -> None:
+        if self.wanted and self.line != notice:
+            self._show(notice)
+
+    def _show(self, line: str) -> None:
+        print(f"\r{line:{len(self.line) or 1}}", end="", file=sys.stderr, flush=True)
+        self.line = line
 
     def close(self) -> None:
-        if self.shown:
-            print(f"\r{'':46}\r", end="", file=sys.stderr, flush=True)
+        if self.line:
+            print(f"\r{' ' * len(self.line)}\r", end="", file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,9 @@ class _Kinked(CoefficientPrior, Penalty, ScaleMixture):
         size = np.abs(coef) / (scale * l1)
         shift = rng.standard_normal(coef.size) ** 2 / (2 * l1 * l1)
         root = size + shift + np.sqrt(shift * (shift + 2 * size))
-        variance = np.where(rng.random(coef.size) * (root + size) < root, root, size * size / root)
+        # The other root is size^2 / root. Numba would take a second to compile np.where.
+        takes_the_larger = rng.random(coef.size) * (root + size) < root
+        variance = np.maximum(size * size / root, root * takes_the_larger)
         return variance / (1 + l2 * variance)
 
 

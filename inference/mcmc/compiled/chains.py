@@ -3,38 +3,32 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
-from typing import Any, get_args
 
-import numba
 import numpy as np
-from numba import float64, types
 
 from regzoo.models.threads import CORES, serial_blas, slices
 from regzoo.models.types import Array
 
-from ...linalg.compiling import compiled
+from ...linalg.compiling import compiled_for
 from ..run import Run
-from .problem import Problem, State
+from .problem import Augmentation, LeastSquares, Problem, State
 from .sweeps import advance
 from .tuning import Tuning, frozen, sweeps_after
 
 # About a tenth of a second of arithmetic, after which a chain looks up for Ctrl-C.
 _WORK_PER_CALL = 2e9
 
-_TYPES = {Array: float64[::1], float: float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
 
-
-def run_chains(problem: Problem, tuning: Tuning, starts: list[State], run: Run) -> Array:
+def run_chains(
+    problem: Problem, rows: Augmentation | None, data: LeastSquares, tuning: Tuning, starts: list[State], run: Run
+) -> Array:
     """By chain and draw: the coefficients, sigma and the scale."""
-    values, fields = zip(*map(_typed, problem, Problem.__annotations__.values()), strict=True)
-    problem, others = Problem(*values), map(numba.typeof, (tuning, starts[0]))
-    signature = (types.NamedTuple(fields, Problem), *others, float64[:, ::1], _TYPES[np.random.Generator])
-    # Numba's dispatch cannot match functions to pointers inside a named tuple, so call the machine code directly.
-    advance_chain = compiled(advance, signature).get_overload(signature)
+    shared = problem, rows, tuning.single_rounds or None, data
+    advance_chain = compiled_for(advance, shared, (tuning, starts[0], np.empty((0, 0)), run.rng), run.progress.compiling)
 
-    size, rows = problem.columns.shape
+    size, length = data.columns.shape
     factorisations = 1 + tuning.collapsed["moves"] + tuning.sigma["moves"]
-    work_per_sweep = factorisations * size * rows * min(size, rows) + 4e3 * (size + rows)
+    work_per_sweep = factorisations * size * length * min(size, length) + 4e3 * (size + length)
     work_per_sweep += tuning.single_rounds * 2e3 * size
     out = np.empty((run.chains, tuning.warm_up + run.draws, size + 2))
     warm_up, kept = np.split(out, [tuning.warm_up], axis=1)
@@ -47,7 +41,7 @@ def run_chains(problem: Problem, tuning: Tuning, starts: list[State], run: Run) 
         for batch in slices(len(draws), int(_WORK_PER_CALL / (own.sweeps * work_per_sweep))):
             if stop.is_set():
                 return
-            states[chain] = advance_chain(problem, own, states[chain], draws[batch], rngs[chain])
+            states[chain] = advance_chain(own, states[chain], draws[batch], rngs[chain])
             done[chain] += len(draws[batch])
             run.progress(done.mean() / out.shape[1])
 
@@ -62,12 +56,3 @@ def run_chains(problem: Problem, tuning: Tuning, starts: list[State], run: Run) 
     if not np.isfinite(kept).all():
         raise np.linalg.LinAlgError
     return kept
-
-
-def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:
-    """A field of the problem and its Numba type. A kernel is compiled for the types in its annotation."""
-    if not callable(value):
-        return value, numba.typeof(value)
-    arguments, result = get_args(annotation)
-    signature = _TYPES[result](*map(_TYPES.get, arguments))
-    return compiled(value, signature), types.FunctionType(signature)

@@ -4,10 +4,10 @@ import numpy as np
 
 from ...linalg.compiling import kernel
 from ...linalg.kernels import log_diagonal
-from .gaussian import Factor, LeastSquares, draw_coefficients, factorise, refactorise
+from .gaussian import Factor, draw_coefficients, factorise, unfactorised
 from .latent_step import prior_variances
-from .problem import Problem, State
-from .random_walk import accept, propose
+from .problem import LeastSquares, Problem, State
+from ..random_walk import accept, propose
 from .tuning import Tuning
 
 
@@ -16,9 +16,9 @@ def collapsed_step(
     problem: Problem, data: LeastSquares, tuning: Tuning, state: State, rng: np.random.Generator
 ) -> State:
     sigma, scale = state.sigma, state.scale
-    factor = factorise(data, prior_variances(problem, state.latent, sigma, scale))
+    factor = factorise(problem, data, prior_variances(problem, state.latent, sigma, scale), unfactorised(data))
     # For a conjugate sigma this is Gamma whatever the scale, so it can be carried across the scale's moves.
-    pivot = factor.rss / (2 * sigma**2)
+    pivot = factor.rss / (2 * sigma * sigma)
 
     moves = tuning.collapsed.moves + tuning.sigma.moves
     log_marginal = _log_marginal(problem, data, factor, sigma) if moves else 0.0
@@ -26,11 +26,11 @@ def collapsed_step(
         new_sigma, new_scale = sigma, scale
         if move < tuning.collapsed.moves:
             walk = tuning.collapsed
-            new_scale, log_prior_ratio = propose(walk, scale, problem.scale_density, problem.scale_constants, rng)
+            new_scale, log_prior_ratio = propose(walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng)
         else:
             walk = tuning.sigma
             new_sigma, log_prior_ratio = propose(walk, sigma, problem.sigma_density, problem.sigma_constants, rng)
-        new_factor = refactorise(data, prior_variances(problem, state.latent, new_sigma, new_scale), factor)
+        new_factor = factorise(problem, data, prior_variances(problem, state.latent, new_sigma, new_scale), factor)
         new_log_marginal = _log_marginal(problem, data, new_factor, new_sigma)
         if accept(walk, log_prior_ratio + new_log_marginal - log_marginal, rng):
             sigma, scale, factor, log_marginal = new_sigma, new_scale, new_factor, new_log_marginal
@@ -42,28 +42,36 @@ def collapsed_step(
         else:
             pivot = rng.standard_gamma(problem.sigma_dof / 2)
         sigma = np.sqrt(factor.rss / (2 * pivot))
-    return State(draw_coefficients(data, factor, sigma, rng), state.latent, sigma, scale)
+    return State(draw_coefficients(problem, data, factor, sigma, rng), state.latent, sigma, scale)
 
 
 @kernel
 def _log_marginal(problem: Problem, data: LeastSquares, factor: Factor, sigma: float) -> float:
     """The likelihood with the coefficients integrated out, and sigma too if it is conjugate."""
     # Both forms give log |X'X + 1/D| + log |D|.
-    rest = np.log(factor.variance).sum() if data.tall else 2 * log_diagonal(factor.mean_upper)
-    log_determinant = 2 * log_diagonal(factor.upper) + rest
+    log_determinant = 2 * log_diagonal(factor.upper)
+    if data.tall:
+        for variance in factor.variance:
+            log_determinant += np.log(variance)
+    else:
+        log_determinant += 2 * log_diagonal(factor.mean_upper)
     if problem.sigma_dof:
         return -(log_determinant + problem.sigma_dof * np.log(factor.rss)) / 2
-    return -(log_determinant + factor.rss / sigma**2) / 2 - problem.free_rows * np.log(sigma)
+    return -(log_determinant + factor.rss / (sigma * sigma)) / 2 - problem.free_rows * np.log(sigma)
 
 
 @kernel
 def _overrelaxed_gamma(present: float, shape: float, rng: np.random.Generator) -> float:
     """Neal's ordered overrelaxation: of a few fresh draws and the present one, take the opposite rank."""
-    values = rng.standard_gamma(shape, 12)
-    values[0] = present
+    values, rank = np.empty(12), 0
+    for i in range(len(values)):
+        values[i] = rng.standard_gamma(shape) if i else present
+        rank += values[i] < present
     # Counting, since Numba takes seconds to compile a sort.
-    rank = np.sum(values < present)
     for value in values:
-        if np.sum(values > value) == rank:
+        above = 0
+        for other in values:
+            above += other > value
+        if above == rank:
             return value
     return present

@@ -1,4 +1,4 @@
-"""From a `Model` to the compiled chain's problem, and from its output to draws. No other file here knows `Model`."""
+"""Which models the compiled chain serves, where it starts, and how its output becomes draws."""
 
 from typing import Any
 
@@ -8,17 +8,15 @@ from regzoo.models.funnel import well_informed
 from regzoo.models.likelihoods import Augmented, Gaussian
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
-from regzoo.models.priors import Density, Normal, PowerLaw, ScaleMixture
+from regzoo.models.priors import Density, Normal, ScaleMixture
 from regzoo.models.terms.term import Term
 from regzoo.models.types import Array
 
-from ...density.conditioning import dense_factor
 from ...density.joint import ONLY_IN_PYMC
 from ...density.row_sums import design_block
 from ...optimize.initial import initial_point
 from ...optimize.sampler_starts import may_have_several_modes, sampler_starts
 from ..run import Draws, Run, mixes_well
-from .problem import Problem, State
 
 
 def obstacle(model: Model) -> str | None:
@@ -42,19 +40,23 @@ def obstacle(model: Model) -> str | None:
 
 
 def draw(model: Model, run: Run) -> Draws | None:
+    # Importing Numba takes a while.
     from .chains import run_chains
+    from .posing import posed
+    from .problem import State
     from .tuning import tuning_for
 
     mixture = next(iter(_mixtures(model)), None)
     prior: Any = mixture.prior if mixture else Normal(1.0)
-    problem, order, origin = _problem(model, mixture, prior)
+    problem, rows, data, order, origin = posed(model, mixture, prior)
     informed = any(well_informed(model, term) for term in model.predictor.learned)
-    tuning = tuning_for(problem, prior, model.learned_sigma is not None, informed)
-    out = run_chains(problem, tuning, _starts(model, mixture, prior, run), run)
+    tuning = tuning_for(problem, not data.tall, rows is not None, prior, model.learned_sigma is not None, informed)
+    starts = [State(np.zeros(model.size), *start) for start in _starts(model, mixture, prior, run)]
+    out = run_chains(problem, rows, data, tuning, starts, run)
     coef, parameters = out[..., :-2], {SIGMA: out[..., -2]}
     parameters |= {term.scale_name: out[..., -1] for term in model.predictor.learned}
     # The rows' precisions move slowly along a direction that separates the classes.
-    if run.may_give_up and len(problem.shape) and not model.predictor.learned and not mixes_well(coef):
+    if run.may_give_up and rows and not model.predictor.learned and not mixes_well(coef):
         return None
     return Draws.of(model, coef[..., np.argsort(order)] + origin, parameters)
 
@@ -63,72 +65,8 @@ def _mixtures(model: Model) -> list[Term]:
     return [term for term in model.predictor.terms if term.learned or not term.gaussian]
 
 
-def _problem(model: Model, mixture: Term | None, prior: Any) -> tuple[Problem, Array, Array]:
-    """And the position in theta of each of its coefficients, and the theta from which they are measured."""
-    flat, origin = model.predictor.flat, model.predictor.loc.copy()
-    fixed = [term for term in model.predictor.terms if term.prior.proper and term is not mixture]
-    proper = [*fixed, mixture] if mixture else fixed
-    order = np.concatenate([flat, *(term.index for term in proper)])
-    kappa = shape = np.zeros(0)
-    if isinstance(model.likelihood, Augmented):
-        block = design_block(model)
-        design, response = block.x, -(block.x @ origin) - (0 if block.offset is None else block.offset)
-        kappa, shape = model.likelihood.augmentation(block) or (kappa, shape)
-    else:
-        # Measure the flat coefficients from their least squares, so that a large mean costs no digits.
-        design = dense_factor(model).root
-        origin[flat] = np.linalg.lstsq(design[:, flat], dense_factor(model).residual(origin)[0])[0]
-        response = dense_factor(model).residual(origin)[0]
-
-    relative = np.array([term.prior.relative for term in proper for _ in term.index], dtype=bool)
-    sigma, free_rows = model.learned_sigma and model.learned_sigma.value, float(model.n - len(flat))
-    scale_density, scale_constants = _density(prior.scale)
-    sigma_density, sigma_constants = _density(sigma)
-    problem = Problem(
-        columns=np.ascontiguousarray(design[:, order].T),
-        response=np.ascontiguousarray(response),
-        flat=len(flat),
-        fixed_variance=np.concatenate([[], *(np.full(len(term), term.own_scale({}) ** 2) for term in fixed)]),
-        relative=relative,
-        free_rows=free_rows,
-        sigma_dof=free_rows - 1 - sigma.power if isinstance(sigma, PowerLaw) and relative.all() else 0.0,
-        kappa=kappa,
-        shape=shape,
-        prior_constants=prior.constants,
-        scale_constants=scale_constants,
-        sigma_constants=sigma_constants,
-        mixture_variance=prior.variance_kernel,
-        draw_latent=prior.latent_kernel,
-        coef_density=_density(prior)[0],
-        scale_density=scale_density,
-        sigma_density=sigma_density,
-        draw_precision=getattr(model.likelihood, "precision_kernel", _no_precision),
-        log_likelihood=getattr(model.likelihood, "fit_kernel", _no_likelihood),
-    )
-    return problem, order, origin
-
-
-def _density(prior: Any) -> tuple[Any, Array]:
-    """Its kernel and constants. Where there is none, the chain calls none, so a power law stands in."""
-    if isinstance(prior, Density) and not isinstance(prior, PowerLaw):
-        return prior.density_kernel, prior.constants
-    return _power_law, np.full(1, getattr(prior, "power", 0), float)
-
-
-def _power_law(x: Array, constants: Array) -> Array:
-    return constants[0] * np.log(x)
-
-
-def _no_precision(eta: Array, shape: Array, rng: np.random.Generator) -> Array:
-    return shape
-
-
-def _no_likelihood(eta: Array, kappa: Array, shape: Array) -> float:
-    return 0.0
-
-
-def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[State]:
-    """A state for each chain. They take turns at the modes that may hold some of the mass."""
+def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[tuple[Array, float, float]]:
+    """Latent variables, sigma and a scale for each chain. They take turns at the modes that may hold some of the mass."""
     fits = sampler_starts(model) if may_have_several_modes(model) else []
     modes = [(fit.theta, fit.parameters) for fit in fits] or [initial_point(model)]
     starts = []
@@ -156,7 +94,7 @@ def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[St
         steps = 50 if not isinstance(prior, Density) and mixture and _is_narrow(model, prior) else 1
         for _ in range(steps if coef.any() else 0):
             latent = prior.latent_kernel(coef, latent, scale, prior.constants, run.rng)
-        starts.append(State(np.zeros(model.size), latent, float(sigma), float(scale)))
+        starts.append((latent, float(sigma), float(scale)))
     return starts
 
 

@@ -10,16 +10,8 @@ import numpy as np
 from regzoo.models.types import Array
 
 from ...linalg.compiling import kernel
-from ...linalg.kernels import backward, cholesky, dot, forward, residuals, subtract, weighted_gram
-
-
-class LeastSquares(NamedTuple):
-    columns: Array  # A row for each coefficient.
-    response: Array
-    flat: int  # So many coefficients come first, and have no prior variance.
-    tall: bool
-    gram: Array  # X'X and X'y, which are empty for wide data.
-    moment: Array
+from ...linalg.kernels import backward, dot, forward, multiply, residuals, subtract
+from .problem import LeastSquares, Problem
 
 
 class Factor(NamedTuple):
@@ -32,60 +24,67 @@ class Factor(NamedTuple):
 
 
 @kernel
-def least_squares(columns: Array, response: Array, flat: int) -> LeastSquares:
+def least_squares(columns: Array, response: Array) -> LeastSquares:
     if len(columns) > len(response):
-        return LeastSquares(columns, response, flat, False, np.empty((0, 0)), np.empty(0))
-    moment = np.empty(len(columns))
-    for j in range(len(moment)):
-        moment[j] = dot(columns[j], response)
-    return LeastSquares(columns, response, flat, True, columns @ columns.T, moment)
+        return LeastSquares(columns, response, False, np.empty((0, 0)), np.empty(0))
+    return LeastSquares(columns, response, True, columns @ columns.T, columns @ response)
 
 
 @kernel
-def factorise(data: LeastSquares, variance: Array) -> Factor:
+def unfactorised(data: LeastSquares) -> Factor:
+    """The `old` of a first factorisation."""
+    return Factor(data.moment[:0], data.gram, data.moment, data.gram, 0.0, data.gram)
+
+
+@kernel
+def factorise(problem: Problem, data: LeastSquares, variance: Array, old: Factor) -> Factor:
     if not data.tall:
-        return _factorise_wide(data, variance, weighted_gram(data.columns[data.flat :], variance))
-    upper, mean = data.gram.copy(), data.moment.copy()
+        return _factorise_wide(problem, data, variance, _prior_gram(problem, data, variance, old))
+    upper, mean, flat = data.gram.copy(), data.moment.copy(), problem.flat
     for j in range(len(variance)):
-        upper[data.flat + j, data.flat + j] += 1 / variance[j]
-    cholesky(upper)
+        upper[flat + j, flat + j] += 1 / variance[j]
+    problem.cholesky(upper)
     forward(upper, mean)
     backward(upper, mean)
     # Summing residuals, not subtracting sums of squares, keeps the digits of a close fit.
     residual, penalty = residuals(data.response, mean, data.columns), 0.0
     for j in range(len(variance)):
-        penalty += mean[data.flat + j] ** 2 / variance[j]
-    return Factor(variance, upper, mean, upper, dot(residual, residual) + penalty, np.empty((0, 0)))
+        penalty += mean[flat + j] * mean[flat + j] / variance[j]
+    return Factor(variance, upper, mean, upper, dot(residual, residual) + penalty, data.gram)
 
 
 @kernel
-def refactorise(data: LeastSquares, variance: Array, old: Factor) -> Factor:
-    """If all the variances have changed by one ratio, so has X D X', which saves most of the work for wide data."""
-    if data.tall or not len(variance):
-        return factorise(data, variance)
-    ratio = variance[0] / old.variance[0]
-    for j in range(len(variance)):
+def _prior_gram(problem: Problem, data: LeastSquares, variance: Array, old: Factor) -> Array:
+    """X D X'. If all the variances have changed by one ratio, so has this, which saves most of the work."""
+    in_proportion = len(old.variance) > 0
+    ratio = variance[0] / old.variance[0] if in_proportion else 1.0
+    for j in range(len(old.variance)):
         if abs(variance[j] - ratio * old.variance[j]) > 1e-13 * variance[j]:
-            return factorise(data, variance)
-    return _factorise_wide(data, variance, ratio * old.prior_gram)
+            in_proportion = False
+    if not in_proportion:
+        return problem.weighted_gram(data.columns[problem.flat :], variance)
+    gram = old.prior_gram.copy()
+    for i in range(len(gram)):
+        multiply(gram[i], ratio)
+    return gram
 
 
 @kernel
-def _factorise_wide(data: LeastSquares, variance: Array, prior_gram: Array) -> Factor:
+def _factorise_wide(problem: Problem, data: LeastSquares, variance: Array, prior_gram: Array) -> Factor:
     upper = prior_gram.copy()
     for i in range(len(upper)):
         upper[i, i] += 1
-    cholesky(upper)
+    problem.cholesky(upper)
     # Generalised least squares for the flat coefficients.
-    residual, whitened = data.response.copy(), data.columns[: data.flat].copy()
-    mean, mean_upper = np.empty(data.flat), np.empty((data.flat, data.flat))
+    residual, whitened = data.response.copy(), data.columns[: problem.flat].copy()
+    mean, mean_upper = np.empty(problem.flat), np.empty((problem.flat, problem.flat))
     forward(upper, residual)
-    for j in range(data.flat):
+    for j in range(problem.flat):
         forward(upper, whitened[j])
         mean[j] = dot(whitened[j], residual)
         for i in range(j + 1):
             mean_upper[i, j] = mean_upper[j, i] = dot(whitened[i], whitened[j])
-    cholesky(mean_upper)
+    problem.cholesky(mean_upper)
     forward(mean_upper, mean)
     backward(mean_upper, mean)
     residual = residuals(residual, mean, whitened)
@@ -93,7 +92,7 @@ def _factorise_wide(data: LeastSquares, variance: Array, prior_gram: Array) -> F
 
 
 @kernel
-def draw_coefficients(data: LeastSquares, factor: Factor, sigma: float, rng: np.random.Generator) -> Array:
+def draw_coefficients(problem: Problem, data: LeastSquares, factor: Factor, sigma: float, rng: np.random.Generator) -> Array:
     coef = np.empty(len(data.columns))
     for j in range(len(coef)):
         coef[j] = sigma * rng.standard_normal()
@@ -103,13 +102,13 @@ def draw_coefficients(data: LeastSquares, factor: Factor, sigma: float, rng: np.
         return coef
 
     # Draw the rest from the prior, and correct by the residual of simulated data (Bhattacharya et al. 2016).
-    for j in range(data.flat, len(coef)):
-        coef[j] *= np.sqrt(factor.variance[j - data.flat])
+    for j in range(problem.flat, len(coef)):
+        coef[j] *= np.sqrt(factor.variance[j - problem.flat])
     residual = residuals(data.response, coef, data.columns)
     for i in range(len(residual)):
         residual[i] -= sigma * rng.standard_normal()
     forward(factor.upper, residual)
     backward(factor.upper, residual)
-    for j in range(data.flat, len(coef)):
-        coef[j] += factor.variance[j - data.flat] * dot(data.columns[j], residual)
+    for j in range(problem.flat, len(coef)):
+        coef[j] += factor.variance[j - problem.flat] * dot(data.columns[j], residual)
     return coef

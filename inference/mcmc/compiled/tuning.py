@@ -9,7 +9,7 @@ from regzoo.models.types import Array
 
 from ..run import sweeps_per_draw
 from .problem import Problem
-from .random_walk import Walk, new_walk
+from ..random_walk import Walk, new_walk
 
 # Extra sweeps stop at about half a millisecond of arithmetic for each draw.
 _MOST_WORK_PER_DRAW = 1e7
@@ -27,9 +27,8 @@ class Tuning(NamedTuple):
     stretch: Walk
 
 
-def tuning_for(problem: Problem, prior: Any, learns_sigma: bool, well_informed: bool) -> Tuning:
+def tuning_for(problem: Problem, wide: bool, augmented: bool, prior: Any, learns_sigma: bool, well_informed: bool) -> Tuning:
     """`prior` is the scale mixture. `well_informed` says that the data rule out a scale near zero."""
-    wide, augmented = len(problem.columns) > len(problem.response), len(problem.shape) > 0
     learned, mixed = isinstance(prior.scale, PositivePrior), len(problem.relative) - len(problem.fixed_variance)
     centred, conjugate = learned and isinstance(prior, Density), problem.sigma_dof > 0
     # Each collapsed move costs a factorisation, which pays only where centred moves are slow or impossible.

@@ -1,6 +1,6 @@
 """The state of the chains, and the Normal that theta follows, or nearly follows, given the rest of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from ...density.gaussian import GaussianSums, noise_precision
 from ...density.joint import sums_for, term_log_prior
 from ...linalg.cholesky import DAMPING, BlockedCholesky, Partition
 
+_NUDGE = 0.01
+
 
 @dataclass(frozen=True, eq=False)
 class State:
@@ -28,15 +30,18 @@ class State:
         theta: By target and coefficient.
         free: The learned parameters, unconstrained.
         latent: For each term whose prior is a scale mixture, its latent variables.
+        log_likelihood: It is kept, since it costs a pass over the rows.
     """
 
     theta: Array
     free: Array
     latent: dict[Term, Array]
+    log_likelihood: Array
 
     def moved(self, accepted: Array, proposal: "State") -> "State":
         theta = np.where(accepted[:, None, None], proposal.theta, self.theta)
-        return replace(self, theta=theta, free=np.where(accepted[:, None], proposal.free, self.free))
+        free = np.where(accepted[:, None], proposal.free, self.free)
+        return State(theta, free, self.latent, np.where(accepted, proposal.log_likelihood, self.log_likelihood))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,16 +72,47 @@ class Conditional:
         proper = [term for term in model.predictor.terms if term.proper]
         self.shared = [term for term in proper if model.predictor.shares_covariance(term)]
         self.independent = [term for term in proper if term not in self.shared and not term.integrated]
+        self.noise_size = sum(own.size for own in model.noise if own.learned)
+        self._last: tuple[Array | None, Parameters] = None, {}
         if self.exact:
-            self.approximate(model.least_squares)
+            self._use(model.least_squares)
 
-    def approximate(self, quadratic: LeastSquares) -> None:
+    def approximate(self, theta: Array, parameters: Parameters, quadratic: LeastSquares | None = None) -> None:
+        """Expand the likelihood at one flat theta, and find how that changes with the likelihood's own parameters."""
+        self._use(quadratic or self.sums.expand(theta, parameters)[1])
+        self.noise_centre = self.unconstrained.free(parameters)[: self.noise_size]
+        self.log_weight_slopes, self.drift = np.zeros(self.noise_size), np.zeros((self.noise_size, len(theta)))
+        free, slope = self.unconstrained.free(parameters), self.equations.slope(theta[None])[0]
+        for at, nudge in enumerate(_NUDGE * np.eye(len(free))[: self.noise_size]):
+            nearby = self.sums.expand(theta, self.model.fixed | self.unconstrained.point(free + nudge))[1]
+            weight = nearby.diagonal.sum() / self.equations.diagonal.sum()
+            self.log_weight_slopes[at] = np.log(weight) / _NUDGE
+            self.drift[at] = (nearby.slope(theta[None])[0] / weight - slope) / _NUDGE
+
+    def _use(self, quadratic: LeastSquares) -> None:
         self.equations = quadratic.equations
         self.parts = Partition.of(self.equations)
         self.slope_at_loc = self.equations.slope(self.predictor.loc + 0 * self.equations.origin)
 
     def parameters(self, state: State) -> Parameters:
-        return self.model.fixed | self.unconstrained.values(state.free)
+        if self._last[0] is not state.free:
+            self._last = state.free, self.model.fixed | self.unconstrained.values(state.free)
+        return self._last[1]
+
+    def at(self, state: State, theta: Array) -> State:
+        """With this theta, which may be flat, and the log likelihood that it has under the state's parameters."""
+        value = self.sums.value(theta.reshape(len(theta), -1), self.parameters(state))
+        return State(theta.reshape(state.theta.shape), state.free, state.latent, value)
+
+    def weight_and_shift(self, state: State) -> tuple[Array, Array | float]:
+        """For one target. Under each chain's noise, the quadratic's slope is weight * (`equations.slope` + shift)."""
+        if self.exact:
+            return np.reshape(self.parameters(state)[SIGMA] ** -2.0, (-1, 1, 1)), 0.0
+        if not self.noise_size:
+            return np.ones((1, 1, 1)), 0.0
+        # Far out, a straight line would do more harm than good.
+        gap = (state.free[:, None, : self.noise_size] - self.noise_centre).clip(-1, 1)
+        return np.exp(gap @ self.log_weight_slopes)[..., None], gap @ self.drift
 
     def precision(self, terms: list[Term], state: State, parameters: Parameters) -> Array:
         """Of each coefficient's prior, with zeros outside these terms."""
@@ -95,8 +131,7 @@ class Conditional:
 
     def log_density(self, state: State) -> Array:
         parameters = self.parameters(state)
-        total = self.sums.value(state.theta.reshape(len(state.theta), -1), parameters)
-        total = total + self.log_prior(state, parameters) + self.unconstrained.log_prior(state.free, parameters)
+        total = state.log_likelihood + self.log_prior(state, parameters) + self.unconstrained.log_prior(state.free, parameters)
         total = total + sum(term_log_prior(self.model, term, state.theta, parameters) for term in self.shared)
         total = total + sum(term.log_density(state.theta, parameters) for term in self.predictor.effects)
         return np.where(np.isnan(total), -np.inf, total)
@@ -112,10 +147,11 @@ class Conditional:
         parameters, chains = self.parameters(state), len(state.theta)
         precision = self.precision(self.independent, state, parameters).reshape(chains, -1)
         if self.predictor.width == 1:
-            weight = np.broadcast_to(parameters[SIGMA] ** -2.0 if self.exact else 1.0, (chains, 1))
+            weight, shift = self.weight_and_shift(state)
+            weight = weight + np.zeros((chains, 1, 1))
             prior = effects_precision(self.model, parameters, chains)[0]
             prior.diagonal[:] += precision
-            factor, slope = BlockedCholesky(self.parts, prior, weight), weight[:, None] * self.slope_at_loc
+            factor, slope = BlockedCholesky(self.parts, prior, weight), weight * (self.slope_at_loc + shift)
         else:
             noise = noise_precision(self.model, parameters)
             gram = as_dense(self.equations.gram) + self.shared_precision(parameters, chains) * np.eye(self.model.size)
@@ -129,8 +165,7 @@ class Conditional:
         gap = state.theta - normal.mean
         return normal.factor.forward(
             normal.factor.prior.times(gap[:, 0])[:, None]
-            + self.equations.gram_times(gap)
-            + DAMPING * self.equations.diagonal * gap
+            + normal.factor.weight * (self.equations.gram_times(gap) + DAMPING * self.equations.diagonal * gap)
         )[:, 0]
 
 

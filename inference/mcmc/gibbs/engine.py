@@ -1,11 +1,11 @@
 """Choosing the steps of a sweep, warming up, and running the chains."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.priors import Density, ScaleMixture
@@ -21,17 +21,18 @@ from ..run import Draws, Run, mixes_well, sweeps_per_draw
 from ..thinning import Record
 from .conditional import Conditional, State
 from .proposals import ParameterProposal
-from .steps import CoefficientStep, CovarianceStep, TermStep
+from .steps import CoefficientStep, CovarianceStep, Step, TermStep, rounds_for
 
 # Several targets' coefficients are drawn together, from a square matrix of this size at most.
 _MOST_FOR_SEVERAL_TARGETS = 400
-_ROUNDS, _ROUND_LENGTH = 4, 25
+# Rounds of warm-up, the draws of all chains that each aims at, and its limits in sweeps.
+_ROUNDS, _DRAWS_IN_A_ROUND = 4, 400
+_SHORTEST_ROUND, _LONGEST_ROUND = 10, 25
+_MOST_SWEEPS = 36
 # Parameters move in groups of at most so many, for which one proposal can be fitted.
 _GROUP = 3
-# Up to so much arithmetic for each chain, a sweep costs little more for six times the chains.
-_CHEAP = 50_000
-
-type Step = Callable[[State, np.random.Generator], State]
+# Each group has two moves. Each is independent if it is accepted so often, and otherwise a random walk.
+_LEAST_ACCEPTANCES = 0.15, 0.5
 
 
 def obstacle(model: Model) -> str | None:
@@ -49,49 +50,78 @@ def obstacle(model: Model) -> str | None:
 
 def draw(model: Model, run: Run) -> Draws | None:
     conditional = Conditional(model)
-    work = math.prod(model.predictor.shape) ** 3 / 3 + (0 if conditional.exact else 20 * model.n * model.size)
-    record = Record(model, run, 6 if work < _CHEAP and run.draws >= 300 else 1)
+    record = Record(model, run, _pieces(conditional, run))
     state = _initial_state(conditional, record.count, run.rng)
-    coefficients = CoefficientStep(conditional, _proposals(conditional))
-    steps: list[Step] = [coefficients]
-    if isinstance(model.likelihood, Gaussian) and model.likelihood.multivariate:
-        steps.append(CovarianceStep(conditional, model.likelihood))
-    steps += [
-        _term_step(conditional, term)
-        for term in [*conditional.independent, *model.predictor.effects]
-        if _needs_step(conditional, term)
-    ]
+    steps = _steps(conditional, run)
+
+    def advance(state: State, sweeps: int) -> State:
+        for _ in range(sweeps):
+            for step in steps:
+                state = step(state, run.rng)
+        return state
 
     def warm_up(state: State, draws: int) -> tuple[State, Array, Array]:
         theta, free = (np.empty((len(part), draws, *part.shape[1:])) for part in (state.theta, state.free))
         for at in range(draws):
-            for step in steps:
-                state = step(state, run.rng)
+            state = advance(state, 1)
             theta[:, at], free[:, at] = state.theta, state.free
             run.progress(0)
         return state, theta, free
 
+    # Many chains give enough draws to adapt to in few sweeps.
+    length = min(max(_DRAWS_IN_A_ROUND // record.count, _SHORTEST_ROUND), _LONGEST_ROUND)
     for count in range(_ROUNDS):
-        state, theta, free = warm_up(state, _ROUND_LENGTH)
-        coefficients.adapt(np.swapaxes(free, 0, 1))
+        state, theta, free = warm_up(state, length)
+        for step in steps:
+            step.adapt(np.swapaxes(free, 0, 1), last=count == _ROUNDS - 1)
         if not conditional.exact and count < 2:
             # The mode of a skewed posterior lies off its mean, where the quadratic serves better.
-            parameters = model.fixed | conditional.unconstrained.point(free[:, -10:].mean(axis=(0, 1)))
-            conditional.approximate(conditional.sums.expand(theta[:, -10:].mean(axis=(0, 1))[0], parameters)[1])
-    state, theta, free = warm_up(state, 2 * _ROUND_LENGTH)
-    for step in steps:
-        if hasattr(step,'settle'): step.settle()
-    sweeps = steps * sweeps_per_draw(theta, free)
-    for at in range(record.length):
-        for step in sweeps:
-            state = step(state, run.rng)
-        record.add(at, state.theta, state.free)
+            parameters = model.fixed | conditional.unconstrained.point(free[:, length // 2 :].mean(axis=(0, 1)))
+            conditional.approximate(theta[:, length // 2 :].mean(axis=(0, 1))[0], parameters)
+    state, theta, free = warm_up(state, 2 * length)
+    sweeps = sweeps_per_draw(_identified(model, theta), free)
+    if sweeps > 2 and length < _LONGEST_ROUND:
+        # Slow chains may not have forgotten their starts in so short a warm-up.
+        state, theta, free = warm_up(state, min(10 * sweeps, (_ROUNDS + 2) * (_LONGEST_ROUND - length)))
+        sweeps = sweeps_per_draw(_identified(model, theta), free)
 
-    # On indexed columns no other engine would do better.
-    may_give_up = run.may_give_up and model.coordinates.levels is None
-    if may_give_up and not mixes_well(record.by_chain(np.dstack([record.theta, record.free[:, :: record.thin]]))):
-        return None
-    return record.draws()
+    while True:
+        for at in range(record.length):
+            state = advance(state, sweeps)
+            record.add(at, state.theta, state.free)
+        # On indexed columns no other engine would do better.
+        if model.coordinates.levels is not None:
+            return record.draws()
+        watched = np.dstack([_identified(model, record.theta), record.free[:, :: record.thin]])
+        if mixes_well(record.by_chain(watched)):
+            return record.draws()
+        if 3 * sweeps > _MOST_SWEEPS:
+            return None if run.may_give_up else record.draws()
+        # The warm-up missed something slow. Another run costs less than the engines that are waiting.
+        record, sweeps = Record(model, run, record.pieces), 3 * sweeps
+
+
+def _identified(model: Model, theta: Array) -> Array:
+    """By chain and draw. Classes have a coefficient each, but only their differences reach any result."""
+    flat, to_classes = theta.reshape(*theta.shape[:2], -1), getattr(model.coordinates, "to_classes", None)
+    return flat if to_classes is None else LinearMap(to_classes)(flat)
+
+
+def _pieces(conditional: Conditional, run: Run) -> int:
+    """More chains share the fixed cost of a sweep, about a millisecond, but each needs its own warm-up."""
+    model, size = conditional.model, math.prod(conditional.predictor.shape)
+    milliseconds_for_a_chain = 0.02 + 2e-7 * size**3 + (0 if conditional.exact else (1e-4 + 2e-6 * size) * model.n)
+    chains = math.sqrt(run.chains * run.draws / ((_ROUNDS + 2) * _SHORTEST_ROUND * milliseconds_for_a_chain))
+    return max(min(round(chains / run.chains), run.draws // 50), 1)
+
+
+def _steps(conditional: Conditional, run: Run) -> list[Step]:
+    likelihood = conditional.model.likelihood
+    steps: list[Step] = [CoefficientStep(conditional, _proposals(conditional))]
+    if isinstance(likelihood, Gaussian) and likelihood.multivariate:
+        steps.append(CovarianceStep(conditional, likelihood))
+    terms = [*conditional.independent, *conditional.predictor.effects]
+    return steps + [_term_step(conditional, term, run) for term in terms if _needs_step(conditional, term)]
 
 
 def _needs_step(conditional: Conditional, term: Term) -> bool:
@@ -99,26 +129,30 @@ def _needs_step(conditional: Conditional, term: Term) -> bool:
     return not term.gaussian or (term.learned and not (conditional.exact or term.correlated))
 
 
-def _term_step(conditional: Conditional, term: Term) -> Step:
+def _term_step(conditional: Conditional, term: Term, run: Run) -> Step:
     if isinstance(term.prior, Density):
         return TermStep(conditional, term)
     # Importing Numba takes a while.
     from .rounds_step import RoundsStep
 
-    return RoundsStep(conditional, term)
+    return RoundsStep(conditional, term, run.progress.compiling)
 
 
 def _proposals(conditional: Conditional) -> list[ParameterProposal]:
     model = conditional.model
     # A first guess at each parameter's sd, from how many rows or coefficients inform it.
     counts = {own.name: len(term) / term.scale.size for term in model.predictor.terms for own in term.parameters}
+    # Given a horseshoe's latent variables its scale can hardly move, so that is left to the single rounds.
+    in_rounds = [term.scale_name for term in conditional.independent if rounds_for(model, term)]
     moved = [
-        (own, span) for own, span in conditional.unconstrained.spans if own.name in counts or model.predictor.width == 1
+        (own, span)
+        for own, span in conditional.unconstrained.spans
+        if own.name not in in_rounds and (own.name in counts or model.predictor.width == 1)
     ]
     positions = np.array([at for _, span in moved for at in range(span.start, span.stop)], dtype=int)
     sd = np.array([counts.get(own.name, model.n) for own, _ in moved for _ in range(own.size)]) ** -0.5
     groups = slices(len(positions), _GROUP) if moved else []
-    return [ParameterProposal(positions[at], sd[at], independent) for at in groups for independent in (True, False)]
+    return [ParameterProposal(positions[at], sd[at], least) for at in groups for least in _LEAST_ACCEPTANCES]
 
 
 def _initial_state(conditional: Conditional, chains: int, rng: np.random.Generator) -> State:
@@ -128,7 +162,7 @@ def _initial_state(conditional: Conditional, chains: int, rng: np.random.Generat
     else:
         start = sampler_starts(model)[0]
         theta, parameters = start.theta, start.parameters
-        conditional.approximate(start.information)
+        information = start.information
     for term in model.predictor.terms:
         parameters = parameters | {own.name: np.zeros(own.size) for own in term.parameters}
         if term.learned:
@@ -143,8 +177,9 @@ def _initial_state(conditional: Conditional, chains: int, rng: np.random.Generat
             own = prior.initial_latent(model.predictor.width * len(term))
             latent[term] = np.tile(own, (chains, 1))
     # Chains start apart, so that R-hat can tell if they have not met.
-    state = State(np.tile(theta, (chains, 1, 1)), free + rng.uniform(-0.3, 0.3, (chains, len(free))), latent)
+    free = free + rng.uniform(-0.3, 0.3, (chains, len(free)))
+    state = State(np.tile(theta, (chains, 1, 1)), free, latent, np.zeros(chains))
     if conditional.exact:
-        return state
-    normal = conditional.normal(state)
-    return State(normal.theta(0.5 * rng.standard_normal((chains, theta.size)))[:, None], state.free, latent)
+        return conditional.at(state, state.theta)
+    conditional.approximate(theta[0], parameters, information)
+    return conditional.at(state, conditional.normal(state).theta(0.5 * rng.standard_normal((chains, theta.size))))

@@ -7,18 +7,18 @@ from regzoo.models.types import Array
 # Of the Student-t, whose tails must outlast the exponential one that a log scale has towards zero.
 _DOF = 4.0
 _TARGET_ACCEPTANCE = 0.35
-# An independence proposal that is accepted less often gives way to a random walk.
-_LEAST_ACCEPTANCE = 0.15
 # No move in one step is longer, which keeps the factorisations within floating point.
 _LONGEST_MOVE = 20.0
 
 
 class ParameterProposal:
-    """A random walk, or, once it has been fitted and as long as that works, an independent Student-t."""
+    """A random walk, or, once it has been fitted and as long as `least_acceptance` is met, an independent Student-t."""
 
-    def __init__(self, positions: Array, sd: Array, wants_independence: bool) -> None:
-        self.positions, self.wants_independence = positions, wants_independence
+    def __init__(self, positions: Array, sd: Array, least_acceptance: float) -> None:
+        self.positions, self.least_acceptance = positions, least_acceptance
+        self.wants_independence = least_acceptance < 1
         self.centre, self.root = np.zeros(len(positions)), np.diag(sd)
+        self.inverse_root = np.diag(1 / sd)
         self.width, self.independent = 2.4 / np.sqrt(len(positions)), False
         self.acceptance: list[float] = []
 
@@ -37,7 +37,7 @@ class ParameterProposal:
         )
 
     def _log_density(self, values: Array) -> Array:
-        squares = (np.linalg.solve(self.root, (values - self.centre).T) ** 2).sum(axis=0)
+        squares = (((values - self.centre) @ self.inverse_root.T) ** 2).sum(axis=1)
         return -(_DOF + len(self.centre)) / 2 * np.log1p(squares / _DOF)
 
     def record(self, accepted: Array) -> None:
@@ -48,9 +48,10 @@ class ParameterProposal:
         acceptance, draws = np.mean(self.acceptance), free[len(free) // 4 :, :, self.positions]
         self.acceptance.clear()
         if self.independent:
-            self.wants_independence = bool(acceptance > _LEAST_ACCEPTANCE)
+            self.wants_independence = bool(acceptance > self.least_acceptance)
         else:
             self.width = min(self.width * np.exp(2 * (acceptance - _TARGET_ACCEPTANCE)), 3.0)
         draws = draws.reshape(-1, len(self.centre))
         self.centre, self.independent = draws.mean(axis=0), self.wants_independence
         self.root = np.linalg.cholesky(0.95 * np.atleast_2d(np.cov(draws.T)) + 0.05 * self.root @ self.root.T)
+        self.inverse_root = np.linalg.inv(self.root)

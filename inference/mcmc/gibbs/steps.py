@@ -1,21 +1,43 @@
 """The steps of a sweep. Each takes a state to the next, and leaves the posterior as it is."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from regzoo.models.likelihoods import Gaussian
+from regzoo.models.model import Model
+from regzoo.models.priors import Density
 from regzoo.models.terms.term import Term
 from regzoo.models.types import Array
 
 from ...linalg.covariance import draw_chol
 from .. import hmc
-from .conditional import Conditional, State
+from .conditional import Conditional, Normal, State
 from .proposals import ParameterProposal
 
+# Beyond so many indexed columns, a dense root of their Gram matrix would cost more than the rest of a sweep.
+_MOST_INDEXED_IN_ROUNDS = 300
 
-class CoefficientStep:
+
+def rounds_for(model: Model, term: Term) -> int:
+    """How many single rounds a sweep gives the term."""
+    if isinstance(term.prior, Density) or (model.coordinates.levels and len(term) > _MOST_INDEXED_IN_ROUNDS):
+        return 0
+    return getattr(term.prior, "single_rounds", 0)
+
+
+class Step(ABC):
+    @abstractmethod
+    def __call__(self, state: State, rng: np.random.Generator) -> State: ...
+
+    def adapt(self, free: Array, last: bool) -> None:
+        """After a round of warm-up, whose parameters are given by sweep and chain. Most steps have nothing to tune."""
+        return
+
+
+class CoefficientStep(Step):
     """Draw theta, and then move the parameters with theta carried along at the same standardized position z.
 
     Under Gaussian noise z is independent of the parameters, so this moves them with theta integrated out. Under
@@ -28,38 +50,46 @@ class CoefficientStep:
 
     def __call__(self, state: State, rng: np.random.Generator) -> State:
         conditional, normal = self.conditional, self.conditional.normal(state)
-        z = rng.standard_normal(normal.mean[:, 0].shape) if conditional.exact else self._hamiltonian(state, normal, rng)
-        state = replace(state, theta=normal.theta(z).reshape(state.theta.shape))
+        if conditional.exact:
+            z = rng.standard_normal(normal.mean[:, 0].shape)
+            state = conditional.at(state, normal.theta(z))
+        else:
+            z, state = self._hamiltonian(state, normal, rng)
         height = conditional.log_density(state) + normal.log_jacobian if self.proposals else np.zeros(0)
         for proposal in self.proposals:
             free, log_correction = proposal.propose(state.free, rng)
             normal = conditional.normal(moved := replace(state, free=free))
-            moved = replace(moved, theta=normal.theta(z).reshape(state.theta.shape))
+            moved = conditional.at(moved, normal.theta(z))
             new_height = conditional.log_density(moved) + normal.log_jacobian
             accepted = new_height - height + log_correction > -rng.standard_exponential(len(free))
             proposal.record(accepted)
             state, height = state.moved(accepted, moved), np.where(accepted, new_height, height)
         return state
 
-    def _hamiltonian(self, state: State, normal: Any, rng: np.random.Generator) -> Array:
+    def _hamiltonian(self, state: State, normal: Normal, rng: np.random.Generator) -> tuple[Array, State]:
+        """The new z, and the state there."""
         sums, parameters = self.conditional.sums, self.conditional.parameters(state)
         prior, loc = normal.factor.prior, self.conditional.predictor.loc
 
+        def log_prior(theta: Array) -> Array:
+            return -0.5 * (prior.times(theta - loc) * (theta - loc)).sum(axis=1)
+
         def log_density(z: Array) -> Array:
             theta = normal.theta(z)
-            return sums.value(theta, parameters) - 0.5 * (prior.times(theta - loc) * (theta - loc)).sum(axis=1)
+            return sums.value(theta, parameters) + log_prior(theta)
 
         def gradient(z: Array) -> Array:
             theta = normal.theta(z)
             return normal.factor.forward((sums.gradient(theta, parameters) - prior.times(theta - loc))[:, None])[:, 0]
 
-        start = hmc.State.at(log_density, gradient, self.conditional.standardized(state, normal))
+        z = self.conditional.standardized(state, normal)
+        start = hmc.State(z, state.log_likelihood + log_prior(state.theta[:, 0]), gradient(z))
         end, errors = hmc.transition(log_density, gradient, start, self.leapfrog_steps, rng)
         self.energy_errors.append(errors)
-        return end.position
+        theta = normal.theta(end.position)
+        return end.position, State(theta[:, None], state.free, state.latent, end.log_density - log_prior(theta))
 
-    def adapt(self, free: Array) -> None:
-        """From the last round of warm-up, whose parameters are given by sweep and chain."""
+    def adapt(self, free: Array, last: bool) -> None:
         if self.energy_errors:
             self.leapfrog_steps = hmc.revised_steps(self.leapfrog_steps, np.array(self.energy_errors))
             self.energy_errors.clear()
@@ -67,7 +97,7 @@ class CoefficientStep:
             proposal.adapt(free)
 
 
-class CovarianceStep:
+class CovarianceStep(Step):
     """For several targets: propose from the conjugate part, and correct for relative priors that do not share it."""
 
     def __init__(self, conditional: Conditional, likelihood: Gaussian) -> None:
@@ -81,11 +111,11 @@ class CovarianceStep:
         root = draw_chol(scatter, model.n + sum(map(len, conditional.shared)), self.likelihood.covariance, rng)
         proposed = parameters | self.likelihood.noise_parameters(root @ np.swapaxes(root, 1, 2))
         gain = conditional.log_prior(state, proposed) - conditional.log_prior(state, parameters)
-        moved = replace(state, free=conditional.unconstrained.free(proposed))
+        moved = conditional.at(replace(state, free=conditional.unconstrained.free(proposed)), state.theta)
         return state.moved(gain > -rng.standard_exponential(len(gain)), moved)
 
 
-class TermStep:
+class TermStep(Step):
     """For a prior with a density, given its coefficients: the scale with the latent variables left out, then those."""
 
     def __init__(self, conditional: Conditional, term: Term) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from ...linalg.compiling import inlined
+from ..linalg.compiling import inlined
 
 # A NumPy record, since Numba can change one in place.
 type Walk = Any
