@@ -23,14 +23,14 @@ from regzoo.models.types import Array
 
 type Array2D = Array
 
-_TYPES = {None: numba.void, Array2D: numba.float64[:, ::1], Array: numba.float64[::1], float: numba.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
+_TYPES = {int: numba.int64, Array2D: numba.float64[:, ::1], Array: numba.float64[::1], float: numba.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _FAST_MATH = ("arcp", "contract", "reassoc")
 
 # For a function that compiled code calls. It is built into its callers, and called from Python it runs as Python.
 kernel = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, **_OPTIONS)
-# The same for a short function in an inner loop. A call would count references to each array among its arguments.
-inlined = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+# The same for one that makes no arrays. It counts no references to them, so it is faster to compile and to call.
+in_place = register_jitable(fastmath=set(_FAST_MATH), no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)
 
 
 @cache
@@ -71,8 +71,14 @@ def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:
     if not callable(value):
         return value, numba.typeof(value)
     arguments, result = get_args(annotation)
-    signature = _TYPES[result](*map(_TYPES.get, arguments))
+    signature = _type_of(result)(*map(_type_of, arguments))
     return compiled(value, signature), numba.types.FunctionType(signature)
+
+
+def _type_of(annotation: Any) -> Any:
+    if annotation in _TYPES:
+        return _TYPES[annotation]
+    return numba.types.NamedTuple(tuple(map(_type_of, annotation.__annotations__.values())), annotation)
 
 
 class _Notice(event.Listener):
@@ -101,7 +107,13 @@ class _Cache(FunctionCache):
 
 def _fields(types: Any) -> list[Any]:
     """The fields of a named tuple are compiled to positions, yet the name of its type does not list them."""
-    return [(getattr(each, "fields", None), _fields(getattr(each, "types", ()))) for each in types]
+    return [(getattr(each, "fields", None), _fields(_parts(each))) for each in types]
+
+
+def _parts(kind: Any) -> tuple[Any, ...]:
+    if isinstance(kind, numba.types.FunctionType):
+        return kind.signature.return_type, *kind.signature.args
+    return getattr(kind, "types", ())
 
 
 def _ingredients(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[Any]:

@@ -6,12 +6,12 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from .compiling import inlined, kernel
+from .compiling import in_place, kernel
 
 _LARGEST_UNBLOCKED = 200
 
 
-@kernel
+@in_place
 def add_products(target: Array, first: int, source: Array, weights: Array) -> None:
     """To the upper triangle's four rows from `first`, add the weighted outer products of the rows of `source`."""
     size = len(target)
@@ -37,7 +37,7 @@ def add_products(target: Array, first: int, source: Array, weights: Array) -> No
                 target[i, j] += multiplier * source[k, j]
 
 
-@kernel
+@in_place
 def _four(row: Array, first: int, weight: float) -> tuple[float, float, float, float]:
     return weight * row[first], weight * row[first + 1], weight * row[first + 2], weight * row[first + 3]
 
@@ -74,6 +74,7 @@ def cholesky(matrix: Array) -> None:
                 matrix[i, j] *= pivot
 
 
+@kernel
 def _large_weighted_gram(rows: Array, weights: Array) -> Array:
     scaled = rows.copy()
     for k in range(len(rows)):
@@ -81,6 +82,7 @@ def _large_weighted_gram(rows: Array, weights: Array) -> Array:
     return rows.T @ scaled
 
 
+@kernel
 def _large_cholesky(matrix: Array) -> None:
     lower = np.linalg.cholesky(matrix.T)
     for i in range(len(matrix)):
@@ -93,13 +95,13 @@ def factorisers(size: int) -> tuple[Callable[[Array], None], Callable[[Array, Ar
     return (_large_cholesky, _large_weighted_gram) if size > _LARGEST_UNBLOCKED else (cholesky, weighted_gram)
 
 
-@inlined
+@in_place
 def multiply(target: Array, multiplier: float) -> None:
     for j in range(len(target)):
         target[j] *= multiplier
 
 
-@inlined
+@in_place
 def subtract(target: Array, multiplier: float, source: Array) -> None:
     for j in range(len(target)):
         target[j] -= multiplier * source[j]
@@ -114,7 +116,7 @@ def residuals(response: Array, coef: Array, columns: Array) -> Array:
     return residual
 
 
-@inlined
+@in_place
 def dot(left: Array, right: Array) -> float:
     total = 0.0
     for j in range(len(left)):
@@ -122,7 +124,7 @@ def dot(left: Array, right: Array) -> float:
     return total
 
 
-@kernel
+@in_place
 def forward(upper: Array, vector: Array) -> None:
     """Solve U'x = vector, in place."""
     for i in range(len(vector)):
@@ -130,14 +132,14 @@ def forward(upper: Array, vector: Array) -> None:
         subtract(vector[i + 1 :], vector[i], upper[i, i + 1 :])
 
 
-@kernel
+@in_place
 def backward(upper: Array, vector: Array) -> None:
     """Solve U x = vector, in place."""
     for i in range(len(vector) - 1, -1, -1):
         vector[i] = (vector[i] - dot(vector[i + 1 :], upper[i, i + 1 :])) / upper[i, i]
 
 
-@kernel
+@in_place
 def log_diagonal(upper: Array) -> float:
     total = 0.0
     for i in range(len(upper)):
@@ -145,7 +147,7 @@ def log_diagonal(upper: Array) -> float:
     return total
 
 
-@kernel
+@in_place
 def assign(target: Array, source: Array) -> None:
     """A slice assignment would take Numba seconds to compile."""
     for j in range(len(source)):

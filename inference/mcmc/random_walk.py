@@ -7,7 +7,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from ..linalg.compiling import inlined
+from ..linalg.compiling import kernel
 
 # A NumPy record, since Numba can change one in place.
 type Walk = Any
@@ -18,7 +18,7 @@ def new_walk(moves: int, step_size: float) -> Walk:
     return np.array((moves, step_size, True), _FIELDS)[()]
 
 
-@inlined
+@kernel
 def propose(walk: Walk, value: float, density: Any, constants: Array, rng: np.random.Generator) -> tuple[float, float]:
     """A new value, and the log ratio of the priors with the Jacobian. A proposal with two humps avoids tiny moves."""
     jump = walk.step_size * (0.3 * rng.standard_normal() + (0.95 if rng.random() < 0.5 else -0.95))
@@ -28,7 +28,7 @@ def propose(walk: Walk, value: float, density: Any, constants: Array, rng: np.ra
     return both[1], log_prior[1] - log_prior[0] + jump
 
 
-@inlined
+@kernel
 def accept(walk: Walk, log_ratio: float, rng: np.random.Generator) -> bool:
     accepted = log_ratio > -rng.standard_exponential()
     if walk.adapting:

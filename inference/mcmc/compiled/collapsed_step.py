@@ -3,8 +3,6 @@
 import numpy as np
 
 from ...linalg.compiling import kernel
-from ...linalg.kernels import log_diagonal
-from .gaussian import Factor, draw_coefficients, factorise, unfactorised
 from .latent_step import prior_variances
 from .problem import LeastSquares, Problem, State
 from ..random_walk import accept, propose
@@ -16,12 +14,13 @@ def collapsed_step(
     problem: Problem, data: LeastSquares, tuning: Tuning, state: State, rng: np.random.Generator
 ) -> State:
     sigma, scale = state.sigma, state.scale
-    factor = factorise(problem, data, prior_variances(problem, state.latent, sigma, scale), unfactorised(data))
+    variance = prior_variances(problem, state.latent, sigma, scale)
+    factor = problem.factorise(data, variance, variance[:0], data.gram)
     # For a conjugate sigma this is Gamma whatever the scale, so it can be carried across the scale's moves.
     pivot = factor.rss / (2 * sigma * sigma)
 
     moves = tuning.collapsed.moves + tuning.sigma.moves
-    log_marginal = _log_marginal(problem, data, factor, sigma) if moves else 0.0
+    log_marginal = _log_marginal(problem.sigma_dof, problem.free_rows, factor.log_determinant, factor.rss, sigma)
     for move in range(moves):
         new_sigma, new_scale = sigma, scale
         if move < tuning.collapsed.moves:
@@ -30,10 +29,11 @@ def collapsed_step(
         else:
             walk = tuning.sigma
             new_sigma, log_prior_ratio = propose(walk, sigma, problem.sigma_density, problem.sigma_constants, rng)
-        new_factor = factorise(problem, data, prior_variances(problem, state.latent, new_sigma, new_scale), factor)
-        new_log_marginal = _log_marginal(problem, data, new_factor, new_sigma)
+        variance = prior_variances(problem, state.latent, new_sigma, new_scale)
+        new = problem.factorise(data, variance, factor.variance, factor.prior_gram)
+        new_log_marginal = _log_marginal(problem.sigma_dof, problem.free_rows, new.log_determinant, new.rss, new_sigma)
         if accept(walk, log_prior_ratio + new_log_marginal - log_marginal, rng):
-            sigma, scale, factor, log_marginal = new_sigma, new_scale, new_factor, new_log_marginal
+            sigma, scale, factor, log_marginal = new_sigma, new_scale, new, new_log_marginal
 
     if problem.sigma_dof:
         # On wide data sigma and the latent variances hold each other back, unless sigma overshoots.
@@ -42,22 +42,15 @@ def collapsed_step(
         else:
             pivot = rng.standard_gamma(problem.sigma_dof / 2)
         sigma = np.sqrt(factor.rss / (2 * pivot))
-    return State(draw_coefficients(problem, data, factor, sigma, rng), state.latent, sigma, scale)
+    return State(problem.draw_coefficients(data, factor, sigma, rng), state.latent, sigma, scale)
 
 
 @kernel
-def _log_marginal(problem: Problem, data: LeastSquares, factor: Factor, sigma: float) -> float:
+def _log_marginal(sigma_dof: float, free_rows: float, log_determinant: float, rss: float, sigma: float) -> float:
     """The likelihood with the coefficients integrated out, and sigma too if it is conjugate."""
-    # Both forms give log |X'X + 1/D| + log |D|.
-    log_determinant = 2 * log_diagonal(factor.upper)
-    if data.tall:
-        for variance in factor.variance:
-            log_determinant += np.log(variance)
-    else:
-        log_determinant += 2 * log_diagonal(factor.mean_upper)
-    if problem.sigma_dof:
-        return -(log_determinant + problem.sigma_dof * np.log(factor.rss)) / 2
-    return -(log_determinant + factor.rss / (sigma * sigma)) / 2 - problem.free_rows * np.log(sigma)
+    if sigma_dof:
+        return -(log_determinant + sigma_dof * np.log(rss)) / 2
+    return -(log_determinant + rss / (sigma * sigma)) / 2 - free_rows * np.log(sigma)
 
 
 @kernel

@@ -50,7 +50,7 @@ def draw(model: Model, run: Run) -> Draws | None:
     prior: Any = mixture.prior if mixture else Normal(1.0)
     problem, rows, data, order, origin = posed(model, mixture, prior)
     informed = any(well_informed(model, term) for term in model.predictor.learned)
-    tuning = tuning_for(problem, not data.tall, rows is not None, prior, model.learned_sigma is not None, informed)
+    tuning = tuning_for(problem, not len(data.gram), rows is not None, prior, model.learned_sigma is not None, informed)
     starts = [State(np.zeros(model.size), *start) for start in _starts(model, mixture, prior, run)]
     out = run_chains(problem, rows, data, tuning, starts, run)
     coef, parameters = out[..., :-2], {SIGMA: out[..., -2]}

@@ -4,7 +4,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from ...linalg.compiling import inlined, kernel
+from ...linalg.compiling import kernel
 from ...linalg.kernels import multiply
 from .problem import Problem, State
 from ..random_walk import Walk, accept, propose
@@ -23,7 +23,7 @@ def centred_step(problem: Problem, walk: Walk, state: State, rng: np.random.Gene
     return State(state.coef, state.latent, state.sigma, scale)
 
 
-@inlined
+@kernel
 def _log_density(problem: Problem, state: State, scale: float) -> float:
     log_densities = problem.coef_density(_mixture_coefficients(problem, state, scale), problem.prior.constants)
     total = -len(log_densities) * np.log(scale)
@@ -32,39 +32,27 @@ def _log_density(problem: Problem, state: State, scale: float) -> float:
     return total
 
 
-@inlined
+@kernel
 def latent_step(problem: Problem, state: State, rng: np.random.Generator) -> State:
     coef = _mixture_coefficients(problem, state, 1.0)
     latent = problem.prior.draw_latent(coef, state.latent, state.scale, problem.prior.constants, rng)
     return State(state.coef, latent, state.sigma, state.scale)
 
 
-@inlined
+@kernel
 def prior_variances(problem: Problem, latent: Array, sigma: float, scale: float) -> Array:
     """Of all but the flat coefficients, in units of sigma squared."""
     mixture, fixed = problem.prior.variance(latent, scale, problem.prior.constants), len(problem.fixed_variance)
     variance = np.empty(len(problem.relative))
     for j in range(len(variance)):
         own = problem.fixed_variance[j] if j < fixed else mixture[j - fixed]
-        variance[j] = max(own if problem.relative[j] else own / (sigma * sigma), 1e-200)
+        variance[j] = (own if problem.relative[j] else own / (sigma * sigma)) + 1e-200
     return variance
-
-
-@kernel
-def first_mixed(problem: Problem) -> int:
-    """Where the scale mixture's coefficients begin."""
-    return problem.flat + len(problem.fixed_variance)
-
-
-@kernel
-def prior_unit(problem: Problem, sigma: float) -> float:
-    """What the scale mixture measures its coefficients in."""
-    return sigma if len(problem.relative) and problem.relative[-1] else 1.0
 
 
 @kernel
 def _mixture_coefficients(problem: Problem, state: State, scale: float) -> Array:
     """In their prior's units, over a scale."""
-    coef = state.coef[first_mixed(problem) :].copy()
-    multiply(coef, 1 / (prior_unit(problem, state.sigma) * scale))
+    coef = state.coef[problem.first_mixed :].copy()
+    multiply(coef, 1 / ((state.sigma if problem.mixture_is_relative else 1.0) * scale))
     return coef

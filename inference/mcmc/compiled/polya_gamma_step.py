@@ -5,7 +5,6 @@ import numpy as np
 from ...linalg.compiling import kernel
 from ...linalg.kernels import residuals
 from .gaussian import least_squares
-from .latent_step import first_mixed
 from .problem import Augmentation, LeastSquares, Problem, State
 from ..random_walk import Walk, accept, propose
 
@@ -19,7 +18,7 @@ def polya_gamma_step(
     if walk.moves:
         # Near separation the precisions hold back the size of the coefficients. So before they are drawn,
         # growth moves multiply the scale and its coefficients together.
-        first = first_mixed(problem)
+        first = problem.first_mixed
         eta_per_scale = residuals(np.zeros(len(eta)), state.coef[first:], data.columns[first:]) / -scale
         log_likelihood = rows.log_likelihood(eta, rows.kappa, rows.shape)
         for _ in range(walk.moves):
@@ -36,4 +35,4 @@ def polya_gamma_step(
     for j in range(len(columns)):
         for i in range(len(eta)):
             columns[j, i] *= root[i]
-    return State(state.coef, state.latent, state.sigma, scale), least_squares(columns, response)
+    return State(state.coef, state.latent, state.sigma, scale), least_squares(columns, response, data.flat)

@@ -12,9 +12,8 @@ from regzoo.models.types import Array
 
 from ...density.conditioning import dense_factor
 from ...density.row_sums import design_block
-from ...linalg.kernels import factorisers
 from ..rounds import PriorKernels, density_kernel
-from .gaussian import least_squares
+from .gaussian import algebra_for, least_squares
 from .problem import Augmentation, LeastSquares, Problem
 
 
@@ -36,14 +35,15 @@ def posed(model: Model, mixture: Term | None, prior: Any) -> tuple[Problem, Augm
         design = dense_factor(model).root
         origin[flat] = np.linalg.lstsq(design[:, flat], dense_factor(model).residual(origin)[0])[0]
         response = dense_factor(model).residual(origin)[0]
-    data = least_squares(np.ascontiguousarray(design[:, order].T), np.ascontiguousarray(response))
+    data = least_squares(np.ascontiguousarray(design[:, order].T), np.ascontiguousarray(response), len(flat))
 
     relative = np.array([term.prior.relative for term in proper for _ in term.index], dtype=bool)
     sigma, free_rows = model.learned_sigma and model.learned_sigma.value, float(model.n - len(flat))
     sigma_density, sigma_constants = density_kernel(sigma)
-    cholesky, weighted_gram = factorisers(min(data.columns.shape))
+    factorise, draw_coefficients = algebra_for(data)
     problem = Problem(
-        flat=len(flat),
+        first_mixed=len(flat) + sum(map(len, fixed)),
+        mixture_is_relative=bool(mixture and mixture.relative),
         fixed_variance=np.concatenate([[], *(np.full(len(term), term.own_scale({}) ** 2) for term in fixed)]),
         relative=relative,
         free_rows=free_rows,
@@ -52,7 +52,7 @@ def posed(model: Model, mixture: Term | None, prior: Any) -> tuple[Problem, Augm
         prior=PriorKernels.of(prior),
         coef_density=density_kernel(prior)[0],
         sigma_density=sigma_density,
-        cholesky=cholesky,
-        weighted_gram=weighted_gram,
+        factorise=factorise,
+        draw_coefficients=draw_coefficients,
     )
     return problem, rows, data, order, origin

@@ -6,16 +6,14 @@ from ...linalg.compiling import kernel
 from ...linalg.kernels import multiply, residuals
 from ..random_walk import Walk
 from ..rounds import Regression, single_rounds
-from .gaussian import LeastSquares
-from .latent_step import first_mixed, prior_unit
-from .problem import Problem, State
+from .problem import LeastSquares, Problem, State
 
 
 @kernel
 def single_step(
     problem: Problem, data: LeastSquares, rounds: int, walk: Walk, state: State, rng: np.random.Generator
 ) -> State:
-    coef, first, unit = state.coef.copy(), first_mixed(problem), prior_unit(problem, state.sigma)
+    coef, first, unit = state.coef.copy(), problem.first_mixed, state.sigma if problem.mixture_is_relative else 1.0
     residual = residuals(data.response, coef, data.columns)
     multiply(coef[first:], 1 / unit)
     multiply(residual, 1 / unit)
