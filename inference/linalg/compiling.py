@@ -23,7 +23,13 @@ from regzoo.models.types import Array
 
 type Array2D = Array
 
-_TYPES = {int: numba.int64, Array2D: numba.float64[:, ::1], Array: numba.float64[::1], float: numba.float64, np.random.Generator: numba.typeof(np.random.default_rng(0))}
+_TYPES = {
+    int: numba.int64,
+    Array2D: numba.float64[:, ::1],
+    Array: numba.float64[::1],
+    float: numba.float64,
+    np.random.Generator: numba.typeof(np.random.default_rng(0)),
+}
 _OPTIONS: dict[str, Any] = {"error_model": "numpy"}
 _FAST_MATH = ("arcp", "contract", "reassoc")
 
@@ -78,6 +84,8 @@ def _typed(value: Any, annotation: Any) -> tuple[Any, Any]:
 def _type_of(annotation: Any) -> Any:
     if annotation in _TYPES:
         return _TYPES[annotation]
+    if get_args(annotation):
+        return numba.types.Tuple(tuple(map(_type_of, get_args(annotation))))
     return numba.types.NamedTuple(tuple(map(_type_of, annotation.__annotations__.values())), annotation)
 
 

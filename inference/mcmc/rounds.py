@@ -12,9 +12,12 @@ from numpy.random import Generator
 from regzoo.models.priors import Density, PowerLaw
 from regzoo.models.types import Array
 
-from ..linalg.compiling import kernel
+from ..linalg.compiling import in_place, kernel
 from ..linalg.kernels import assign, dot, subtract
 from .random_walk import Walk, accept, propose
+
+# Of the scale, in each round.
+STRETCH_MOVES = 4
 
 
 class PriorKernels(NamedTuple):
@@ -42,6 +45,17 @@ def _power_law(x: Array, constants: Array) -> Array:
     return constants[0] * np.log(x)
 
 
+class Jumps(NamedTuple):
+    """The prior's kernels that only rounds need, so that other chains do not compile them."""
+
+    propose: Callable[[Array, float, Array, Generator], tuple[Array, Array]]
+    rescale: Callable[[Array, float, float, float], tuple[Array, float]]
+
+    @classmethod
+    def of(cls, prior: Any) -> "Jumps":
+        return cls(prior.jump_kernel, prior.rescale_kernel)
+
+
 class Regression(NamedTuple):
     """The residual is Normal with sd `noise`. The rounds change it and the coefficients in place."""
 
@@ -53,59 +67,88 @@ class Regression(NamedTuple):
 
 @kernel
 def single_rounds(
-    prior: PriorKernels, data: Regression, latent: Array, scale: float, rounds: int, walk: Walk, rng: Generator
+    prior: PriorKernels,
+    jumps: Jumps,
+    data: Regression,
+    latent: Array,
+    scale: float,
+    rounds: int,
+    walk: Walk,
+    rng: Generator,
 ) -> tuple[Array, float]:
     """The new latent variables and scale.
 
     A coin decides whether all the steps run forwards or backwards. That makes the whole reversible, so that it can
     also serve as a Metropolis proposal for a likelihood that is only close to least squares.
     """
-    forwards, information = rng.random() < 0.5, np.empty(len(data.coef))
+    forwards, information, total = rng.random() < 0.5, np.empty(len(data.coef)), 1e-100
     for j in range(len(information)):
         information[j] = dot(data.columns[j], data.columns[j]) / (data.noise * data.noise)
+        total += information[j]
+    # About the least effect that the data can tell from zero.
+    telling, latent = 3 * np.sqrt(len(information) / total), latent.copy()
     variance = prior.variance(latent, scale, prior.constants)
     for at in range(3 * rounds):
         step = at % 3 if forwards else 2 - at % 3
         if step == 0:
-            _draw_each(data, information, variance, forwards, rng)
+            proposed, ratio = jumps.propose(latent, 1 + min(telling / scale, 1e50), prior.constants, rng)
+            proposed_variance = prior.variance(proposed, scale, prior.constants)
+            for count in range(len(variance)):
+                j = count if forwards else len(variance) - 1 - count
+                if _jump(data, j, information[j], variance[j], proposed_variance[j], ratio[j], rng):
+                    latent[j], variance[j] = proposed[j], proposed_variance[j]
         elif step == 1:
             for _ in range(walk.moves):
                 new_scale, log_prior_ratio = propose(walk, scale, prior.scale_density, prior.scale_constants, rng)
-                new_variance = prior.variance(latent, new_scale, prior.constants)
-                log_ratio, coef, residual = _stretch(data, information, variance, new_variance)
-                if accept(walk, log_prior_ratio + log_ratio, rng):
-                    scale, variance = new_scale, new_variance
-                    assign(data.coef, coef)
-                    assign(data.residual, residual)
+                large = telling * (1 + 2 * rng.random())
+                new_latent, log_latent_ratio = jumps.rescale(latent, scale, new_scale, large)
+                new_variance = prior.variance(new_latent, new_scale, prior.constants)
+                moved = Regression(data.columns, data.coef.copy(), data.residual.copy(), data.noise)
+                log_ratio = _stretch(moved, information, variance, new_variance, new_scale > scale)
+                if accept(walk, log_prior_ratio + log_latent_ratio + log_ratio, rng):
+                    scale, latent, variance = new_scale, new_latent, new_variance
+                    assign(data.coef, moved.coef)
+                    assign(data.residual, moved.residual)
         else:
             latent = prior.draw_latent(data.coef, latent, scale, prior.constants, rng)
             variance = prior.variance(latent, scale, prior.constants)
     return latent, scale
 
 
-@kernel
-def _draw_each(data: Regression, information: Array, variance: Array, forwards: bool, rng: Generator) -> None:
-    columns, coef, residual, noise = data
-    for at in range(len(coef)):
-        j = at if forwards else len(coef) - 1 - at
-        conditional_variance = variance[j] / (1 + information[j] * variance[j])
-        mean = conditional_variance * (dot(columns[j], residual) / (noise * noise) + information[j] * coef[j])
-        new = mean + np.sqrt(conditional_variance) * rng.standard_normal()
-        subtract(residual, new - coef[j], columns[j])
-        coef[j] = new
+@in_place
+def _jump(data: Regression, j: int, information: float, old: float, new: float, ratio: float, rng: Generator) -> bool:
+    """Whether coefficient j takes a new prior variance, judged with itself integrated out. Then it is drawn."""
+    column, present = data.columns[j], data.coef[j]
+    score = dot(column, data.residual) / (data.noise * data.noise) + information * present
+    old_shrinkage, new_shrinkage = 1 / (1 + information * old), 1 / (1 + information * new)
+    gain = score * score * (new * new_shrinkage - old * old_shrinkage)
+    # Both sides of the Metropolis test, squared.
+    uniform = rng.random()
+    accepted = uniform * uniform * old_shrinkage < ratio * ratio * new_shrinkage * np.exp(gain)
+    variance = new * new_shrinkage if accepted else old * old_shrinkage
+    data.coef[j] = variance * score + np.sqrt(variance) * rng.standard_normal()
+    subtract(data.residual, data.coef[j] - present, column)
+    return accepted
 
 
-@kernel
-def _stretch(data: Regression, information: Array, old: Array, new: Array) -> tuple[float, Array, Array]:
-    """The log ratio, coefficients and residual under new prior variances. What the data hardly see stretches along."""
-    columns, coef, residual, noise = data
-    log_ratio, moved, new_residual = 0.0, coef.copy(), residual.copy()
-    for j in range(len(coef)):
-        # The test is the same in both directions, which keeps the move reversible.
-        if old[j] * new[j] * information[j] * information[j] < 1:
-            moved[j] *= np.sqrt(new[j] / old[j])
-            subtract(new_residual, moved[j] - coef[j], columns[j])
-        else:
-            log_ratio -= 0.5 * (np.log(new[j] / old[j]) + coef[j] * coef[j] * (1 / new[j] - 1 / old[j]))
-    log_ratio += (dot(residual, residual) - dot(new_residual, new_residual)) / (2 * noise * noise)
-    return log_ratio, moved, new_residual
+@in_place
+def _stretch(data: Regression, information: Array, old: Array, new: Array, forwards: bool) -> float:
+    """Under new prior variances, each coefficient in turn keeps its quantile given the others. Returns the log ratio.
+
+    With the Jacobian, a coefficient's share of that is as if it were integrated out. The other order undoes the move.
+    """
+    log_ratio, jacobian = 0.0, 1.0
+    for count in range(len(old)):
+        j = count if forwards else len(old) - 1 - count
+        column, present = data.columns[j], data.coef[j]
+        old_shrinkage, new_shrinkage = 1 / (1 + information[j] * old[j]), 1 / (1 + information[j] * new[j])
+        old_variance, new_variance = old[j] * old_shrinkage, new[j] * new_shrinkage
+        score = dot(column, data.residual) / (data.noise * data.noise) + information[j] * present
+        data.coef[j] = new_variance * score + np.sqrt(new_variance / old_variance) * (present - old_variance * score)
+        subtract(data.residual, data.coef[j] - present, column)
+        log_ratio += score * score * (new_variance - old_variance)
+        # A log for each coefficient would cost as much as all the rest.
+        jacobian *= new_shrinkage / old_shrinkage
+        if not 1e-100 < jacobian < 1e100:
+            log_ratio, jacobian = log_ratio + np.log(jacobian), 1.0
+    return (log_ratio + np.log(jacobian)) / 2

@@ -58,7 +58,8 @@ class Penalty(Differentiable):
 class ScaleMixture(Prior):
     """Gaussian given latent variables. Unlocks Gibbs sampling."""
 
-    # Cheap extra rounds in each Gibbs sweep, for latent variables that move slowly.
+    # Cheap extra rounds in each Gibbs sweep, for latent variables that move slowly. They need two more kernels,
+    # `jump_kernel` and `rescale_kernel`, as the horseshoe has.
     single_rounds = 0
 
     @property

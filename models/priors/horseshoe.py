@@ -38,7 +38,7 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
 
     has_mode = False
     # A coefficient moves between "zero" and "real" only now and then.
-    single_rounds = 12
+    single_rounds = 4
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,3 +129,32 @@ class Horseshoe(CoefficientPrior, ScaleMixture):
                 if new_fit >= old_fit or rng.random() ** 2 * old_fit < new_fit:
                     new[j] = proposal
         return new
+
+    @staticmethod
+    def jump_kernel(latent: Array, reach: float, constants: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """A proposal for each coefficient's own latent variable, and its Metropolis ratio before any data.
+
+        Most locals come from their prior. The others are `reach` times as large, which is where real effects lie.
+        """
+        proposed, ratio, squared, far = latent.copy(), np.empty(len(latent) - 1), reach * reach, 0.3
+        for j in range(len(ratio)):
+            cauchy = rng.standard_normal() / rng.standard_normal()
+            old, new = latent[j], cauchy * cauchy / (squared if rng.random() < far else 1.0)
+            # The proposal's density over the prior's.
+            at_old = 1 - far + far * reach * (1 + old) / (1 + squared * old)
+            at_new = 1 - far + far * reach * (1 + new) / (1 + squared * new)
+            proposed[j], ratio[j] = new, at_old / at_new
+        return proposed, ratio
+
+    @staticmethod
+    def rescale_kernel(latent: Array, scale: float, new_scale: float, large: float) -> tuple[Array, float]:
+        """Latent variables for a new scale that leave each sd above `large` as it is, and their log prior ratio."""
+        new, log_ratio, growth = latent.copy(), 0.0, new_scale / scale
+        for j in range(len(latent) - 1):
+            if scale * scale > large * large * latent[j]:
+                new[j] *= growth * growth
+                log_ratio += math.log(growth * (1 + latent[j]) / (1 + new[j]))
+            elif new_scale * new_scale > large * large * latent[j]:
+                # The move back would hold this one fixed, and so could not undo this move.
+                return new, -math.inf
+        return new, log_ratio

@@ -10,6 +10,7 @@ from regzoo.models.threads import CORES, serial_blas, slices
 from regzoo.models.types import Array
 
 from ...linalg.compiling import compiled_for
+from ..rounds import Jumps
 from ..run import Run
 from .problem import Augmentation, LeastSquares, Problem, State
 from .sweeps import advance
@@ -20,16 +21,24 @@ _WORK_PER_CALL = 2e9
 
 
 def run_chains(
-    problem: Problem, rows: Augmentation | None, data: LeastSquares, tuning: Tuning, starts: list[State], run: Run
+    problem: Problem,
+    rows: Augmentation | None,
+    jumps: Jumps | None,
+    data: LeastSquares,
+    tuning: Tuning,
+    starts: list[State],
+    run: Run,
 ) -> Array:
     """By chain and draw: the coefficients, sigma and the scale."""
-    shared = problem, rows, tuning.single_rounds or None, data
-    advance_chain = compiled_for(advance, shared, (tuning, starts[0], np.empty((0, 0)), run.rng), run.progress.compiling)
+    shared = problem, rows, jumps, data
+    advance_chain = compiled_for(
+        advance, shared, (tuning, starts[0], np.empty((0, 0)), run.rng), run.progress.compiling
+    )
 
     size, length = data.columns.shape
     factorisations = 1 + tuning.collapsed["moves"] + tuning.sigma["moves"]
     work_per_sweep = factorisations * size * length * min(size, length) + 4e3 * (size + length)
-    work_per_sweep += tuning.single_rounds * 2e3 * size
+    work_per_sweep += tuning.single_rounds * 6e3 * size
     out = np.empty((run.chains, tuning.warm_up + run.draws, size + 2))
     warm_up, kept = np.split(out, [tuning.warm_up], axis=1)
     done, stop = np.zeros(run.chains), threading.Event()

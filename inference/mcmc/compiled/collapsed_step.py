@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...linalg.compiling import kernel
+from ..random_walk import accept, propose
 from .latent_step import prior_variances
 from .problem import LeastSquares, Problem, State
-from ..random_walk import accept, propose
 from .tuning import Tuning
 
 
@@ -25,7 +25,9 @@ def collapsed_step(
         new_sigma, new_scale = sigma, scale
         if move < tuning.collapsed.moves:
             walk = tuning.collapsed
-            new_scale, log_prior_ratio = propose(walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng)
+            new_scale, log_prior_ratio = propose(
+                walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng
+            )
         else:
             walk = tuning.sigma
             new_sigma, log_prior_ratio = propose(walk, sigma, problem.sigma_density, problem.sigma_constants, rng)

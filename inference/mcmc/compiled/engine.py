@@ -41,6 +41,7 @@ def obstacle(model: Model) -> str | None:
 
 def draw(model: Model, run: Run) -> Draws | None:
     # Importing Numba takes a while.
+    from ..rounds import Jumps
     from .chains import run_chains
     from .posing import posed
     from .problem import State
@@ -52,7 +53,8 @@ def draw(model: Model, run: Run) -> Draws | None:
     informed = any(well_informed(model, term) for term in model.predictor.learned)
     tuning = tuning_for(problem, not len(data.gram), rows is not None, prior, model.learned_sigma is not None, informed)
     starts = [State(np.zeros(model.size), *start) for start in _starts(model, mixture, prior, run)]
-    out = run_chains(problem, rows, data, tuning, starts, run)
+    jumps = Jumps.of(prior) if tuning.single_rounds else None
+    out = run_chains(problem, rows, jumps, data, tuning, starts, run)
     coef, parameters = out[..., :-2], {SIGMA: out[..., -2]}
     parameters |= {term.scale_name: out[..., -1] for term in model.predictor.learned}
     # The rows' precisions move slowly along a direction that separates the classes.

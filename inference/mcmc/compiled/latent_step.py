@@ -6,8 +6,8 @@ from regzoo.models.types import Array
 
 from ...linalg.compiling import kernel
 from ...linalg.kernels import multiply
-from .problem import Problem, State
 from ..random_walk import Walk, accept, propose
+from .problem import Problem, State
 
 
 @kernel
@@ -16,7 +16,9 @@ def centred_step(problem: Problem, walk: Walk, state: State, rng: np.random.Gene
     scale = state.scale
     log_density = _log_density(problem, state, scale)
     for _ in range(walk.moves):
-        new_scale, log_prior_ratio = propose(walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng)
+        new_scale, log_prior_ratio = propose(
+            walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng
+        )
         new_log_density = _log_density(problem, state, new_scale)
         if accept(walk, log_prior_ratio + new_log_density - log_density, rng):
             scale, log_density = new_scale, new_log_density

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...linalg.compiling import kernel
 from ...linalg.kernels import residuals
+from ..random_walk import Walk, accept, propose
 from .gaussian import least_squares
 from .problem import Augmentation, LeastSquares, Problem, State
-from ..random_walk import Walk, accept, propose
 
 
 @kernel
@@ -22,7 +22,9 @@ def polya_gamma_step(
         eta_per_scale = residuals(np.zeros(len(eta)), state.coef[first:], data.columns[first:]) / -scale
         log_likelihood = rows.log_likelihood(eta, rows.kappa, rows.shape)
         for _ in range(walk.moves):
-            new_scale, log_prior_ratio = propose(walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng)
+            new_scale, log_prior_ratio = propose(
+                walk, scale, problem.prior.scale_density, problem.prior.scale_constants, rng
+            )
             new_eta = eta + (new_scale - scale) * eta_per_scale
             new_log_likelihood = rows.log_likelihood(new_eta, rows.kappa, rows.shape)
             if accept(walk, log_prior_ratio + new_log_likelihood - log_likelihood, rng):

@@ -17,7 +17,9 @@ from .gaussian import algebra_for, least_squares
 from .problem import Augmentation, LeastSquares, Problem
 
 
-def posed(model: Model, mixture: Term | None, prior: Any) -> tuple[Problem, Augmentation | None, LeastSquares, Array, Array]:
+def posed(
+    model: Model, mixture: Term | None, prior: Any
+) -> tuple[Problem, Augmentation | None, LeastSquares, Array, Array]:
     """Then come the position in theta of each of its coefficients, and the theta from which they are measured."""
     flat, origin, likelihood = model.predictor.flat, model.predictor.loc.copy(), model.likelihood
     fixed = [term for term in model.predictor.terms if term.prior.proper and term is not mixture]

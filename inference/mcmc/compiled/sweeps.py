@@ -5,6 +5,7 @@ import numpy as np
 from regzoo.models.types import Array
 
 from ...linalg.kernels import assign
+from ..rounds import Jumps
 from .collapsed_step import collapsed_step
 from .latent_step import centred_step, latent_step
 from .polya_gamma_step import polya_gamma_step
@@ -16,7 +17,7 @@ from .tuning import Tuning
 def advance(
     problem: Problem,
     rows: Augmentation | None,
-    rounds: int | None,
+    jumps: Jumps | None,
     given: LeastSquares,
     tuning: Tuning,
     state: State,
@@ -36,8 +37,8 @@ def advance(
             if tuning.centred.moves:
                 state = centred_step(problem, tuning.centred, state, rng)
             state = latent_step(problem, state, rng)
-            if rounds is not None:
-                state = single_step(problem, data, rounds, tuning.stretch, state, rng)
+            if jumps is not None:
+                state = single_step(problem, jumps, data, tuning.single_rounds, tuning.stretch, state, rng)
         assign(out[at], state.coef)
         out[at, -2], out[at, -1] = state.sigma, state.scale
     return state

@@ -7,9 +7,10 @@ import numpy as np
 from regzoo.models.priors import Density, Penalty, PositivePrior
 from regzoo.models.types import Array
 
+from ..random_walk import Walk, new_walk
+from ..rounds import STRETCH_MOVES
 from ..run import sweeps_per_draw
 from .problem import Problem
-from ..random_walk import Walk, new_walk
 
 # Extra sweeps stop at about half a millisecond of arithmetic for each draw.
 _MOST_WORK_PER_DRAW = 1e7
@@ -27,7 +28,9 @@ class Tuning(NamedTuple):
     stretch: Walk
 
 
-def tuning_for(problem: Problem, wide: bool, augmented: bool, prior: Any, learns_sigma: bool, well_informed: bool) -> Tuning:
+def tuning_for(
+    problem: Problem, wide: bool, augmented: bool, prior: Any, learns_sigma: bool, well_informed: bool
+) -> Tuning:
     """`prior` is the scale mixture. `well_informed` says that the data rule out a scale near zero."""
     learned, mixed = isinstance(prior.scale, PositivePrior), len(problem.relative) - len(problem.fixed_variance)
     centred, conjugate = learned and isinstance(prior, Density), problem.sigma_dof > 0
@@ -42,10 +45,12 @@ def tuning_for(problem: Problem, wide: bool, augmented: bool, prior: Any, learns
         overrelax=wide,
         single_rounds=prior.single_rounds,
         growth=new_walk(3 if centred else 0, step_size=0.2),
-        collapsed=new_walk((3 if centred else 1) if collapsed else 0, step_size=0.5),
+        collapsed=new_walk(
+            (3 if centred else 1) if collapsed and not (wide and prior.single_rounds) else 0, step_size=0.5
+        ),
         sigma=new_walk(2 if learns_sigma and not conjugate else 0, step_size=2 / (problem.free_rows + 1) ** 0.5),
         centred=new_walk(3 if centred else 0, step_size=2 / (mixed + 1) ** 0.5),
-        stretch=new_walk(2 if learned else 0, step_size=0.3),
+        stretch=new_walk(STRETCH_MOVES if learned else 0, step_size=0.7),
     )
 
 

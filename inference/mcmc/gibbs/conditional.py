@@ -131,7 +131,11 @@ class Conditional:
 
     def log_density(self, state: State) -> Array:
         parameters = self.parameters(state)
-        total = state.log_likelihood + self.log_prior(state, parameters) + self.unconstrained.log_prior(state.free, parameters)
+        total = (
+            state.log_likelihood
+            + self.log_prior(state, parameters)
+            + self.unconstrained.log_prior(state.free, parameters)
+        )
         total = total + sum(term_log_prior(self.model, term, state.theta, parameters) for term in self.shared)
         total = total + sum(term.log_density(state.theta, parameters) for term in self.predictor.effects)
         return np.where(np.isnan(total), -np.inf, total)

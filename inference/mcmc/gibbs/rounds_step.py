@@ -15,7 +15,7 @@ from ...density.gaussian import noise_whitener
 from ...linalg.compiling import compiled_for
 from ...linalg.kernels import assign
 from ..random_walk import Walk, new_walk
-from ..rounds import PriorKernels, Regression, single_rounds
+from ..rounds import STRETCH_MOVES, Jumps, PriorKernels, Regression, single_rounds
 from .conditional import Conditional, State
 from .steps import Step, rounds_for
 
@@ -32,8 +32,9 @@ class RoundsStep(Step):
     def __init__(self, conditional: Conditional, term: Term, notice: Callable[[], None]) -> None:
         self.conditional, self.term, self.notice = conditional, term, notice
         self.rounds, self.acceptance = rounds_for(conditional.model, term), list[float]()
-        self.walk = new_walk(2 if term.learned else 0, step_size=0.3)
-        self.kernels = PriorKernels.of(term.prior)
+        self.walk = new_walk(STRETCH_MOVES if term.learned else 0, step_size=0.7)
+        prior: Any = term.prior
+        self.kernels = PriorKernels.of(prior), Jumps.of(prior) if self.rounds else None
         self.advance: Any = None
         self.equations: Any = None
 
@@ -47,7 +48,7 @@ class RoundsStep(Step):
         squares = np.einsum("cr,cr->c", residual, residual)
 
         arguments = columns, coef, residual, latent, scale, self.rounds, self.walk, rng
-        self.advance = self.advance or compiled_for(_advance, (self.kernels,), arguments, self.notice)
+        self.advance = self.advance or compiled_for(_advance, self.kernels, arguments, self.notice)
         new_latent = self.advance(*arguments)
 
         theta, free = state.theta.copy(), state.free.copy()
@@ -55,7 +56,9 @@ class RoundsStep(Step):
         if term.learned:
             free[:, conditional.unconstrained.span(term.scale_name)] = np.log(scale)[:, None]
         proposal = conditional.at(replace(state, free=free), theta)
-        log_ratio = proposal.log_likelihood - state.log_likelihood + (np.einsum("cr,cr->c", residual, residual) - squares) / 2
+        log_ratio = (
+            proposal.log_likelihood - state.log_likelihood + (np.einsum("cr,cr->c", residual, residual) - squares) / 2
+        )
         accepted = log_ratio > -rng.standard_exponential(chains)
         self.acceptance.append(accepted.mean())
         latent = np.where(accepted[:, None], new_latent, latent)
@@ -74,7 +77,9 @@ class RoundsStep(Step):
             self.equations = conditional.equations
             self.root = self.inverse_root = np.zeros((len(self.term), 0))
             if self.rounds:
-                self.root, self.inverse_root = _roots(as_dense(self.equations.gram[self.term.index][:, self.term.index]))
+                self.root, self.inverse_root = _roots(
+                    as_dense(self.equations.gram[self.term.index][:, self.term.index])
+                )
         slope = self.equations.slope(state.theta)
         if conditional.predictor.width > 1:
             whitener = noise_whitener(conditional.model, parameters)
@@ -99,6 +104,7 @@ def _roots(block: Array) -> tuple[Array, Array]:
 
 def _advance(
     prior: PriorKernels,
+    jumps: Jumps | None,
     columns: Array,
     coef: Array,
     residual: Array,
@@ -113,7 +119,8 @@ def _advance(
     for chain in range(len(coef)):
         drawn = prior.draw_latent(coef[chain], latent[chain], scale[chain], prior.constants, rng)
         assign(latent[chain], drawn)
-        data = Regression(columns[chain], coef[chain], residual[chain], 1.0)
-        drawn, scale[chain] = single_rounds(prior, data, drawn, scale[chain], rounds, walk, rng)
+        if jumps is not None:
+            data = Regression(columns[chain], coef[chain], residual[chain], 1.0)
+            drawn, scale[chain] = single_rounds(prior, jumps, data, drawn, scale[chain], rounds, walk, rng)
         assign(proposed[chain], drawn)
     return proposed
