@@ -40,8 +40,12 @@ def generic_mode(model: Model) -> Mode:
     (loss, *reported), x = join_nonshared_inputs(starts[0], [loss, *reported], graph.value_vars)
     with_slope = pm.compile([x], [loss, pytensor.grad(loss, x)], mode=_MODE)
     flat = [np.concatenate([np.ravel(start[v.name]) for v in graph.value_vars]) for start in starts]
+    # One start may be all but zero throughout, and so no guide to the size of a step.
+    size = float(np.abs(flat).max()) or 1.0
     with np.errstate(all="ignore"):
-        found = [fit for start in flat if np.isfinite(with_slope(start)[0]) and (fit := _descend(with_slope, start))]
+        found = [
+            fit for start in flat if np.isfinite(with_slope(start)[0]) and (fit := _descend(with_slope, start, size))
+        ]
     if not found:
         raise NoAnswerError(
             "The search for the mode did not reach a point of zero slope. The prior may have a kink or a pole "
@@ -56,11 +60,11 @@ def _point(graph: pm.Model, values: dict[str, Array]) -> dict[str, Array]:
     return make(0)
 
 
-def _descend(with_slope: Any, x: Array) -> tuple[float, Array] | None:
+def _descend(with_slope: Any, x: Array, size: float) -> tuple[float, Array] | None:
     """Quasi-Newton runs, each in coordinates whitened where the last one ended."""
 
     def whitener(at: Array) -> Array:
-        steps = np.diag(1e-6 * np.maximum(np.abs(at), 1e-3 * np.abs(at).max() or 1.0))
+        steps = np.diag(1e-6 * np.maximum(np.abs(at), 1e-3 * max(np.abs(at).max(), size)))
         curvature = np.array([with_slope(at + h)[1] - with_slope(at - h)[1] for h in steps]) / (2 * np.diagonal(steps))
         unit = np.abs(np.diagonal(curvature)).clip(1e-200) ** -0.5
         lengths, directions = np.linalg.eigh(np.nan_to_num((curvature + curvature.T) / 2 * unit * unit[:, None]))

@@ -130,10 +130,10 @@ def test_lme4(name, key, preset, formula):
     data, answers = reference(f"peers/{name}")
     truth = answers["computed"][key]
     fit = rz.mle(preset(formula or truth["formula"], data), reml=key == "reml")
-    # lme4's own search stops sooner without Gaussian noise.
-    tolerance = 1e-4 if preset is rz.linear else 1e-3
-    assert_allclose(fit.coef, list(truth["coef"].values()), rtol=tolerance)
-    assert_allclose(fit.stderr, list(truth["stderr"].values()), rtol=10 * tolerance)
+    # Without Gaussian noise, lme4's own search stops some 1e-5 short of the maximum.
+    tolerance = 1e-4
+    assert_allclose(fit.coef, list(truth["coef"].values()), rtol=tolerance, atol=0 if preset is rz.linear else 5e-5)
+    assert_allclose(fit.stderr, list(truth["stderr"].values()), rtol=1e-3 if preset is rz.linear else 1e-2)
     assert_allclose(sorted(fit.group_sd), sorted(truth["group_sd"].values()), rtol=tolerance)
     assert_allclose(fit.group_corr, truth.get("group_corr", []), atol=tolerance)
     assert_allclose(fit.predict()["mean"][:3], truth["fitted_first_rows"][:3], rtol=tolerance)

@@ -168,3 +168,8 @@ def test_an_engine_that_stays_at_one_mode_fails_its_checks():
     model = rz.linear("y ~ .", orthogonal(0.7), prior=priors.StudentT(0.002))
     with pytest.warns(rz.ConvergenceWarning, match="two modes"):
         assert not rz.sample(model, seed=0, method="hmc").diagnostics.ok
+
+
+def test_the_map_may_be_the_narrow_mode_at_which_everything_is_zero():
+    model = rz.linear("y ~ .", orthogonal(0.5, 0.45, -0.5), prior=priors.StudentT(1e-5, nu=1), sigma=1)
+    assert np.abs(rz.map_estimate(model).coef).max() < 1e-6

@@ -1,7 +1,9 @@
-"""Wrote the files here, and their answers. They stand for a released format, so they are never written again."""
+"""Writes the files that are missing here, and their answers. They stand for a release, so none is written again."""
 
 import json
 from pathlib import Path
+
+import numpy as np
 
 import regzoo as rz
 from regzoo import priors
@@ -23,7 +25,13 @@ def fits():
     data, few = penguins(), {"draws": 20, "chains": 2, "seed": 0, "diagnose": False}
     grouped = rz.linear("mass ~ s(bill_length_mm, k=5) + (bill_depth_mm | species)", data)
     two_scales = {"bill_depth_mm": priors.Laplace(), "species": priors.Normal()}
+    data["size"], data["side"] = data["mass"].round(), np.where(data["mass"] > 5, "right", "none")
+    data["extra"] = (data["bill_length_mm"] - 42).clip(0).round()
     return {
+        "classes": rz.sample(rz.categorical("species ~ mass + (1 | island)", data), **few),
+        "ordered": rz.sample(rz.ordinal("size ~ bill_depth_mm", data, link="probit"), **few),
+        "extra_zeros": rz.sample(rz.poisson("extra ~ mass", data, zero="~ mass"), **few),
+        "censored_sigma": rz.map_estimate(rz.linear("mass ~ bill_depth_mm", data, sigma="~ sex", censored="side")),
         "groups_reml": rz.mle(grouped, reml=True),
         "groups_posterior": rz.sample(grouped, **few),
         "smooth_closed_form": rz.closed_form(rz.linear("mass ~ s(bill_length_mm, k=6)", data)),
@@ -37,7 +45,9 @@ def fits():
 
 
 if __name__ == "__main__":
-    made = fits()
-    for name, fit in made.items():
-        rz.save(fit, FOLDER / f"{name}.nc", data=name == "groups_posterior")
-    (FOLDER / "answers.json").write_text(json.dumps({name: answers(fit) for name, fit in made.items()}) + "\n")
+    saved = json.loads((FOLDER / "answers.json").read_text())
+    for name, fit in fits().items():
+        if name not in saved:
+            rz.save(fit, FOLDER / f"{name}.nc", data=name in ("groups_posterior", "censored_sigma"))
+            saved[name] = answers(fit)
+    (FOLDER / "answers.json").write_text(json.dumps(saved) + "\n")
