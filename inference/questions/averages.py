@@ -51,7 +51,7 @@ def average(
 
     Returns:
         The columns `mean`, `sd`, `lower`, `upper` and `p_positive`. For a point estimate, `mean` is the value at
-            the estimate, and the rest come from the delta method.
+            the estimate, and the rest come from the delta method. Classes have a row each, for their probability.
     """
     fit = as_fit(fit)
     rows = population(fit.model, data, by, weights, offset, which_levels(new_levels, effects))
@@ -146,8 +146,8 @@ def slopes(
         try:
             derivatives[name] = totals.slope(name, *around(rows, name))
         except ModelError as error:
-            # If the rows are at fault as they stand, this says how.
-            rows.designed({})
+            # If the rows have no answer as they stand, this says why.
+            totals.at({})
             raise NoAnswerError(
                 f"Some rows have no slope in {name!r}, as sqrt(x) has none at 0. Leave them out of data=, "
                 "or use contrast()."
@@ -181,18 +181,18 @@ def _table(
     units: str,
     exponentiate: bool = False,
 ) -> pd.DataFrame:
-    """By answer, by target if there are several, and by cell."""
+    """By answer, by target or class if there are several, and by cell."""
     model = fit.model
     table = pd.concat(
-        quantity.summary(fit, target, prob, exponentiate)
-        for by_target in answers.values()
-        for target, quantity in enumerate(by_target)
+        quantity.summary(fit, output if model.likelihood.multivariate else 0, prob, exponentiate)
+        for by_output in answers.values()
+        for output, quantity in enumerate(by_output)
     )
     table.columns.name = response_name(model, units)
-    shape = len(answers), len(model.targets), len(rows.labels)
-    answer, target, cell = np.indices(shape).reshape(3, -1)
+    shape = len(answers), 1 if model.outputs is None else len(model.outputs), len(rows.labels)
+    answer, output, cell = np.indices(shape).reshape(3, -1)
     levels = [pd.Index(list(answers), name=name)[answer]]
-    if model.likelihood.multivariate:
-        levels.append(pd.Index(model.targets, name="target")[target])
+    if model.outputs is not None:
+        levels.append(model.outputs[output])
     levels += [pd.Index(column)[cell] for _, column in rows.labels.items()]
     return table.set_axis(pd.MultiIndex.from_arrays(levels) if len(levels) > 1 else levels[0])

@@ -58,11 +58,13 @@ def _training_values(rows: Population, name: str) -> pd.Series:
 
 def _levels(rows: Population, name: str) -> list[str]:
     """In the model's order."""
-    encoder = rows.model.encoder
-    terms = [*encoder.terms, *(term for group in encoder.groups for term in group.multipliers)]
-    parts = [*(part for term in terms for part in term), *(spline.by for spline in encoder.splines if spline.by)]
+    encoders = rows.model.encoder, *rows.model.encoder.further.values()
+    groups = [group for own in encoders for group in own.groups]
+    terms = [term for own in encoders for term in own.terms] + [term for group in groups for term in group.multipliers]
+    parts = [part for term in terms for part in term]
+    parts += [spline.by for own in encoders for spline in own.splines if spline.by]
     factors = [(part.variable, part.levels) for part in parts if part.levels]
-    factors += [pair for group in encoder.groups for pair in zip(group.grouping.by, group.labels, strict=True)]
+    factors += [pair for group in groups for pair in zip(group.grouping.by, group.labels, strict=True)]
     for variable, levels in factors:
         if name == (variable.text if variable.is_column else variable.label_column):
             return list(levels)

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from regzoo.models.beside import CUTPOINTS, beside_coef
 from regzoo.models.data.table import Table
 from regzoo.models.errors import DataError, FormulaError, ModelError, suggestion
 from regzoo.models.formula.expressions import Variable
-from regzoo.models.types import Array
+from regzoo.models.model import Model
+from regzoo.models.types import Array, Parameters
 
+from ..results.expectation import slopes_in_parameters
 from ..results.fit import Fit
 from ..results.posterior import Posterior
-from .quantity import Quantity, as_fit
+from .quantity import Quantity, as_fit, coefficient_labels
 
 _LONGEST = 2000
 _SIGNS: dict[type, np.ufunc] = {ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Lt: np.less, ast.LtE: np.less_equal}
@@ -34,7 +37,7 @@ def probability(fit: Any, statement: str) -> float:
     fit = as_fit(fit)
     if not isinstance(statement, str) or len(statement) > _LONGEST:
         raise ModelError(f"The statement must be text such as 'x > 0', of at most {_LONGEST:,} characters.")
-    labels = fit.labels if isinstance(fit, Posterior) else fit._coef_labels
+    labels = fit.labels if isinstance(fit, Posterior) else coefficient_labels(fit)
     try:
         tree, named = _parse(statement, labels)
         draws = _draws(fit, named)
@@ -108,10 +111,26 @@ def _draws(fit: Fit, named: dict[str, int]) -> Table:
             values |= {name: batch[at - start].flatten() for name, at in named.items() if 0 <= at - start < len(batch)}
             start += len(batch)
         return _table(values, len(fit.flat_theta))
-    theta, to_coef = fit._sample.theta, fit.model.coordinates.to_coef.as_sparse()
-    places = {name: divmod(at, theta.shape[1]) for name, at in named.items()}
-    values = {name: (to_coef[[term]] @ theta[:, target].T)[0] for name, (term, target) in places.items()}
-    return _table(values, len(theta))
+    sample = fit._sample
+    to_labels, targets = _to_labels(fit.model, named)
+    values = {name: (to_labels[[at]] @ sample.theta[:, targets[at]].T)[0] for at, name in enumerate(named)}
+    gaps = _of_gaps(fit.model, named, sample.parameters)
+    return _table({name: values[name] + gaps[..., at] for at, name in enumerate(named)}, len(sample.theta))
+
+
+def _to_labels(model: Model, named: dict[str, int]) -> tuple[sparse.csr_array, Array]:
+    """For each named label, the row that takes theta to it, and the target whose theta that is."""
+    maps = [model.coordinates.to_coef, *(own.linear for own in beside_coef(model).values())]
+    rows, targets = np.divmod(np.array(list(named.values()), int), len(model.targets))
+    return sparse.vstack([own.as_sparse() for own in maps], "csr")[rows], targets
+
+
+def _of_gaps(model: Model, named: dict[str, int], parameters: Parameters) -> Array:
+    """Along the last axis, what each named label has beside its map of theta. Only a cutpoint has anything."""
+    if (cutpoints := beside_coef(model).get(CUTPOINTS)) is None:
+        return np.zeros(len(named))
+    places = np.array(list(named.values()), int) - len(model.terms)
+    return np.where(places >= 0, cutpoints(np.zeros((1, model.size)), parameters)[..., places.clip(0)], 0.0)
 
 
 def _table(values: dict[str, Any], count: int) -> Table:
@@ -145,9 +164,12 @@ def _holds(node: ast.expr, draws: Table) -> Array:
 
 def _exactly(fit: Fit, tree: ast.expr, named: dict[str, int], draws: Table) -> float | None:
     """With no Monte Carlo error, if it is one comparison of sums of one target's coefficients."""
-    width = len(fit.model.targets)
-    targets = {at % width for at in named.values()}
-    if not isinstance(tree, ast.Compare) or len(tree.ops) > 1 or len(targets) != 1:
+    model, parameters = fit.model, fit._weighted_parameters()[1]
+    to_labels, targets = _to_labels(model, named)
+    if not isinstance(tree, ast.Compare) or len(tree.ops) > 1 or len(set(targets)) != 1:
+        return None
+    # Cutpoints are in order in every draw, which their Normal approximation does not know.
+    if model.likelihood.holds_intercept and sum(at >= len(model.terms) for at in named.values()) > 1:
         return None
     larger, smaller = tree.left, tree.comparators[0]
     if isinstance(tree.ops[0], ast.Lt | ast.LtE):
@@ -160,7 +182,8 @@ def _exactly(fit: Fit, tree: ast.expr, named: dict[str, int], draws: Table) -> f
     weights = np.linalg.lstsq((coef - centre) / spread, gap - gap.mean())[0] / spread
     if np.abs(gap - gap.mean() - (coef - centre) @ weights).max() > 1e-9 * gap.std():
         return None
-    (target,), to_coef = targets, fit.model.coordinates.to_coef.as_sparse()[[at // width for at in named.values()]]
-    value = gap.mean() + weights @ (to_coef @ fit.theta_centre[target] - centre)
-    linear = Quantity(np.array([[value]]), sparse.csr_array(weights[None] @ to_coef))
-    return float(linear.summary(fit, target, 0.5)["p_positive"].iloc[0])
+    estimates = to_labels @ fit.theta_centre[targets[0]] + _of_gaps(model, named, parameters)
+    in_parameters = slopes_in_parameters(model, lambda moved: _of_gaps(model, named, moved), parameters)
+    gradient = np.concatenate([weights @ to_labels, in_parameters @ weights])
+    linear = Quantity(np.array([[gap.mean() + weights @ (estimates - centre)]]), sparse.csr_array(gradient[None]))
+    return float(linear.summary(fit, targets[0], 0.5)["p_positive"].iloc[0])

@@ -9,11 +9,13 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import stdtr
 
+from regzoo.models.beside import beside_coef
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import ModelError
 from regzoo.models.types import Array
 
 from ..exact.mixture import Mixture
+from ..results.coupled import coupled_noise
 from ..results.fit import Fit, tails
 
 COLUMNS = ["mean", "sd", "lower", "upper", "p_positive"]
@@ -30,12 +32,17 @@ def as_fit(result: Any) -> Fit:
     return fit
 
 
+def coefficient_labels(fit: Fit) -> list[str]:
+    """The first rows of its summary: the coefficients of each predictor, and any cutpoints."""
+    return fit._coef_labels + [row for own in beside_coef(fit.model).values() for row in own.rows]
+
+
 @dataclass(frozen=True, eq=False)
 class Quantity:
     """Some numbers, as `values` by draw, or as one row of values and their `gradient` for the delta method.
 
-    The gradient has a row for each number. Its columns are theta's, for one target, and then one for each
-    independent standard Normal error that theta does not hold, such as the effect of a new level.
+    The gradient has a row for each number. Its columns are theta's, for one target, then those of `coupled_noise`,
+    and then one for each independent standard Normal error, such as the effect of a new level.
     """
 
     values: Array
@@ -67,9 +74,11 @@ class Quantity:
     def _marginal(self, fit: Any, target: int) -> Mixture:
         assert self.gradient is not None
         model = fit.model
-        in_theta, others = self.gradient[:, : model.size], self.gradient[:, model.size :]
+        coupled = slice(model.size, model.size + coupled_noise(model).size)
+        in_theta, in_parameters = self.gradient[:, : model.size], self.gradient[:, coupled].toarray()
+        others = self.gradient[:, coupled.stop :]
         linear = LinearMap(in_theta.toarray() if model.coordinates.levels is None else sparse.csr_array(in_theta))
-        marginal = fit.marginals(linear)
+        marginal = fit.marginals(linear, in_parameters.T) if in_parameters.size else fit.marginals(linear)
         centre, square = marginal.centre[:, target], marginal.square[:, target]
         centre = self.values + (centre - marginal.weights @ centre)
         return replace(marginal, centre=centre, square=square + others.power(2).sum(axis=1))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regzoo.models.beside import beside_coef
 from regzoo.models.errors import ConvergenceWarning, NoAnswerError, require, warn
 from regzoo.models.model import Model
 
@@ -134,12 +135,9 @@ class Comparison(Displayed):
             "posterior_mean": posterior and posterior.mean,
             "posterior_sd": posterior and posterior.sd,
         }
-        several = model.likelihood.multivariate
-        index = (
-            pd.MultiIndex.from_product([model.terms, model.targets], names=["term", "target"])
-            if several
-            else model.terms
-        )
+        index = model.terms
+        if model.coef_columns is not None:
+            index = pd.MultiIndex.from_product([model.terms, model.coef_columns])
         table = pd.DataFrame(
             {name: np.nan if v is None else stacked(v).to_numpy() for name, v in columns.items()}, index
         )
@@ -148,7 +146,7 @@ class Comparison(Displayed):
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """The same for sigma, a learned scale and the like: modes, and posterior means."""
+        """The same for further predictors' coefficients, cutpoints, sigma and the like: modes, and posterior means."""
 
         def spread_out(values: dict[str, Any]) -> dict[str, float]:
             flat: dict[str, float] = {}
@@ -160,12 +158,15 @@ class Comparison(Displayed):
 
         fits = {"mle": self.mle, "map": self.map, "closed_form": self.closed_form}
         columns = {
-            name: pd.Series(spread_out(fit.parameters) | _group_rows(fit), dtype=float)
+            name: pd.Series(_beside_rows(fit) | spread_out(fit.parameters) | _group_rows(fit), dtype=float)
             for name, fit in fits.items()
             if fit
         }
+        if self.laplace and beside_coef(self.model):
+            approximate = self.laplace.summary().iloc[len(self.laplace._coef_labels) :]
+            columns |= {"laplace_approx": approximate["mean"], "laplace_approx_sd": approximate["sd"]}
         if self.posterior:
-            drawn = self.posterior.summary().iloc[len(self.model.terms) * len(self.model.targets) :]
+            drawn = self.posterior.summary().iloc[len(self.posterior._coef_labels) :]
             drawn = drawn.rename(index=lambda label: label.removesuffix(" (parameter)"))
             columns |= {"posterior_mean": drawn["mean"], "posterior_sd": drawn["sd"]}
         rows = list(dict.fromkeys(label for column in reversed(columns.values()) for label in column.index))
@@ -237,9 +238,18 @@ class Comparison(Displayed):
         table["gap_mcse"] = table["gap_mcse"].map("{:+.1f}".format, na_action="ignore")
         if isinstance(table.index, pd.MultiIndex):
             table.index = pd.Index([f"{term}[{target}]" for term, target in table.index])
-        table = pd.concat([table, self.parameters.reindex(columns=table.columns).astype(object).fillna("")])
-        shown = [name for name in table.columns if name in ("mle", "map") or self.table[name].notna().any()]
+        parameters = self.parameters.reindex(columns=table.columns)
+        is_known = table.notna().any() | parameters.notna().any()
+        shown = [name for name in table.columns if name in ("mle", "map") or is_known[name]]
+        table = pd.concat([table, parameters.astype(object).fillna("")])
         return "Answers", [table[shown].rename(columns=_HEADINGS)], self.notes
+
+
+def _beside_rows(fit: Fit) -> dict[str, float]:
+    rows: dict[str, float] = {}
+    for own in beside_coef(fit.model).values():
+        rows |= dict(zip(own.rows, own(fit.theta_centre, fit._weighted_parameters()[1]), strict=True))
+    return rows
 
 
 def _group_rows(fit: Fit) -> dict[str, float]:

@@ -72,7 +72,7 @@ def _misses(posterior: Posterior, estimate: Estimate) -> bool:
     if among and peak @ direction <= np.max(theta @ direction):
         return False
     density = LogPosterior(model)
-    medians = {name: float(np.median(draws)) for name, draws in posterior.parameters.items()}
+    medians = {name: np.median(draws, axis=(0, 1)) for name, draws in posterior.parameters.items()}
     try:
         found = settle(density, (peak[None], estimate.mode.parameters))
         drawn = settle(density, (np.median(theta, axis=0)[None], model.fixed | medians))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from regzoo.models.data.block import Block
 from regzoo.models.errors import ConvergenceWarning, ModelError, NoAnswerError, require, warn
 from regzoo.models.limits import check_values
 from regzoo.models.model import Model
@@ -94,7 +95,8 @@ def rank(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
     Models of y, of `log(y)` and of `sqrt(y)` may be mixed. Each elpd is then that of y, through the Jacobian.
 
     Raises:
-        ModelError: If the models differ in their response or their rows, which makes their elpds incomparable.
+        ModelError: If the models differ in their response, their rows or their censoring, which makes their elpds
+            incomparable.
     """
     import arviz_stats
 
@@ -127,7 +129,9 @@ def _transforms_to_undo(models: Mapping[str, Model]) -> dict[str, Transform]:
 
 def _of_original(result: Any, model: Model, transform: Transform) -> Any:
     """The leave-one-out result for the density of y."""
-    jacobian = transform.log_jacobian(model.rows.loaded("Comparing models").block.response)
+    block = model.rows.loaded("Comparing models").block
+    # A censored row has a probability, which is the same on every scale.
+    jacobian = np.where(_censoring(block) == 0, transform.log_jacobian(block.response), 0.0)
     if not np.isfinite(jacobian).all():
         raise ModelError(
             f"Where {model.targets[0]} is 0, the density of {transform.column} is infinite, so this model cannot be "
@@ -138,6 +142,16 @@ def _of_original(result: Any, model: Model, transform: Transform) -> Any:
     return replace(result, elpd_i=elpd, elpd=float(elpd.sum()), se=float(result.se * elpd.std() / result.elpd_i.std()))
 
 
+def _censoring(block: Block) -> Array:
+    return np.zeros(len(block)) if block.censoring is None else block.censoring
+
+
+def _copies(model: Model) -> Array:
+    """How often each row's likelihood counts."""
+    weights = model.rows.loaded("Comparing models").block.weights
+    return np.ones(model.n) if weights is None or model.likelihood.additive else weights
+
+
 def _require_same_data(models: Mapping[str, Model], transforms: Mapping[str, Transform]) -> None:
     def response(name: str) -> Array:
         y = models[name].rows.loaded("Comparing models").block.y
@@ -145,6 +159,9 @@ def _require_same_data(models: Mapping[str, Model], transforms: Mapping[str, Tra
 
     def same_response(first: str, second: str) -> bool:
         ours, theirs = response(first), response(second)
+        if (models[first].likelihood.classes or models[second].likelihood.classes) and ours.shape == theirs.shape:
+            # These are positions in each model's own order of the classes. What counts is which rows share one.
+            return np.array_equal(pd.factorize(ours[:, 0])[0], pd.factorize(theirs[:, 0])[0])
         if not transforms or ours.shape != theirs.shape:
             return np.array_equal(ours, theirs)
         return np.allclose(ours, theirs, rtol=1e-9, atol=1e-12 * max(abs(own.shift) for own in transforms.values()))
@@ -158,9 +175,17 @@ def _require_same_data(models: Mapping[str, Model], transforms: Mapping[str, Tra
                 f"{pair}: their rows differ ({model.n:,} and {other.n:,}), and so their responses differ. Missing "
                 "values often cause this. Fit both to the same rows, in the same order."
             )
-        discrete = model.likelihood.discrete
-        same = discrete == other.likelihood.discrete and same_response(first, name)
-        if not same or (discrete and not np.array_equal(rows.block.weights, theirs.block.weights)):  # type: ignore[arg-type]
+        if differing := np.count_nonzero(_censoring(rows.block) != _censoring(theirs.block)):
+            raise ModelError(
+                f"{pair}: their censoring differs in {differing:,} rows, and the probability of lying beyond a bound "
+                "is not that of the bound itself. Give both the same censored=."
+            )
+        if not np.array_equal(_copies(model), _copies(other)):
+            raise ModelError(
+                f"{pair}: their responses differ in how often each row counts. Give both the same weights=, which are "
+                "frequencies unless the noise is Normal or Student-t."
+            )
+        if model.likelihood.discrete != other.likelihood.discrete or not same_response(first, name):
             raise ModelError(
                 f"{pair}: their responses differ, in values, in units, or as a density differs from a probability. "
                 "Model the same response in both."

@@ -1,24 +1,29 @@
 """Simulating data: from the prior, from the posterior, or from given parameter values."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from regzoo.models.beside import CUTPOINTS
 from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError, NoAnswerError, listing, require
-from regzoo.models.formula.encoder import which_levels
-from regzoo.models.likelihoods import MvNormal
+from regzoo.models.formula.encoder import Encoder, which_levels
+from regzoo.models.likelihoods import MvNormal, Ordinal
 from regzoo.models.likelihoods.base import SIGMA
+from regzoo.models.likelihoods.ordinal import GAPS
 from regzoo.models.limits import check_values, positive_number, whole_number
 from regzoo.models.model import Model
 from regzoo.models.priors import PositivePrior
+from regzoo.models.terms.coordinates import Coordinates
 from regzoo.models.types import Array, Parameters
 
 from ..answers.sampling import Seed, generator
 from ..results.posterior import Posterior
 from ..results.prior_draws import prior_groups
+from ..results.recorded import as_recorded
 from ..results.trees import labelled_draws, tree
 
 if TYPE_CHECKING:
@@ -47,6 +52,8 @@ def posterior_predictive(
 ) -> "xr.DataTree":
     """Replicate the response, for ArviZ's predictive plots.
 
+    Replicates of the training rows are censored as those were. A class is given by its position.
+
     Args:
         posterior: The result of `sample`.
         draws: How many of each chain's draws to use, evenly spaced. By default all, or as many as fit in 300 MB.
@@ -68,7 +75,9 @@ def posterior_predictive(
         {name: values[:, kept] for name, values in part.items()} for part in (posterior.parameters, posterior.stats)
     )
     thinned = Posterior(model, posterior.method, posterior.theta[:, kept], parameters, stats)
-    y = thinned._sample.at_rows(model, rows, "response", generator(seed))
+    rng = generator(seed)
+    y = thinned._sample.at_rows(model, rows, "response", rng)
+    y = as_recorded(model, y, rng) if new is None else y
     drawn = {"y": y.reshape(chains, count, *y.shape[1:])}
     if new is None:
         thinned.idata["posterior_predictive"] = labelled_draws(model, drawn)
@@ -97,7 +106,9 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
             "The slopes have an improper prior, from which nothing can be drawn. "
             "Give them a proper one, such as prior=Normal(1, relative=True), or use ridge()."
         )
-    groups = prior_groups(model, _draw_count(model, draws, 1000), generator(seed))
+    rng = generator(seed)
+    groups = prior_groups(model, _draw_count(model, draws, 1000), rng)
+    as_recorded(model, groups["prior_predictive"]["y"].data, rng)
     result = tree(model, groups)
     result.attrs["note"] = groups["prior"].attrs["note"]
     return result
@@ -109,43 +120,49 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
     Args:
         model: The model.
         coef: The coefficients in the user's units: a Series or dict by term, or values in the order of
-            `model.terms`. Term by target for several targets.
+            `model.terms`. Term by target for several targets, and term by class for classes.
         new: Rows for which to simulate; by default the training rows.
         seed: For the noise.
-        **parameters: `sigma`, `nu` or `dispersion`, unless the model fixes them; `cov` for several targets.
+        **parameters: `sigma`, `nu` or `dispersion`, unless the model fixes them; `cov` for several targets;
+            `cutpoints` for ordered levels. Where `sigma` or `zero` has a formula, its coefficients, given as `coef` is.
 
     Returns:
-        A Series on the rows' index, or a DataFrame for several targets. Successes are 1 and failures 0.
+        A Series on the rows' index, or a DataFrame for several targets. Successes are 1 and failures 0, classes
+            are their labels, and nothing is censored.
     """
     require(model, Model)
     if model.predictor.effects:
         raise ModelError(
             "coef leaves group effects and smooths open. Use prior_predictive() or posterior_predictive()."
         )
-    likelihood = model.likelihood
-    if isinstance(coef, Mapping | pd.Series | pd.DataFrame):
-        coef = coef if isinstance(coef, pd.DataFrame) else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))
-        if wrong := set(coef.index) ^ set(model.terms):
-            raise ModelError(
-                f"coef must have exactly the model's terms, but differs in {listing(sorted(map(str, wrong)))}."
-            )
-        coef = coef.loc[model.terms, model.targets if set(coef.columns) == set(model.targets) else coef.columns]
-    coef = np.asarray(coef, dtype=float)
-    if (
-        coef.size != len(model.terms) * len(model.targets)
-        or len(coef) != len(model.terms)
-        or not np.isfinite(coef).all()
-    ):
-        raise ModelError(f"coef must hold a finite number for each of {listing(model.terms)}, for each target.")
-    coef = coef.reshape(len(model.terms), -1)
-
+    # A maximum closes the levels that are in no row, and given cutpoints leave room for all.
+    likelihood = replace(model.likelihood, closed=False) if isinstance(model.likelihood, Ordinal) else model.likelihood
+    coef = _coefficients("coef", coef, model.terms, model.coef_columns)
     per_row = {name: parameters.pop(name, None) for name in ("offset", "weights", "trials")}
     block, index, complete = model.rows_or_new(new, per_row, "Simulating the training rows")
-    eta = _user_predictor(model, block, coef.T)
+    eta = _user_predictor(model.encoder, model.predictor.first, block, coef)
     eta = eta + (0 if block.offset is None else block.offset)
+    for (name, terms), columns in zip(model.further_terms.items(), block.further, strict=True):
+        if name not in parameters:
+            raise ModelError(f"To simulate, this model needs {name}=, the coefficients of {listing(terms)}.")
+        own, coordinates = _coefficients(name, parameters.pop(name), terms, None), model.coordinates.further[name]  # type: ignore[union-attr]
+        eta = np.vstack([eta, _user_predictor(model.encoder.further[name], coordinates, columns, own)])
+    if likelihood.holds_intercept:
+        cutpoints = _cutpoints(model, parameters.pop(CUTPOINTS, None))
+        # The likelihood knows them by their gaps, about a mean of zero.
+        eta, noise = eta - cutpoints.mean(), {GAPS: np.diff(cutpoints)}
+        for name in parameters:
+            raise ModelError(f"To simulate, this model needs coef and cutpoints alone; check {name!r}.")
+    else:
+        noise = _noise_values(model, parameters)
     drawn = likelihood.draw(
-        eta if likelihood.multivariate else eta[0], block, _noise_values(model, parameters), generator(seed)
+        eta if likelihood.multivariate or likelihood.stacked else eta[0], block, noise, generator(seed)
     )
+    if likelihood.classes:
+        codes = np.full(len(index), -1)
+        codes[complete] = drawn
+        labels = pd.Categorical.from_codes(codes, list(likelihood.classes), ordered=likelihood.holds_intercept)
+        return pd.Series(labels, index, name=model.targets[0])
     table = (
         pd.DataFrame(np.atleast_2d(drawn).T, np.flatnonzero(complete), model.targets)
         .reindex(range(len(index)))
@@ -154,20 +171,42 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
     return table if likelihood.multivariate else table.iloc[:, 0]
 
 
-def _user_predictor(model: Model, block: Block, coef: Array) -> Array:
+def _coefficients(name: str, coef: Any, terms: pd.Index, columns: pd.Index | None) -> Array:
+    """By target or class, and term."""
+    if isinstance(coef, Mapping | pd.Series | pd.DataFrame):
+        coef = coef if isinstance(coef, pd.DataFrame) else pd.DataFrame(list(dict(coef).values()), list(dict(coef)))
+        if wrong := set(coef.index) ^ set(terms):
+            raise ModelError(
+                f"{name} must have exactly the model's terms, but differs in {listing(sorted(map(str, wrong)))}."
+            )
+        coef = coef.loc[terms, columns if columns is not None and set(coef.columns) == set(columns) else coef.columns]
+    coef, width = np.atleast_1d(np.asarray(coef, dtype=float)), 1 if columns is None else len(columns)
+    if coef.size != len(terms) * width or len(coef) != len(terms) or not np.isfinite(coef).all():
+        each = "" if columns is None else f", for each {columns.name} of {listing(columns)}"
+        raise ModelError(f"{name} must hold a finite number for each of {listing(terms)}{each}.")
+    return coef.reshape(len(terms), width).T
+
+
+def _cutpoints(model: Model, given: Any) -> Array:
+    cutpoints, count = np.ravel(np.asarray(given, dtype=float)), len(model.likelihood.classes) - 1
+    if len(cutpoints) != count or not np.isfinite(cutpoints).all() or np.any(np.diff(cutpoints) <= 0):
+        raise ModelError(f"To simulate, this model needs cutpoints=, {count} finite numbers in rising order.")
+    return cutpoints
+
+
+def _user_predictor(encoder: Encoder, coordinates: Coordinates, block: Block, coef: Array) -> Array:
     """Without the offset, for coefficients by target and term."""
-    order, raw = model.predictor.first.order, model.basis.raw_terms(block.x)
+    order, raw = coordinates.order, coordinates.basis.raw_terms(block.x)
+    coef = np.pad(coef, ((0, 0), (int(coordinates.hides_intercept), 0)))
     coef = coef if order is None else coef[:, np.argsort(order)]
-    first = int(model.intercept)
+    first = int(coordinates.intercept)
     eta = coef[:, :first].sum(axis=1, keepdims=True) + coef[:, first : first + raw.shape[1]] @ raw.T
     if block.indexed is None:
         return eta
     # By the encoder's names, with a last zero for the reference levels.
-    by_name = np.zeros((len(coef), len(model.encoder.names) + 1))
-    by_name[:, np.delete(np.arange(len(model.encoder.names)), model.encoder.dense_positions)] = coef[
-        :, first + raw.shape[1] :
-    ]
-    positions = np.concatenate([factor.positions.ravel() for factor in model.encoder.indexed_factors])
+    by_name = np.zeros((len(coef), len(encoder.names) + 1))
+    by_name[:, np.delete(np.arange(len(encoder.names)), encoder.dense_positions)] = coef[:, first + raw.shape[1] :]
+    positions = np.concatenate([factor.positions.ravel() for factor in encoder.indexed_factors])
     return eta + (block.indexed.matrix @ by_name[:, positions].T).T
 
 

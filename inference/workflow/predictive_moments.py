@@ -21,8 +21,8 @@ def predictive_moments(fit: ClosedForm | Posterior, x: Array) -> Array:
             mixture = conjugate(model).marginals(LinearMap(design.columns.matrix), 1.0)
             return np.vstack([mixture.mean, mixture.sd])
         eta = model.predictor.eta(design, fit.flat_theta)
-        mean = likelihood.mean(eta)
-        noise = np.broadcast_to(likelihood.variance(eta, fit.flat_parameters), eta.shape).mean(axis=0)
+        mean = likelihood.expected(eta, fit.flat_parameters)
+        noise = np.broadcast_to(likelihood.variance(eta, fit.flat_parameters), mean.shape).mean(axis=0)
         return np.vstack([mean.mean(axis=0), np.sqrt(mean.var(axis=0) + noise)])
 
     rows = 4096 if isinstance(fit, ClosedForm) else 2**17 // len(fit.flat_theta) + 1

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.model import Model
+from regzoo.models.terms.joint_coordinates import JointCoordinates
 from regzoo.models.terms.rivals import Rivals
 from regzoo.models.types import Array
 
@@ -26,16 +27,21 @@ class Candidate:
     se: float
 
     def on_features(self, names: list[str]) -> Array:
-        """By target, the coefficients of a column of ones, of these features, and of the indexed columns."""
-        model, coordinates = self.model, self.model.predictor.first
-        first, split = int(model.intercept), coordinates.dense_size
-        slopes = LinearMap(coordinates.axes.to_features)(self.theta[:, first:split])
-        constant = self.theta[:, :first].sum(axis=1) - slopes @ coordinates.centre
+        """By target or class, the coefficients of a column of ones, of these features, and of the indexed columns."""
+        model, coordinates, theta = self.model, self.model.predictor.first, self.theta
+        if isinstance(joint := model.coordinates, JointCoordinates):
+            theta = np.array([part @ theta[0] for part in joint.to_parts[: model.predictor.copies]])
+        first, split = int(coordinates.intercept), coordinates.dense_size
+        slopes = LinearMap(coordinates.axes.to_features)(theta[:, first:split])
+        constant = theta[:, :first].sum(axis=1) - slopes @ coordinates.centre
         features = _by_name(slopes, model.basis.terms(model.encoder.dense_names), names)
-        return np.column_stack([constant, features, self.theta[:, split:]])
+        return np.column_stack([constant, features, theta[:, split:]])
 
     def on_terms(self, terms: pd.Index) -> Array:
-        return _by_name(self.model.predictor.first.to_coef(self.theta), self.model.terms, terms)
+        """By target and term, and within a term by class."""
+        model = self.model
+        coef = model.coordinates.to_coef(self.theta).reshape(-1, len(model.terms), model.predictor.copies)
+        return np.array([_by_name(own.T, model.terms, terms).T.ravel() for own in coef])
 
 
 def rivals(chosen: Candidate, candidates: list[Candidate]) -> Rivals | None:

@@ -14,8 +14,10 @@ from regzoo.models.build import Options, build
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
 from regzoo.models.errors import DataWarning, NoAnswerError
+from regzoo.models.likelihoods import Likelihood, Normal
 from regzoo.models.model import Model, with_source
-from regzoo.models.priors import Jeffreys
+from regzoo.models.priors import CoefficientPrior, Jeffreys, Weak
+from regzoo.models.responses import extended
 from regzoo.models.terms.bases import Polynomial, PrincipalComponents
 from regzoo.models.types import Array
 
@@ -39,7 +41,7 @@ def polynomial(
     """
 
     def declare(size: int) -> Model:
-        return build("polynomial regression", formula, data, options, Jeffreys(), basis=Polynomial(size))
+        return build("polynomial regression", formula, data, options, _default_prior(options), basis=Polynomial(size))
 
     if degree != "auto":
         return declare(degree)
@@ -64,16 +66,27 @@ def pcr(
     "auto" takes the count up to 50 with the best leave-one-out elpd, and keeps the curve as `model.selection`.
     """
     basis = PrincipalComponents(1 if components == "auto" else components)
-    first = build("principal component regression", formula, data, options, Jeffreys(), basis=basis)
+    first = build("principal component regression", formula, data, options, _default_prior(options), basis=basis)
     if components != "auto":
         return first
-    prior = resolve_prior(options.get("prior"), Jeffreys())
+    prior = resolve_prior(options.get("prior"), _default_prior(options))
     sizes = range(1, min(len(first.explained_variance), MOST_AUTOMATIC_COMPONENTS) + 1)
 
     def declare(size: int) -> Model:
         return first if size == 1 else reassemble(first, PrincipalComponents(size), prior)
 
     return _choose("components", sizes, declare)
+
+
+def _default_prior(options: Options) -> CoefficientPrior:
+    """Jeffreys', unless the likelihood has none, or censored rows could leave the posterior under it improper."""
+    likelihood = options.get("likelihood", Normal())
+    if not isinstance(likelihood, Likelihood):
+        # Building the model will say what is wrong.
+        return Jeffreys()
+    likelihood = extended(likelihood, options)
+    has_none = likelihood.information_varies and not likelihood.has_jeffreys
+    return Weak() if has_none or options.get("censored") is not None else Jeffreys()
 
 
 def _choose(name: str, sizes: Iterable[int], declare: Callable[[int], Model]) -> Model:
