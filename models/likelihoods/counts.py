@@ -10,7 +10,8 @@ from scipy.special import betainc, betaln, gammaln, pdtr, pdtrc
 from ..data.block import Block
 from ..priors import Gamma, PositivePrior
 from ..types import Array, Parameters, Tensor
-from .base import Discrete, Distribution
+from .base import Bounds, Discrete, Distribution
+from .quantiles import poisson_mixture_bounds
 from .stirling import log_poisson, log_poisson_at_its_mean
 
 # NumPy cannot draw from a Poisson with a larger mean, which a vague prior can ask for.
@@ -26,6 +27,12 @@ class _LogLinear(Discrete):
     def variance(self, eta: Array, parameters: Parameters) -> Any:
         mean = np.exp(eta)
         return mean + parameters.get("dispersion", 0.0) * mean**2
+
+    def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
+        # A subclass with a CDF of its own may bend more sharply.
+        if type(self).cdf not in (Poisson.cdf, NegativeBinomial.cdf):
+            return super().bounds(parameters, draws, levels)
+        return poisson_mixture_bounds(self.cdf, {name: parameters[name] for name in self.parameters}, levels)
 
     def link(self, mean: float) -> float:
         return math.log(mean) if mean > 0 else -math.inf

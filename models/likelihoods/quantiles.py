@@ -22,24 +22,43 @@ def even_levels(count: int) -> Array:
 
 def tail_quantiles(draws: Array, levels: tuple[float, float]) -> Array:
     """A low and a high quantile."""
-    values = np.ascontiguousarray(draws.reshape(len(draws), -1).T, dtype=float)
-    low, high = _low_quantile(values, levels[0]), -_low_quantile(-values, 1 - levels[1])
-    return np.array([low, high]).reshape(2, *draws.shape[1:])
+    values = np.array(draws.reshape(len(draws), -1).T, dtype=float, order="C")
+    quantiles = [at_rank(values, rank) for rank in ranks_of(len(draws), levels)]
+    return np.reshape(quantiles, (2, *draws.shape[1:]))
 
 
-def _low_quantile(values: Array, level: float) -> Array:
-    """Of each row, exactly. A Normal guess narrows down which values are worth ordering, unless it misses."""
-    position = max(level * values.shape[1] - 0.5, 0)
-    above, sample = math.ceil(position), values[:, :: values.shape[1] // 500 + 1]
-    in_tail = values <= (sample.mean(axis=1) + (ndtri(level) + 0.4) * sample.std(axis=1))[:, None]
-    counts = np.count_nonzero(in_tail, axis=1)
-    if counts.min() > above:
-        tail = np.full((len(values), counts.max()), np.inf)
-        tail[np.arange(counts.max()) < counts[:, None]] = values[in_tail]
-        values = tail
-    values = np.partition(values, above, axis=1)
+def quantiles_with_noise(noise: Array, levels: tuple[float, float]) -> Callable[[Array, Array | None], Array]:
+    """A function of eta and each row's precision, for the `tail_quantiles` of eta plus a value of noise for each draw.
+
+    Two draws can change places only if their noise is closer than eta's range, so the others need no ordering.
+    """
+    order = np.argsort(noise)
+    rising = noise[order]
+
+    def quantiles(eta: Array, precisions: Array | None) -> Array:
+        if precisions is not None:
+            return quantiles(eta * np.sqrt(precisions), None) / np.sqrt(precisions)
+        reach, found = np.nan_to_num(np.ptp(eta, axis=0).max(), nan=np.inf), []
+        for rank in ranks_of(len(noise), levels):
+            first = np.searchsorted(rising, rising[math.floor(rank)] - reach, side="left")
+            last = np.searchsorted(rising, rising[math.ceil(rank)] + reach, side="right")
+            found.append(at_rank(np.take(eta.T, order[first:last], axis=1) + rising[first:last], rank - first))
+        return np.array(found)
+
+    return quantiles
+
+
+def ranks_of(count: int, levels: tuple[float, float]) -> list[float]:
+    """Counted from 0, and not whole."""
+    return [min(max(level * count - 0.5, 0), count - 1) for level in levels]
+
+
+def at_rank(values: Array, rank: float) -> Array:
+    """Of each row, between the two values on either side of the rank. It reorders the rows' values."""
+    above = math.ceil(rank)
+    values.partition(above, axis=1)
     high, low = values[:, above], values[:, : max(above, 1)].max(axis=1)
-    return high - (above - position) * (high - low)
+    return high - (above - rank) * (high - low)
 
 
 def _nodes(eta: Array, parameters: Parameters, levels: tuple[float, float]) -> tuple[Array, Parameters]:
@@ -53,15 +72,58 @@ def _nodes(eta: Array, parameters: Parameters, levels: tuple[float, float]) -> t
     return nodes, {name: np.broadcast_to(value, (len(eta), 1))[picked, 0] for name, value in parameters.items()}
 
 
-def count_quantiles(cdf: Cdf, eta: Array, block: Block, parameters: Parameters, levels: tuple[float, float]) -> Array:
-    """Where the CDF, averaged over evenly spaced ranks of the draws, reaches each level."""
+def count_quantiles(
+    cdf: Cdf, eta: Array, block: Block, parameters: Parameters, levels: tuple[float, float], guess: Array | None = None
+) -> Array:
+    """Where the CDF, averaged over evenly spaced ranks of the draws, reaches each level: by level and row."""
     (nodes, at_nodes), block = _nodes(eta, parameters, levels), block.responses
-    middle = {name: np.median(value, axis=0, keepdims=True) for name, value in at_nodes.items()}
-    bounds = []
-    for level in levels:
-        guess = _least_count(cdf, nodes[[len(nodes) // 2]], block, middle, level, np.zeros(len(block)))
-        bounds.append(_least_count(cdf, nodes, block, at_nodes, level, guess))
-    return np.array(bounds)
+    if guess is None:
+        middle = {name: np.median(value, axis=0, keepdims=True) for name, value in at_nodes.items()}
+        guess = _least_count(cdf, nodes[[len(nodes) // 2]], block, middle, levels, np.zeros((2, len(block))))
+    return _least_count(cdf, nodes, block, at_nodes, levels, guess)
+
+
+def poisson_mixture_bounds(
+    cdf: Cdf, parameters: Parameters, levels: tuple[float, float]
+) -> Callable[[Array, Block], Array]:
+    """A function for the `count_quantiles` of a Poisson with log mean eta, or of a gamma mixture with a dispersion.
+
+    Such a CDF bends so little that its value at the mean of the draws settles most rows, with no error.
+    """
+    typical = {name: np.exp(np.log(value).mean()) for name, value in parameters.items()}
+    dispersion, log_dispersion_sd = sum(typical.values()), sum(np.log(value).std() for value in parameters.values())
+    level = np.array(levels)[:, None]
+    largest_shape = max(1 / np.min(parameters["dispersion"]), 1.0) if parameters else np.inf
+
+    def bounds(eta: Array, block: Block) -> Array:
+        centre = np.ones(len(eta)) @ eta / len(eta)
+        with np.errstate(all="ignore"):
+            sd = np.sqrt(np.abs(np.vecdot(eta, eta, axis=0) / len(eta) - centre**2))
+            # Wilson and Hilferty's cube root, from the squared coefficient of variation.
+            spread = (np.exp(-centre) + dispersion) / 9
+            guess = np.exp(centre) * (1 - spread + ndtri(level) * np.sqrt(spread)) ** 3
+            guess = np.fmin(np.fmax(guess, 0), 1e15).round()
+            counts = guess + np.arange(-2, 2)[:, None, None]
+            excess = cdf(np.maximum(counts, 0), centre, block, typical) - level
+            error = taylor_remainder(np.minimum(counts + 1, largest_shape), sd, log_dispersion_sd)
+        crosses = ((excess < -error) | (counts < 0))[:-1] & ((excess > error) & (counts >= 0))[1:]
+        found = (counts[1:] * crosses).sum(axis=0)
+        if len(rows := np.flatnonzero(~crosses.any(axis=0).all(axis=0))):
+            found[:, rows] = count_quantiles(
+                cdf, eta[:, rows], block.responses[rows], parameters, levels, guess[:, rows]
+            )
+        return found
+
+    return bounds
+
+
+def taylor_remainder(shape: Array, eta_sd: Array, log_dispersion_sd: float) -> Array:
+    """The most that the mean of such a CDF over draws can differ from its value at their mean.
+
+    In eta the CDF at k is that of a sum of the logs of two gammas, of shapes k + 1 and 1 / dispersion, and bends no
+    more than either does. `shape` is the smaller, or 1 if that is more. The constants hold at a shape of 1, the worst.
+    """
+    return (0.56 * np.sqrt(shape) * eta_sd + 0.7 * log_dispersion_sd) ** 2 / 2
 
 
 def share_quantiles(cdf: Cdf, eta: Array, block: Block, parameters: Parameters, levels: tuple[float, float]) -> Array:
@@ -81,17 +143,21 @@ def share_quantiles(cdf: Cdf, eta: Array, block: Block, parameters: Parameters, 
     return expit(found.x).reshape(2, len(block))
 
 
-def _least_count(cdf: Cdf, nodes: Array, block: Block, parameters: Parameters, level: float, guess: Array) -> Array:
-    """The least count whose average CDF reaches `level`: gallop away from the guess, then bisect."""
+def _least_count(
+    cdf: Cdf, nodes: Array, block: Block, parameters: Parameters, levels: tuple[float, float], guess: Array
+) -> Array:
+    """By level and row, the least count whose average CDF reaches it: gallop away from the guess, then bisect."""
+    guess, level = guess.ravel(), np.repeat(levels, len(block))
     low, high = np.full(len(guess), -1.0), np.full(len(guess), np.inf)
-    trial, stride, rows = guess.copy(), 1.0, np.arange(len(guess))
-    while len(rows):
+    trial, stride, left = guess.copy(), 1.0, np.arange(len(guess))
+    while len(left):
+        rows = left % len(block)
         own = {name: value[:, rows] for name, value in parameters.items()}
-        reached = cdf(trial[rows], nodes[..., rows], block[rows], own).mean(axis=0) >= level
-        high[rows] = np.where(reached, trial[rows], high[rows])
-        low[rows] = np.where(reached, low[rows], trial[rows])
-        rows = rows[(high[rows] - low[rows] > np.maximum(1, 1e-12 * low[rows])) & (low[rows] < 1e18)]
+        reached = cdf(trial[left], nodes[..., rows], block[rows], own).mean(axis=0) >= level[left]
+        high[left] = np.where(reached, trial[left], high[left])
+        low[left] = np.where(reached, low[left], trial[left])
+        left = left[(high[left] - low[left] > np.maximum(1, 1e-12 * low[left])) & (low[left] < 1e18)]
         middle = np.floor((low + high) / 2)
         trial = np.where(high > guess, np.minimum(low + stride, middle), np.maximum(high - stride, middle))
         stride *= 2
-    return high
+    return high.reshape(2, -1)
