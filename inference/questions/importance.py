@@ -4,7 +4,7 @@ import numpy as np
 
 from regzoo.models.types import Array
 
-from ..workflow.psis import _fit_pareto
+from ..workflow.psis import smoothed_tail
 
 
 def smoothed_weights(log_likelihood: Array) -> Array:
@@ -17,8 +17,5 @@ def smoothed_weights(log_likelihood: Array) -> Array:
     largest = largest[rows, np.argsort(ratios[rows, largest], axis=1)]
     cutoff, tail = ratios[rows, largest[:, :1]], ratios[rows, largest[:, 1:]]
     with np.errstate(all="ignore"):
-        shape, scale = (own[:, None] for own in _fit_pareto(tail - cutoff))
-        exponential = -np.log1p(-(np.arange(length) + 0.5) / length)
-        smoothed = np.minimum(cutoff + scale * np.expm1(shape * exponential) / shape, 1.0)
-    ratios[rows, largest[:, 1:]] = np.where(np.isfinite(smoothed), smoothed, tail)
+        ratios[rows, largest[:, 1:]] = smoothed_tail(tail, cutoff)[0]
     return ratios / ratios.sum(axis=1, keepdims=True)

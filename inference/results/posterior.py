@@ -12,7 +12,6 @@ from scipy.special import ndtri
 from regzoo.models.beside import beside_coef
 from regzoo.models.data.block import Block
 from regzoo.models.data.linear_map import LinearMap
-from regzoo.models.likelihoods.quantiles import tail_quantiles
 from regzoo.models.limits import check_values
 from regzoo.models.model import Model
 from regzoo.models.parameters import Parameter
@@ -29,6 +28,7 @@ from .diagnostics import Diagnostics
 from .display import Displayed
 from .effects import fresh_variance, group_parameters, internal_names
 from .fit import ByTerm, Fit, by_term, stacked, tails
+from .mean_band import near_normal_quantiles
 from .prior_draws import prior_groups
 from .sample import Sample
 from .trees import labelled_draws, reported_draws, tree
@@ -242,11 +242,14 @@ class Posterior(Fit, Displayed):
         if is_by_draws(model):
             return drawn_bands(model, self._sample, levels)
         bounds = model.likelihood.bounds(self.flat_parameters, len(self.flat_theta), levels)
+        band = near_normal_quantiles(levels)
+        # A product with ones is the fastest sum.
+        ones = np.ones(len(self.flat_theta))
 
         def predict(tile: Block) -> Array:
             eta = model.predictor.eta(tile, self.flat_theta)
             if tile.fresh is None:
-                mean = model.likelihood.mean(eta).mean(axis=0)
+                mean = (model.likelihood.mean(eta).T @ ones).T / len(eta)
             else:
                 fresh = fresh_variance(model, tile, self.flat_parameters)
                 mean = averaged_mean(model.likelihood, eta, fresh).mean(axis=0)
@@ -255,9 +258,7 @@ class Posterior(Fit, Displayed):
                 eta += np.sqrt(fresh) * ndtri((order[:, None] + 0.5) / len(eta))
             if model.rivals is not None:
                 eta = _widened(eta, eta.mean(axis=0), eta.std(axis=0), model.rivals.variance(tile))
-            return np.array(
-                [mean, *np.sort(model.likelihood.mean(tail_quantiles(eta, levels)), axis=0), *bounds(eta, tile)]
-            )
+            return np.array([mean, *np.sort(model.likelihood.mean(band(eta)), axis=0), *bounds(eta, tile)])
 
         return predict
 
