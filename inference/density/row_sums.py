@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from regzoo.models.data.block import TILE_CELLS, Block, add, fold, tile_rows
+from regzoo.models.data.columns import Columns
 from regzoo.models.data.least_squares import Factor, LeastSquares, NormalEquations
 from regzoo.models.model import Model, remembered
 from regzoo.models.parameters import at_draws
@@ -47,6 +49,13 @@ class RowSums:
             # Each row's information has a number for each pair of predictors.
             self._tile_rows = min(self._tile_rows, 2**22 // predictors**2)
         self._tiles: dict[int, list[Block]] = {}
+
+    def on_columns(self, positions: Array) -> "RowSums":
+        """For a theta of these coefficients alone. The design must be kept, dense, and need no preconditioner."""
+        assert self.design is not None
+        sums = RowSums(self.model, replace(self.design, x=Columns(self.design.x).take(positions)))
+        sums._tile_rows = tile_rows(len(positions))
+        return sums
 
     def eta(self, tile: Block, theta: Array) -> Array:
         return self.model.predictor.eta(tile, theta[..., None, :])
@@ -117,9 +126,14 @@ class RowSums:
 
         def summarise(tile: Block) -> tuple[Array, Array, Any]:
             eta = self.eta(tile, theta)
-            value = likelihood.total_log_density(eta, tile, parameters)
-            slope = tile.columns.transposed_times(likelihood.score(eta, tile, parameters))
-            return value, slope, gram(tile, likelihood.information(eta, tile, parameters)) if gram else 0
+            if gram is None:
+                value, score = (
+                    likelihood.total_log_density(eta, tile, parameters),
+                    likelihood.score(eta, tile, parameters),
+                )
+                return value, tile.columns.transposed_times(score), 0
+            value, score, weights = likelihood.expansion(eta, tile, parameters)
+            return value, tile.columns.transposed_times(score), gram(tile, weights)
 
         value, slope, information = self.over_tiles(summarise)
         return float(value) if np.isfinite(value + slope.sum()) else -np.inf, slope, information

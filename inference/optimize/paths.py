@@ -1,6 +1,8 @@
 """The MAP along a run of penalties, each solved from the one before."""
 
+from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,12 +13,14 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
 from ..density.row_sums import RowSums
-from ..linalg.penalised import Penalty, Solver, solve
+from ..linalg.cholesky import PINNED
+from ..linalg.penalised import Penalty, Solver
 from ..linalg.system import ONE, GaussianSystem, gaussian_system
 from .initial import initial_point
-from .joint_mode import joint_mode
-from .newton import newton
+from .joint_mode import joint_mode, joint_modes
+from .newton import NotConverged, newton
 from .penalty import l1_l2, prior_penalties, tuned_term
+from .working_set import path_search
 
 
 class Penalties:
@@ -46,6 +50,11 @@ def has_other_priors(model: Model) -> bool:
     return any(term.proper and term is not tuned for term in model.predictor.terms)
 
 
+def _learns_noise(model: Model) -> bool:
+    """Whether the likelihood has learned parameters with which the loss changes. Gaussian noise's do not count."""
+    return len(model.fixed) < len(model.noise) and not isinstance(model.likelihood, Gaussian)
+
+
 def penalty_grid(model: Model, count: int, problem: LeastSquares | None = None) -> Array:
     """From where every slope is zero (for ridge, all but zero) down to where the prior hardly matters."""
     term = tuned_term(model)
@@ -53,13 +62,22 @@ def penalty_grid(model: Model, count: int, problem: LeastSquares | None = None) 
         problem, others = problem or model.least_squares, Penalties(model).others
     else:
         theta, parameters = initial_point(model)
+        if _learns_noise(model) and l1_l2(term)[0]:
+            with suppress(NotConverged):
+                parameters = joint_mode(model, np.full(1, PINNED)).mode.parameters
         others = Penalties(model, parameters).others
-        others.l2[term.span] = 1e12 * model.observations / parameters.get(SIGMA, 1.0) ** 2
+        if l1_l2(term)[0]:
+            # On wide data the lasso's solver holds the term at its centre far sooner than a ridge's does.
+            others.l1[term.span], theta[0, term.span] = PINNED, others.loc[term.span]
+        else:
+            others.l2[term.span] = 1e12 * model.observations / parameters.get(SIGMA, 1.0) ** 2
         problem = newton(RowSums(model), others, theta[0], parameters)[1]
     if l1 := l1_l2(term)[0]:
         others.l2[term.span] = np.inf
         without_term = gaussian_system(problem, others.l2, others.loc).mean(ONE)[0]
-        top = np.abs(problem.slope(without_term)[:, term.span]).max() / l1 * (1 + 1e-9)
+        top = np.abs(problem.slope(without_term)[:, term.span]).max() / l1
+        # Enough to make up for the tolerance of the search, which is greatest where it converges linearly.
+        top *= 1 + (1e-9 if model.likelihood.orthogonal and not _learns_noise(model) else 1e-4)
         ratio = 1e-4 if model.observations > model.size else 1e-2
     else:
         squares = problem.diagonal[term.span]
@@ -82,21 +100,31 @@ def newton_path(
     sums: RowSums, strengths: Array, parameters: Parameters, tolerance: float, ridge: float = 0.0
 ) -> Iterator[Array]:
     """With the likelihood's own parameters held fixed, and `ridge` added to every precision."""
-    penalties, theta, local = Penalties(sums.model, parameters), initial_point(sums.model)[0][0], None
-    for strength in strengths:
-        penalty = penalties(strength)
+    penalties, theta = Penalties(sums.model, parameters), initial_point(sums.model)[0][0]
+    search = path_search(sums, parameters, penalties.is_ridge)
+    modes = deque([theta], maxlen=2)
+    gaps = -np.diff(strengths, prepend=strengths[0])
+    for at, strength in enumerate(strengths):
+        penalty, start = penalties(strength), modes[-1]
         penalty.l2[:] += ridge
-        # The last expansion predicts the next answer at no cost in passes.
-        start = theta if local is None else solve(local, penalty, theta)
-        theta, local = newton(sums, penalty, start, parameters, tolerance)
-        yield theta
+        if at > 1 and gaps[at - 1] > 0:
+            start = _extrapolated(start, (start - modes[0]) * min(gaps[at] / gaps[at - 1], 1.0), penalty)
+        modes.append(search.mode(penalty, start, tolerance))
+        yield modes[-1]
+
+
+def _extrapolated(theta: Array, change: Array, penalty: Penalty) -> Array:
+    """Further along a straight line, on which each coefficient stops at its kink."""
+    guess = theta + change
+    crossed = (penalty.l1 > 0) & ((guess - penalty.loc) * (theta - penalty.loc) <= 0)
+    return np.where(crossed, penalty.loc, guess)
 
 
 def solve_path(model: Model, strengths: Array) -> Array:
     """Theta by strength and target, each what `map_estimate` gives for that penalty. Strengths descend."""
-    gaussian, learns_noise = isinstance(model.likelihood, Gaussian), len(model.fixed) < len(model.noise)
-    if learns_noise and (has_other_priors(model) or not gaussian):
-        return np.array([joint_mode(model, np.full(model.predictor.width, own)).mode.theta for own in strengths])
+    gaussian = isinstance(model.likelihood, Gaussian)
+    if _learns_noise(model) or (gaussian and model.learned_sigma and has_other_priors(model)):
+        return np.array([mode.theta for mode in joint_modes(model, strengths)])
     if not gaussian:
         return np.array(list(newton_path(RowSums(model), strengths, model.fixed, 1e-5)))[:, None]
     penalties = Penalties(model)

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ..likelihoods.base import SIGMA
 from ..parameters import Correlation, Parameter
 from ..priors import LKJ
 from ..priors.correlation import correlation_matrix
@@ -79,8 +80,8 @@ class Grouped(Effects):
 
     def sd(self, parameters: Parameters) -> Array:
         """Of each column's coefficients, along the last axis."""
-        spread = np.atleast_2d(self.spread(parameters))[..., 0, :: len(self.by_level)]
-        return spread * np.ones(len(self.columns))
+        scale = np.asarray(parameters[self.scale_name] if self.learned else self.prior.scale) * self.unit
+        return scale * (parameters[SIGMA] if self.relative else 1.0) * np.ones(len(self.columns))
 
     def covariance(self, parameters: Parameters) -> Array:
         """Of one level's coefficients, or a stack of them."""
@@ -90,7 +91,9 @@ class Grouped(Effects):
 
     def effect_covariance(self, parameters: Parameters) -> Array:
         """In the user's units."""
-        return self.to_effects @ self.covariance(parameters) @ self.to_effects.T
+        cov, both_sides = self.covariance(parameters), np.kron(self.to_effects, self.to_effects)
+        # One product serves a whole stack.
+        return (cov.reshape(-1, len(both_sides)) @ both_sides.T).reshape(cov.shape)
 
     def log_density(self, theta: Array, parameters: Parameters) -> Array:
         if not self.correlated:
