@@ -135,8 +135,7 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
         raise ModelError(
             "coef leaves group effects and smooths open. Use prior_predictive() or posterior_predictive()."
         )
-    # A maximum closes the levels that are in no row, and given cutpoints leave room for all.
-    likelihood = replace(model.likelihood, closed=False) if isinstance(model.likelihood, Ordinal) else model.likelihood
+    likelihood = model.likelihood
     coef = _coefficients("coef", coef, model.terms, model.coef_columns)
     per_row = {name: parameters.pop(name, None) for name in ("offset", "weights", "trials")}
     block, index, complete = model.rows_or_new(new, per_row, "Simulating the training rows")
@@ -147,10 +146,13 @@ def simulate(model: Model, coef: Any, new: Any = None, *, seed: Seed = None, **p
             raise ModelError(f"To simulate, this model needs {name}=, the coefficients of {listing(terms)}.")
         own, coordinates = _coefficients(name, parameters.pop(name), terms, None), model.coordinates.further[name]  # type: ignore[union-attr]
         eta = np.vstack([eta, _user_predictor(model.encoder.further[name], coordinates, columns, own)])
-    if likelihood.holds_intercept:
+    if isinstance(likelihood, Ordinal):
+        # A maximum closes the levels that are in no row, and given cutpoints leave room for all.
+        likelihood = replace(likelihood, closed=False)
         cutpoints = _cutpoints(model, parameters.pop(CUTPOINTS, None))
-        # The likelihood knows them by their gaps, about a mean of zero.
-        eta, noise = eta - cutpoints.mean(), {GAPS: np.diff(cutpoints)}
+        # The likelihood knows only their gaps, and takes their place from eta.
+        noise = {GAPS: np.diff(cutpoints)}
+        eta = eta + likelihood.cutpoints(cutpoints[:1], noise)[0]
         for name in parameters:
             raise ModelError(f"To simulate, this model needs coef and cutpoints alone; check {name!r}.")
     else:

@@ -98,7 +98,7 @@ def poisson_mixture_bounds(
     def bounds(eta: Array, block: Block) -> Array:
         centre = np.ones(len(eta)) @ eta / len(eta)
         with np.errstate(all="ignore"):
-            sd = np.sqrt(np.abs(np.vecdot(eta, eta, axis=0) / len(eta) - centre**2))
+            sd = np.sqrt(np.abs(np.vecdot(eta.T, eta.T) / len(eta) - centre**2))
             # Wilson and Hilferty's cube root, from the squared coefficient of variation.
             spread = (np.exp(-centre) + dispersion) / 9
             guess = np.exp(centre) * (1 - spread + ndtri(level) * np.sqrt(spread)) ** 3
