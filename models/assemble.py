@@ -81,7 +81,7 @@ def measure(encoder: Encoder, rows: Rows, basis: Basis, likelihood: Likelihood) 
     if has_effects and not (rows.in_memory or isinstance(likelihood, Gaussian)):
         raise NoAnswerError(
             "On partitioned data, group effects and smooths need Gaussian noise, for which one pass gives all the "
-            f"cross-products. A {type(likelihood).__name__} likelihood would read the rows again for every value of "
+            f"cross-products. The {type(likelihood).__name__} likelihood would read the rows again for every value of "
             "the effects. Build the model from data.compute(), or from a sample of the groups."
         )
     moments, dropped = _moments(encoder, rows, basis, likelihood)

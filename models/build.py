@@ -63,7 +63,7 @@ def build(
         raise ModelError(
             "basis= and likelihood= take instances, such as bases.Polynomial(3) and likelihoods.Bernoulli()."
         )
-    family = type(likelihood).__name__
+    family = type(likelihood.family).__name__
     likelihood = extended(likelihood, supplied)
     labels, order = kind_of_labels(likelihood), options.get("order")
     if order is not None and (labels != "ordered" or isinstance(order, str | set) or not np.iterable(order)):
@@ -108,7 +108,7 @@ def build(
         raise ModelError(
             "A multivariate regression needs two or more responses, as in 'y1 + y2 ~ x'."
             if likelihood.multivariate
-            else f"A {family} likelihood takes one response. For several, use multivariate() or likelihood=MvNormal()."
+            else f"The {family} likelihood takes one response. For several, use multivariate() or likelihood=MvNormal()."
         )
     if labels == "ordered" and not encoder.reader.formula.intercept:
         raise ModelError("An ordinal model's cutpoints are its intercepts, and cannot be left out. Drop the 0 or -1.")

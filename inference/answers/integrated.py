@@ -11,6 +11,7 @@ from regzoo.models.types import Array
 from ..existence.collinearity import require_rank, without_priors
 from ..existence.effects import refuse_pure_levels, refuse_vanished_noise
 from ..existence.responses import explain_failure, refuse_boundary
+from ..existence.separation import refuse_separation
 from ..optimize.laplace import uses_quadrature
 from ..optimize.marginal_mode import marginal_mode
 from ..optimize.newton import NotConverged
@@ -19,6 +20,7 @@ from ..optimize.reweighted import reweighted_mode
 from ..results.effects import GROUP_CORR, GROUP_SD, group_values
 from ..results.estimate import Estimate
 
+_QUICK_PROGRAM = 50_000
 _LAPLACE = "The effects are integrated out by Laplace's approximation. sample() makes none."
 
 
@@ -44,6 +46,9 @@ def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
     plain = without_priors(model)
     require_rank(plain, plain.predictor.population, verdict)
     refuse_pure_levels(model, verdict)
+    if model.likelihood.classes and model.n * len(plain.predictor.population) < _QUICK_PROGRAM:
+        # Classes are often separated, and the search takes far longer to fail than this does to tell.
+        refuse_separation(plain, plain.predictor.population, verdict, with_gaps=True)
     try:
         found = marginal_mode(model, with_prior=False, reml=reml)
     except (NotConverged, np.linalg.LinAlgError) as error:

@@ -27,7 +27,7 @@ def obstacle(model: Model) -> str | None:
     """Why there is no closed form, if there is none."""
     likelihood = model.likelihood
     if not isinstance(likelihood, Gaussian):
-        return f"no prior is conjugate to a {type(likelihood).__name__} likelihood"
+        return f"no prior is conjugate to the {type(likelihood).__name__} likelihood"
     for term in model.predictor.terms:
         if not term.gaussian:
             return f"the {type(term.prior).__name__} prior is not conjugate to a Gaussian likelihood"

@@ -15,6 +15,8 @@ from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty, Solver
 
 _MOST_STEPS = 500
+# Long steps that gain nothing are on a plateau, where rounding errors can keep them going.
+_MOST_IDLE_STEPS = 30
 # Rows times columns squared, above which Z'WZ takes most of the time of a pass.
 _COSTLY_PASS = 2e7
 # Lengths of steps are the root mean square change in the linear predictor, in units of sigma if there is one.
@@ -69,8 +71,9 @@ class Newton:
         tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
         value, local = self._expand(theta, np.inf, 0.0)
         height, previous, previous_length, multiple = value - penalty(theta), 0 * theta, 0.0, 1.0
+        idle_steps = 0
         for count in range(_MOST_STEPS):
-            if not np.isfinite(height):
+            if not np.isfinite(height) or idle_steps > _MOST_IDLE_STEPS:
                 break
             self.solver.move_to(local, theta)
             aim = self.solver.solve(penalty)
@@ -94,6 +97,7 @@ class Newton:
                 if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
                     break
                 multiple = min(multiple / 2, 1.0)
+            idle_steps += length > _SAME_INFORMATION and reached - height < 1e-9
             theta, height, previous, previous_length = trial, reached, step, length
         failure = NotConverged(
             "Newton's method did not converge. Check for extreme values in the predictors or the offset, "

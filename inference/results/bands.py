@@ -14,6 +14,7 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
 from ..exact.mixture import Mixture
+from .rival_errors import rival_gaps, with_rivals
 from .sample import Sample
 
 # How many points stand for the Normal of a row's linear predictor. Counts need few, as their CDF is averaged exactly.
@@ -80,7 +81,7 @@ def drawn_bands(model: Model, sample: Sample, levels: tuple[float, float]) -> Ca
     bounds = model.likelihood.bounds(sample.parameters, len(sample.theta), levels)
 
     def bands(tile: Block) -> Array:
-        eta = sample.eta(model, tile)
+        eta = with_rivals(sample.eta(model, tile), rival_gaps(model, tile))
         means = model.likelihood.expected(eta, sample.parameters)
         return np.array([means.mean(axis=0), *tail_quantiles(means, levels), *bounds(eta, tile)])
 

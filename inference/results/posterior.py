@@ -30,6 +30,7 @@ from .effects import fresh_variance, group_parameters, internal_names
 from .fit import ByTerm, Fit, by_term, stacked, tails
 from .mean_band import near_normal_quantiles
 from .prior_draws import prior_groups
+from .recorded import as_recorded
 from .sample import Sample
 from .trees import labelled_draws, reported_draws, tree
 
@@ -128,7 +129,8 @@ class Posterior(Fit, Displayed):
         result["log_prior"] = labelled_draws(
             model, {name: own.reshape(shape) for name, own in log_priors(model, self._sample).items()}
         )
-        result["posterior_predictive"] = labelled_draws(model, {"y": self.draws(kind="response", seed=rng).to_numpy()})
+        replicates = as_recorded(model, self.draws(kind="response", seed=rng).to_numpy(), rng)
+        result["posterior_predictive"] = labelled_draws(model, {"y": replicates})
         if all(term.proper or term.name == INTERCEPT for term in model.predictor.terms):
             for name, group in prior_groups(model, min(len(self.flat_theta), 1000), rng).items():
                 result[name] = group

@@ -12,6 +12,7 @@ from regzoo.models.terms.term import INTERCEPT
 
 from ..optimize.initial import intercept_alone
 from .effects import group_parameters
+from .recorded import as_recorded
 from .sample import Sample
 from .trees import labelled_draws, reported_draws
 
@@ -42,7 +43,7 @@ def prior_groups(model: Model, count: int, rng: np.random.Generator) -> dict[str
     prior = {name: value[None] for name, value in prior.items()}
     labels = {f"{name}_term": list(table) for name, table in groups.items()}
     rows = model.rows_or_new(None, {}, "Simulating the response")[0]
-    replicated = {"y": Sample(theta, noise).at_rows(model, rows, "response", rng)[None]}
+    replicated = {"y": as_recorded(model, Sample(theta, noise).at_rows(model, rows, "response", rng), rng)[None]}
     return {
         "prior": labelled_draws(model, prior, labels, note=note),
         "prior_predictive": labelled_draws(model, replicated, note=note),

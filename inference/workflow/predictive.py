@@ -106,9 +106,7 @@ def prior_predictive(model: Model, draws: int | None = None, seed: Seed = None) 
             "The slopes have an improper prior, from which nothing can be drawn. "
             "Give them a proper one, such as prior=Normal(1, relative=True), or use ridge()."
         )
-    rng = generator(seed)
-    groups = prior_groups(model, _draw_count(model, draws, 1000), rng)
-    as_recorded(model, groups["prior_predictive"]["y"].data, rng)
+    groups = prior_groups(model, _draw_count(model, draws, 1000), generator(seed))
     result = tree(model, groups)
     result.attrs["note"] = groups["prior"].attrs["note"]
     return result

@@ -8,6 +8,7 @@ but one holds those.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
+from itertools import cycle
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..errors import NoAnswerError
 from ..parameters import Parameter
 from ..priors.base import PositivePrior, check_positive
 from ..types import Array, Parameters, Tensor
-from .quantiles import count_quantiles, even_levels, tail_quantiles
+from .quantiles import count_quantiles, even_levels, quantiles_with_noise, tail_quantiles
 from .tails import far_log_tail
 
 # The parameter that relative priors are measured in.
@@ -292,10 +293,13 @@ class Location(Likelihood):
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
         # Evenly spread noise has far less Monte Carlo error than random noise, and is the same for every row.
         noise = parameters[SIGMA] * self.noise_quantile(even_levels(draws)[:, None], parameters)
-        noise = noise[..., None] if self.multivariate else noise
+        by_target = [quantiles_with_noise(own, levels) for own in noise.T]
 
         def with_noise(eta: Array, block: Block) -> Array:
-            return tail_quantiles(eta + (noise if block.weights is None else noise / np.sqrt(block.weights)), levels)
+            if self.multivariate:
+                each = zip(cycle(by_target), np.swapaxes(eta, 0, 1))
+                return np.stack([quantiles(own, block.weights) for quantiles, own in each], axis=1)
+            return by_target[0](eta, block.weights)
 
         return with_noise
 

@@ -102,7 +102,10 @@ class Binary(Discrete):
         def of_rows(eta: Array, block: Block) -> Array:
             if block.trials is not None:
                 return of_counts(eta, block)
-            failure = 1 - self.mean(eta).mean(axis=0)
+            # The extreme draws settle all rows but those where they lie on either side of a level.
+            failure, least = 1 - self.mean(np.array([eta.min(axis=0), eta.max(axis=0)]))
+            unsure = np.any([(least < level) & (level <= failure) for level in levels], axis=0)
+            failure[unsure] = 1 - self.mean(eta[:, unsure]).mean(axis=0)
             return np.array([failure < level for level in levels], dtype=float)
 
         return of_rows

@@ -107,8 +107,8 @@ def test_class_probabilities_are_those_of_the_draws():
         predicted = fit.predict(D.head(4), prob=0.8)
         for label in labels:
             truth = np.exp(kind.log_density(D.head(4).assign(**{column: label}), *values))
-            assert_allclose(predicted["mean", str(label)], truth.mean(axis=0))
-            assert_allclose(predicted["mean_upper", str(label)], np.quantile(truth, 0.9, axis=0), rtol=2e-3)
+            assert_allclose(predicted["mean", str(label)], truth.mean(axis=0), atol=1e-12)
+            assert_allclose(predicted["mean_upper", str(label)], np.quantile(truth, 0.9, axis=0), rtol=2e-3, atol=1e-12)
         shares = [(fit.draws(D.head(4), "response", seed=0) == at).mean(("chain", "draw")) for at in range(len(labels))]
         assert_allclose(np.transpose(shares), predicted["mean"], atol=0.03)
 
