@@ -12,6 +12,7 @@ from .. import priors
 from ..data.block import Block
 from ..types import Array, Parameters, Tensor
 from .base import Bounds, Distribution, Likelihood
+from .link_scale import LOG_MEAN, LinkScale
 from .links import logistic
 from .quantiles import even_levels, share_quantiles, tail_quantiles
 from .stirling import log_poisson_at_its_mean, trigamma
@@ -30,6 +31,7 @@ class Gamma(Likelihood):
     dispersion: float | priors.PositivePrior = field(default_factory=lambda: priors.Gamma(1.0, 1.0))
 
     statement = "Gamma(mean=exp(eta), dispersion)"
+    link_scale = LOG_MEAN
     e_folds = 8.0, 30.0
 
     def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
@@ -107,6 +109,7 @@ class Beta(Likelihood):
     precision: float | priors.PositivePrior = field(default_factory=lambda: priors.HalfCauchy(10.0))
 
     statement = "Beta(mean=logistic(eta), precision)"
+    link_scale = LinkScale("logit of mean {}", "mean / (1 - mean)")
     information_varies = True
     orthogonal = False
     e_folds = 20.0, 13.0

@@ -17,6 +17,7 @@ from ..errors import NoAnswerError
 from ..parameters import Parameter
 from ..priors.base import PositivePrior, check_positive
 from ..types import Array, Parameters, Tensor
+from .link_scale import LinkScale
 from .quantiles import count_quantiles, even_levels, tail_quantiles
 from .tails import far_log_tail
 
@@ -47,6 +48,8 @@ class Likelihood(ABC):
 
     # The sampling statement of the printed model.
     statement: ClassVar[str]
+    # How plots and reports speak of the first predictor.
+    link_scale: ClassVar[LinkScale] = LinkScale("linear predictor")
     # Whether y is eta plus noise. Weights are then precisions, and otherwise frequencies.
     additive: ClassVar[bool] = False
     # Whether y is a whole number.
@@ -264,6 +267,7 @@ class Location(Likelihood):
     """y = eta + sigma * noise / sqrt(weight)."""
 
     additive = True
+    link_scale = LinkScale("{}")
 
     @abstractmethod
     def noise_quantile(self, level: Array, parameters: Parameters) -> Array:

@@ -11,6 +11,7 @@ from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
 from .base import Augmented, Bounds, Discrete, Distribution
+from .link_scale import LinkScale
 from .links import LINKS, Link, softplus
 from .polya_gamma import draw_polya_gamma
 
@@ -114,6 +115,7 @@ class Probit(Binary):
     """y ~ Bernoulli(Phi(eta)), where Phi is the Normal's CDF; or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(Phi(eta))"
+    link_scale = LinkScale("probit")
     noise = LINKS["probit"]
 
 
@@ -122,6 +124,7 @@ class CLogLog(Binary):
     """y ~ Bernoulli(1 - exp(-exp(eta))), so that eta is the log of a hazard; or Binomial with `trials=`."""
 
     statement = "Bernoulli(1 - exp(-exp(eta)))"
+    link_scale = LinkScale("log hazard", "the hazard, -log(1 - probability),")
     noise = LINKS["cloglog"]
 
 
@@ -130,6 +133,7 @@ class Bernoulli(Binary, Augmented):
     """y ~ Bernoulli(logistic(eta)), or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(logistic(eta))"
+    link_scale = LinkScale("log odds", "the odds")
     noise = LINKS["logit"]
     precision_kernel = staticmethod(draw_polya_gamma)
 

@@ -11,6 +11,7 @@ from ..data.block import Block
 from ..priors import PositivePrior
 from ..types import Array, Parameters, Tensor
 from .base import Bounds, Distribution, Likelihood, Margin
+from .link_scale import LinkScale
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Categorical(Classes):
     """y ~ Categorical(softmax(eta)). Its predictors are the log odds of each other class against the first."""
 
     statement = "Categorical(softmax(eta))"
+    link_scale = LinkScale("log odds", "those odds")
     stacked = True
 
     def _indicators(self, block: Block) -> Array:

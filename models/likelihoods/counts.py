@@ -11,6 +11,7 @@ from ..data.block import Block
 from ..priors import Gamma, PositivePrior
 from ..types import Array, Parameters, Tensor
 from .base import Discrete, Distribution
+from .link_scale import LOG_MEAN
 from .stirling import log_poisson, log_poisson_at_its_mean
 
 # NumPy cannot draw from a Poisson with a larger mean, which a vague prior can ask for.
@@ -20,6 +21,8 @@ _LARGE_COUNT = 1e4
 
 
 class _LogLinear(Discrete):
+    link_scale = LOG_MEAN
+
     def mean(self, eta: Any) -> Any:
         return np.exp(eta)
 

@@ -10,7 +10,7 @@ from ..priors import PositivePrior
 from ..types import Array
 from .base import Likelihood
 
-_INHERITED = "statement", "additive", "discrete", "information_varies", "stacked", "further", "e_folds"
+_INHERITED = "statement", "link_scale", "additive", "discrete", "information_varies", "stacked", "further", "e_folds"
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from ..data.block import Block
 from ..types import Array, Parameters, Tensor
 from .base import Bounds, Distribution, Margin
 from .extended import Extended
+from .link_scale import LinkScale
 from .links import logistic, softplus
 from .quantiles import count_quantiles
 
@@ -21,6 +22,7 @@ class ExtraZeros(Extended):
     """A second predictor gives the log odds that a row is zero whatever its count would have been."""
 
     further = (ZERO,)
+    link_scale = LinkScale("log mean {} without extra zeros", "that mean")
     stacked = True
 
     def __post_init__(self) -> None:

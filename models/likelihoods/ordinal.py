@@ -14,11 +14,17 @@ from ..priors import Gamma, PositivePrior
 from ..types import Array, Parameters, Tensor
 from .base import Distribution, Margin
 from .classes import Classes
+from .link_scale import LinkScale
 from .links import LINKS, Link, require_link
 
 GAPS = "gaps"
 # Stands for an infinite cutpoint. Every link's density is zero there, and its products are finite.
 _FAR = 1e30
+_LINK_SCALES = {
+    "logit": LinkScale("log odds of higher {}", "the odds of being above any one level"),
+    "probit": LinkScale("probit of higher {}"),
+    "cloglog": LinkScale("minus log hazard of {}"),
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Ordinal(Classes):
         object.__setattr__(
             self, "statement", f"Ordered({LINKS[require_link(self.link_name)].function}(cutpoints - eta))"
         )
+        object.__setattr__(self, "link_scale", _LINK_SCALES[self.link_name])
         super().__post_init__()
 
     @property
