@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from regzoo.inference.results.fit import Fit
 from regzoo.inference.workflow.comparison import ANSWERS
-from regzoo.models.data.block import Block
 from regzoo.models.errors import ModelError
 from regzoo.models.formula.parsing import columns_of
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .holding import held_note, holding_others, response_name, share, typical_extras
-from .inputs import Result, answers_of, fit_of, kind_of, linear_predictor, positions, target_at
+from .holding import held_note, holding_others, probability_name, response_name, typical_extras
+from .inputs import Result, answers_of, class_at, fit_of, fitted, kind_of, positions, target_at
+from .moved import binned_shares, moved_response
 from .names import distinct, plain
 from .style import (
     COLORS,
@@ -28,10 +27,10 @@ from .style import (
     legend,
     name_levels,
     panel,
-    points,
+    responses,
     spread_out,
 )
-from .variables import by_influence, encoded, is_label, raw_predictors
+from .variables import all_groups, by_influence, encoded, is_label, raw_predictors
 
 MOST_LINES = 200
 
@@ -48,9 +47,9 @@ def fit(
 ) -> Axes:
     """The fitted curve, with a band for the mean and a band for a new observation.
 
-    A logistic model gives the probability, with the first band only, which a lasso's MAP lacks. Other
-    predictors are held at their median or commonest level, and the points are moved to where the fit would put them
-    at those values.
+    A logistic model gives the probability, and a model of classes that of each class, with the first band only,
+    which a lasso's MAP lacks. Other predictors are held at their median or commonest level, and the points are moved
+    to where the fit would put them at those values.
 
     Args:
         result: Any result. A comparison adds the curves of the MLE and the MAP.
@@ -60,11 +59,13 @@ def fit(
         data: The table that the model was built from. A fit that was loaded or pickled needs it for a column that
             it keeps only as a spline or the like.
         prob: The probability of each band.
-        target: Which of several targets; by default the first.
+        target: Which of several targets, by default the first; or of the classes, by default all, or with `by`
+            the last.
         ax: Where to draw.
     """
     best = fit_of(result)
-    model, kind, at = best.model, kind_of(best), target_at(best.model, target)
+    model, kind, classes = best.model, kind_of(best), best.model.likelihood.classes
+    at = 0 if classes else target_at(model, target)
     rows, sampled = drawn_rows(model.n)
     block, frame = model.rows.loaded("This plot").block[rows], raw_predictors(model, rows, data)
     if frame.columns.empty:
@@ -76,7 +77,7 @@ def fit(
     x = candidates[0] if x is None else x
     varied = [x] if by is None else [x, by]
     positions("predictor", varied, list(frame.columns))
-    grouping = {name for group in model.encoder.groups for name in columns_of(group.grouping.by)}
+    grouping = {name for group in all_groups(model) for name in columns_of(group.grouping.by)}
     effects = any(name in grouping and is_label(frame[name]) for name in varied)
 
     column, extras = frame[x], typical_extras(model, block)
@@ -88,31 +89,45 @@ def fit(
     grid = holding_others(model, frame, mesh if by is None else mesh | {by: lines.repeat(len(values))})
     table = best.predict(grid, prob, effects=effects, **extras)
     table = table.xs(model.targets[at], axis=1, level=1) if model.likelihood.multivariate else table
+    if by is not None and is_label(frame[by]) and not is_label(column):
+        table = _among_own_rows(table, values, column, line_of_row)
     offset = extras.get("offset", 0.0)
     at_typical = encoded(model, holding_others(model, frame, {x: column.array} | own_line), offset, effects)
-    y = _moved_response(best, block, at_typical, at)
+    y, up = moved_response(best, block, at_typical, at), response_name(model, at)
 
     ax = panel(ax)
-    if by is None:
+    if classes:
+        chosen = list(range(len(classes))) if target is None and by is None else [class_at(model, target)]
+        table = pd.concat([table.xs(classes[own], axis=1, level=1) for own in chosen])
+        if by is None:
+            lines = pd.Categorical([classes[own] for own in chosen])
+        shares = binned_shares(column, y[chosen], block.weights, line_of_row)
+        bands = _several_lines(ax, values, table, lines, prob)
+        if len(lines) <= len(SERIES):
+            _points_by_line(ax, *shares, len(lines))
+            bands += " Points are the shares that were seen, in bins of rows."
+        up = up if len(chosen) > 1 else probability_name(model, classes[chosen[0]])
+    elif by is None:
         modes = {name: mode for name, mode in answers_of(result).items() if name in ("mle", "map") and name != kind}
         complete = grid.dropna()
         designed = encoded(model, complete, offset, effects)
         curves = {
-            name: pd.Series(model.likelihood.mean(linear_predictor(mode, designed, at)), complete.index).reindex(
-                grid.index
-            )
+            name: pd.Series(fitted(mode, designed, at), complete.index).reindex(grid.index)
             for name, mode in reversed(modes.items())
         }
-        points(ax, spread_out(column) if is_label(column) else column, y, zorder=2)
+        responses(ax, spread_out(column) if is_label(column) else column, y, block.censoring, zorder=2)
         _one_line(ax, model, kind, values, table, curves, prob)
         bands = ""
     else:
-        bands = _several_lines(ax, column, y, values, table, lines, line_of_row, prob)
+        _points_by_line(ax, column, y, line_of_row, len(lines), block.censoring)
+        bands = _several_lines(ax, values, table, lines, prob)
+    if block.censoring is not None:
+        bands += " The fit is of the response before censoring. A triangle is a bound, and points toward the value."
     if is_label(column):
         name_levels(ax, values)
     note = f"{bands} {_held(model, frame, varied, effects, extras)} {sampled}"
-    label(ax, plain(x, 60), response_name(model, at), note=" ".join(note.split()))
-    legend(ax, loc="best", title=None if by is None else plain(by))
+    label(ax, plain(x, 60), up, note=" ".join(note.split()))
+    legend(ax, loc="best", title=plain(by or model.targets[0]) if by or classes else None)
     return ax
 
 
@@ -157,39 +172,45 @@ def _one_line(
         ax.plot(across, curve, color=COLORS[name], lw=2 if name == kind else 1.4, label=ANSWERS[name], **shape)
 
 
-def _several_lines(
-    ax: Axes, column: pd.Series, y: Array, values: Any, table: pd.DataFrame, lines: Any, line_of_row: Array, prob: float
-) -> str:
+def _among_own_rows(table: pd.DataFrame, values: Array, column: pd.Series, line_of_row: Array) -> pd.DataFrame:
+    """With gaps where a group's line has left its rows."""
+    ends, step = column.groupby(line_of_row).agg(["min", "max"]).to_numpy(), values[1] - values[0]
+    low, high = ends[:, [0]], ends[:, [1]]
+    inside = (low == high) | ((values > low - step) & (values < high + step))
+    return table.where(pd.Series(inside.ravel(), table.index), axis=0)
+
+
+def _side_by_side(count: int) -> tuple[float, Array]:
+    """At each level, the width of a line's bar and the shift of each. Many lines share one place."""
+    width = 0.7 / count if count <= len(SERIES) else 0.0
+    return width, width * (np.arange(count) - (count - 1) / 2)
+
+
+def _points_by_line(
+    ax: Axes, column: pd.Series, y: Array, line_of_point: Array, count: int, censoring: Array | None = None
+) -> None:
+    width, shifts = _side_by_side(count)
+    places = spread_out(column, 0.35 * width or 0.2) + shifts[line_of_point] if is_label(column) else column
+    responses(ax, places, y, censoring, np.resize(SERIES, count)[line_of_point], zorder=2)
+
+
+def _several_lines(ax: Axes, values: Any, table: pd.DataFrame, lines: Any, prob: float) -> str:
     """Returns a sentence on what is drawn."""
-    levels, named = is_label(column), len(lines) <= len(SERIES)
-    width = 0.7 / len(lines) if levels and named else 0.0
-    shifts = width * (np.arange(len(lines)) - (len(lines) - 1) / 2)
-    colors = np.resize(SERIES, len(lines))
-    places = spread_out(column, 0.35 * width or 0.2) + shifts[line_of_row] if levels else column
-    points(ax, places, y, color=colors[line_of_row], zorder=2)
+    levels, named = isinstance(values, pd.Index), len(lines) <= len(SERIES)
+    (width, shifts), colors = _side_by_side(len(lines)), np.resize(SERIES, len(lines))
     names = distinct(f"{line:.6g}" if isinstance(line, float) else line for line in lines)
     for at, name in enumerate(names):
         own = table.iloc[at * len(values) : (at + 1) * len(values)]
         across = np.arange(len(values)) + shifts[at] if levels else values
-        if not levels and lines.dtype == "category" and np.ptp(seen := column[line_of_row == at].to_numpy()):
-            # A group's line stays among its own rows.
-            step = values[1] - values[0]
-            own = own.where(pd.Series((values > seen.min() - step) & (values < seen.max() + step), own.index), axis=0)
         if named:
-            _band(ax, across, own["mean_lower"], own["mean_upper"], width, color=colors[at], alpha=0.22)
+            bar = width if levels else None
+            _band(ax, across, own["mean_lower"], own["mean_upper"], bar, color=colors[at], alpha=0.22)
         # The space keeps Matplotlib from hiding a label that starts with an underscore.
         look: Look = {"lw": 2, "label": f" {name}"} if named else {"lw": 0.9, "alpha": 0.8}
         ax.plot(across, own["mean"], "o-" if levels else "-", color=colors[at], ms=4, gid=name, **look)
-    return f"Bands are {100 * prob:g}% intervals for the mean." if named else f"A line for each of {len(lines)} levels."
-
-
-def _moved_response(best: Fit, block: Block, at_typical: Block, target: int) -> Array:
-    """Partial residuals: each response, less what the other predictors and the offset add to it."""
-    if best.model.likelihood.binary:
-        return share(block)
-    likelihood, y = best.model.likelihood, block.y[:, target]
-    there, here = (likelihood.mean(linear_predictor(best, rows, target)) for rows in (at_typical, block))
-    return y + there - here if likelihood.additive else y * there / here
+    if not named:
+        return f"A line for each of {len(lines)} levels."
+    return "" if table["mean_lower"].isna().all() else f"Bands are {100 * prob:g}% intervals for the mean."
 
 
 def _held(model: Model, frame: pd.DataFrame, varied: list[str], effects: bool, extras: dict[str, float]) -> str:

@@ -1,5 +1,6 @@
 """Standardized slopes, a row each."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from matplotlib.figure import Figure
 from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.results.fit import Fit
 from regzoo.inference.workflow.comparison import ANSWERS
+from regzoo.models.beside import CUTPOINTS, beside_coef
 from regzoo.models.errors import ModelError
 from regzoo.models.limits import whole_number
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .inputs import Result, fit_of, kind_of, link_scale, target_at, with_bounds
+from .inputs import Result, fit_of, kind_of
+from .names import plain
+from .predictors import LinearPredictor, linear_predictors
 from .style import (
     COLORS,
     FAINT,
@@ -46,58 +50,89 @@ def weights(
         result: Any result.
         top: How many to draw at most.
         prob: The probability of each interval.
-        target: Which of several targets; by default the first.
+        target: Which of several targets, by default the first; or of the classes, by default all; or "sigma" or
+            "zero" for the slopes of that formula.
         ax: Where to draw.
     """
     fit = fit_of(result)
-    model, kind, at = fit.model, kind_of(fit), target_at(fit.model, target)
-    centre, lower, upper = _standardized(fit, prob)[:, at]
-    slopes = np.arange(int(model.intercept), len(model.terms))
-    if not len(slopes):
+    kind, predictors = kind_of(fit), linear_predictors(fit.model, target)
+    first = predictors[0]
+    predictors = predictors if first.is_class else [first]
+    if not len(first.slopes):
         raise ModelError(_NO_SLOPES)
-    shown = slopes[np.argsort(-np.abs(centre[slopes]), kind="stable")][: whole_number("top", top)]
+    centre, lower, upper = np.hstack([_standardized(fit, own, prob)[:, first.slopes] for own in predictors])
+    names, units = list(first.terms[first.slopes]), _units(first)
+    if len(predictors) > 1:
+        names = [f"{term}[{own.name}]" for own in predictors for term in names]
+        units = f"log odds against {plain(fit.model.likelihood.classes[0], 20)} per sd of the term"
+    shown = np.argsort(-np.abs(centre), kind="stable")[: whole_number("top", top)]
     ax, rows = panel(ax, 6.8, 1.5 + 0.24 * len(shown)), np.arange(len(shown))
     ax.barh(rows, centre[shown], 0.7, color=COLORS[kind], alpha=0.6)
     ax.hlines(rows, lower[shown], upper[shown], color=INK, lw=1.1)
-    _name_rows(ax, model, shown, len(shown))
+    _name_rows(ax, names, shown, len(shown))
     lines = _NO_INTERVALS if np.isnan(lower).all() else f"Lines are {100 * prob:g}% intervals."
-    if model.encoder.splines:
+    if first.encoder.splines:
         lines += " Of a smooth, this shows only the straight part."
-    note = f"{lines} {_omitted(len(shown), len(slopes))}"
-    label(ax, _units(model, at), title=f"{ANSWERS[kind]} weights", note=note)
+    label(ax, units, title=f"{ANSWERS[kind]} weights", note=f"{lines} {_omitted(len(shown), len(names))}")
     return ax
 
 
-def forest(model: Model, answers: dict[str, Any], slopes: list[int], targets: list[int], ax: Axes | None) -> Figure:
+def forest(answers: dict[str, Any], slopes: dict[LinearPredictor, Array], cutpoints: bool, ax: Axes | None) -> Figure:
+    """`slopes` holds positions among each predictor's terms. The cutpoints get a panel of their own."""
     if not slopes:
         raise ModelError(_NO_SLOPES)
-    values = {kind: _standardized(fit, 0.89) for kind, fit in answers.items()}
-    centres = list(values.values())[-1][0][targets][:, slopes]
-    size = np.abs(centres / np.where(model.response_sd > 0, model.response_sd, 1)[targets, None]).max(axis=0)
-    whole = ax is None and len(targets) == 1
-    shown = np.array(slopes)[np.sort(np.argsort(-size)[: MOST_ROWS if whole else ROWS_PER_PANEL])]
-    runs = np.array_split(shown, 1 if is_narrow() else -(-len(shown) // ROWS_PER_PANEL))
-    jobs = [(target, run) for target in targets for run in runs]
-    height = 0.7 + (0.19 if len(runs[0]) > 20 else 0.3) * len(runs[0])
-    width = (3.7 if len(jobs) > 1 else 6.0) + 0.07 * max(min(len(name), 32) for name in model.terms[shown])
-    axes = panels(len(jobs), 3, width, height) if ax is None else [panel(ax)]
-    for own, (target, run) in zip(axes, jobs, strict=True):
-        for kind, numbers in reversed(values.items()):
-            _draw_answer(own, kind, numbers[:, target][:, run], alone=len(values) == 1)
-        _name_rows(own, model, run, len(runs[0]))
-        label(own, _units(model, target, 20))
+    values = {own: {kind: _standardized(fit, own, 0.89) for kind, fit in answers.items()} for own in slopes}
+    whole = ax is None and len(slopes) == 1
+    shown = _largest(slopes, values, MOST_ROWS if whole else ROWS_PER_PANEL)
+    jobs = [
+        (own, run)
+        for own, rows in shown.items()
+        for run in np.array_split(rows, 1 if is_narrow() else -(-len(rows) // ROWS_PER_PANEL))
+    ]
+    first, room = jobs[0][0], max(len(run) for _, run in jobs)
+    room = max(room, len(first.model.likelihood.classes) - 1) if cutpoints else room
+    count, longest = len(jobs) + cutpoints, max(min(len(name), 32) for own, run in jobs for name in own.terms[run])
+    height = 0.7 + (0.19 if room > 20 else 0.3) * room
+    axes = panels(count, 3, (3.7 if count > 1 else 6.0) + 0.07 * longest, height) if ax is None else [panel(ax)]
+    for own, (predictor, run) in zip(axes, jobs, strict=False):
+        for kind, numbers in reversed(values[predictor].items()):
+            _draw_answer(own, kind, numbers[:, run], alone=len(answers) == 1)
+        _name_rows(own, predictor.terms, run, room)
+        label(own, _units(predictor, 20, "\n" if count > 1 and not predictor.model.likelihood.additive else " "))
         if whole and own is not axes[0]:
             own.sharex(axes[0])
+    if cutpoints:
+        _draw_cutpoints(axes[-1], first.model, answers, room)
     axes[0].autoscale(axis="x")
-    bare = all(np.isnan(numbers[1]).all() for numbers in values.values())
+    bare = all(np.isnan(numbers[1]).all() for numbers in values[first].values())
     lines = f"Standardized slopes. {_NO_INTERVALS}" if bare else "Standardized slopes, with 89% intervals."
-    note = f"{lines} {_omitted(len(shown), len(slopes))}"
+    note = f"{lines} {_omitted(len(shown[first]), len(slopes[first]))}"
     if ax is None:
         caption(figure_of(axes[0]), note)
     else:
-        label(ax, _units(model, targets[0]), note=note)
+        label(ax, _units(first), note=note)
     legend(figure_of(axes[0]) if ax is None else ax)
     return figure_of(axes[0])
+
+
+def _largest(
+    slopes: dict[LinearPredictor, Array], values: dict[LinearPredictor, dict[str, Array]], most: int
+) -> dict[LinearPredictor, Array]:
+    """By the fullest answer. Targets and classes show the same terms."""
+    sizes: dict[str, Array] = {}
+    for own, rows in slopes.items():
+        size = np.abs(list(values[own].values())[-1][0, rows]) / (own.model.response_sd[own.target] or 1.0)
+        sizes[own.further] = np.maximum(size, sizes.get(own.further, 0.0))
+    return {own: rows[np.sort(np.argsort(-sizes[own.further])[:most])] for own, rows in slopes.items()}
+
+
+def _draw_cutpoints(ax: Axes, model: Model, answers: dict[str, Any], room: int) -> None:
+    cutpoints = beside_coef(model)[CUTPOINTS]
+    for kind, fit in reversed(answers.items()):
+        numbers = fit.summary().loc[cutpoints.rows, ["mean", "lower", "upper"]].to_numpy().T
+        _draw_answer(ax, kind, np.where(np.isfinite(numbers), numbers, np.nan), alone=len(answers) == 1)
+    name_rows(ax, tick_names(cutpoints.labels), room)
+    label(ax, "cutpoint, where all terms are zero")
 
 
 def _draw_answer(ax: Axes, kind: str, numbers: Array, alone: bool) -> None:
@@ -111,23 +146,24 @@ def _draw_answer(ax: Axes, kind: str, numbers: Array, alone: bool) -> None:
     ax.plot(centre, rows, MARKERS[kind], color=color, mfc=face, ms=size, label=ANSWERS[kind])
 
 
-def _standardized(fit: Fit, prob: float) -> Array:
-    """The centre, lower and upper bounds, each as target by term."""
-    values = with_bounds(fit, fit.model.coordinates.to_weights, prob)
+def _standardized(fit: Fit, predictor: LinearPredictor, prob: float) -> Array:
+    """The centre, lower and upper bound of each term."""
+    values = predictor.with_bounds(fit, predictor.coordinates.to_weights, prob)
     if isinstance(fit, Estimate):
         # A coefficient that the penalty holds at zero has no interval.
-        values[1:] = np.where(fit.pinned, np.nan, values[1:])
+        free = np.isfinite(fit.mode.curvature[predictor.target]).astype(float)
+        values[1:] = np.where(predictor.of_theta(predictor.coordinates.to_coef).squared(free) == 0, np.nan, values[1:])
     return values
 
 
-def _name_rows(ax: Axes, model: Model, shown: Array, room: int) -> None:
-    names = tick_names(model.terms)
+def _name_rows(ax: Axes, terms: Iterable[str], shown: Array, room: int) -> None:
+    names = tick_names(terms)
     name_rows(ax, [names[at] for at in shown], room)
     ax.axvline(0, color=FAINT, lw=1, zorder=1)
 
 
-def _units(model: Model, target: int, most: int = 32) -> str:
-    return f"{link_scale(model, target, most)} per sd of the term"
+def _units(predictor: LinearPredictor, most: int = 32, gap: str = " ") -> str:
+    return f"{predictor.axis_label(most)}{gap}per sd of the term"
 
 
 def _omitted(shown: int, count: int) -> str:

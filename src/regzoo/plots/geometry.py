@@ -8,6 +8,7 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 
 from regzoo.inference.answers.estimates import map_estimate, mle
+from regzoo.inference.results.effects import internal_names
 from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import ModelError, NoAnswerError, SeparationError
@@ -108,6 +109,11 @@ def _plane(
             "Contours hold all other coefficients at the MAP, which integrates group effects and smooths out. "
             "Use coefficients(), effects() or smooth()."
         )
+    if model.likelihood.classes and model.likelihood.stacked:
+        raise ModelError(
+            "With classes, the prior is on a coefficient for every class and the data see only their differences, "
+            "so no plane shows both. Use coefficients()."
+        )
     labels = {f"z({name})": name for name in model.coordinates.names}
     names = terms if terms is None or isinstance(terms, str) else [labels.get(name, name) for name in terms]
     pair = None if names is None else positions("coefficient", names, model.coordinates.names)
@@ -128,8 +134,12 @@ def _telling_pair(estimate: Estimate, target: int) -> list[int]:
     model, theta = estimate.model, estimate.mode.theta[target]
     if model.size == 2:
         return [0, 1]
-    largest = [int(at) for at in np.argsort(-np.abs(theta), kind="stable") if at >= model.intercept]
-    zeros = [at for at in largest[1:] if theta[at] == 0]
+    # The first predictor's slopes come first, since the others are in other units.
+    rank = np.zeros(model.size)
+    for term in model.predictor.terms:
+        rank[term.index] = 2 if term.is_intercept else bool(term.predictor)
+    largest = np.lexsort((-np.abs(theta), rank)).tolist()
+    zeros = [at for at in largest[1:] if theta[at] == 0 and rank[at] < 2]
     # Of the zeros, the one that the data favour most shows the corner best.
     slope = np.abs(model.least_squares.slope(estimate.mode.theta)[target])
     return [largest[0], max(zeros, key=lambda at: slope[at]) if zeros else largest[1]]
@@ -187,7 +197,9 @@ def _note(plane: Plane) -> str:
     if model.likelihood.multivariate:
         held.append("the noise covariance")
     else:
-        held += [f"{name} = {value:.3g}" for name, value in plane.parameters.items()]
+        internal = internal_names(model)
+        held += [f"{name} = {value:.3g}" for name, value in plane.parameters.items() if name not in internal]
+        held += ["the cutpoints"] if model.likelihood.holds_intercept else []
     held += [f"penalty = {plane.estimate.penalty:.4g}"] if plane.penalised else []
     axes = f"Coefficients of {model.coordinates.axes.meaning}."
     if model.intercept and 0 in plane.pair and (model.predictor.first.centre != model.predictor.first.origin).any():

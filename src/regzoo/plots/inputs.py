@@ -18,8 +18,6 @@ from regzoo.models.errors import ModelError, require, suggestion
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
-from .names import plain
-
 type Result = Fit | Comparison | Path
 
 
@@ -78,15 +76,30 @@ def target_at(model: Model, target: str | None) -> int:
     return 0 if target is None else positions("target", target, model.targets)[0]
 
 
+def class_at(model: Model, target: str | None) -> int:
+    """By default the last, as a binary model gives the second."""
+    classes = model.likelihood.classes
+    return len(classes) - 1 if target is None else positions("class", str(target), classes)[0]
+
+
 def linear_predictor(fit: Fit, block: Block, target: int = 0) -> Array:
-    """At the estimate or the posterior mean, offset included."""
+    """At the estimate or the posterior mean, offset included. Stacked predictors come together."""
     eta = fit.model.predictor.eta(fit.model.coordinates.designed(block), fit.theta_centre)
-    return np.atleast_2d(eta)[target]
+    return eta[target] if fit.model.likelihood.multivariate else eta
 
 
 def noise_parameters(fit: Fit) -> Parameters:
     """The likelihood's, at the estimate or the posterior mean."""
+    if isinstance(fit, Estimate):
+        return fit.model.fixed | fit.mode.parameters
+    if isinstance(fit, Posterior):
+        return fit.model.fixed | {name: draws.mean(axis=(0, 1)) for name, draws in fit.parameters.items()}
     return fit.model.fixed | {name: np.mean(value) for name, value in getattr(fit, "parameters", {}).items()}
+
+
+def fitted(fit: Fit, block: Block, target: int = 0) -> Array:
+    """The expected response at that point; for classes, the probabilities by class and row."""
+    return fit.model.likelihood.expected(linear_predictor(fit, block, target), noise_parameters(fit))
 
 
 def with_bounds(fit: Fit, linear: LinearMap, prob: float) -> Array:
@@ -98,11 +111,3 @@ def with_bounds(fit: Fit, linear: LinearMap, prob: float) -> Array:
         mixture = (fit if isinstance(fit, Estimate) else conjugate(fit.model)).marginals(linear)
         bounds = np.array([mixture.quantile(level) for level in levels])
     return np.array([centre, *bounds.reshape(2, *centre.shape)])
-
-
-def link_scale(model: Model, target: int = 0, most: int = 32) -> str:
-    """What the linear predictor is in."""
-    likelihood, name = model.likelihood, plain(model.targets[target], most)
-    if likelihood.binary:
-        return "log odds"
-    return name if likelihood.additive else f"log mean {name}"

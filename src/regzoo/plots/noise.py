@@ -17,7 +17,19 @@ from regzoo.models.errors import ModelError
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .inputs import Result, fit_of, kind_of, linear_predictor, model_of, noise_parameters, positions, target_at
+from .holding import observations, probability_name
+from .inputs import (
+    Result,
+    class_at,
+    fit_of,
+    fitted,
+    kind_of,
+    linear_predictor,
+    model_of,
+    noise_parameters,
+    positions,
+    target_at,
+)
 from .names import distinct, plain
 from .style import (
     COLORS,
@@ -33,6 +45,7 @@ from .style import (
     panel,
     panels,
     points,
+    responses,
     spread_out,
 )
 from .variables import is_label, raw_column
@@ -43,44 +56,59 @@ def residuals(
 ) -> Axes:
     """Residuals against fitted values or a column, with their mean in bins of equally many rows.
 
-    A response that is not its mean plus noise gets quantile residuals, which are standard Normal if the model
-    is right. A weighted row's residual is multiplied by the root of its precision.
+    A response that is not its mean plus noise of one size gets quantile residuals, which are standard Normal if the
+    model is right. So does a censored one. A weighted row's residual is multiplied by the root of its precision.
 
     Args:
         result: Any result. A posterior is taken at its mean.
         x: A column of the data, which need not be in the model.
         data: As in `fit`.
-        target: Which of several targets; by default the first.
+        target: Which of several targets, by default the first; or of the classes, as in the outcome "this class or
+            another". Classes with no order need one, by default the last.
         ax: Where to draw.
     """
     fit = fit_of(result)
-    model, likelihood, at = fit.model, fit.model.likelihood, target_at(fit.model, target)
-    block, (rows, note) = model.rows.loaded("A plot of residuals").block, drawn_rows(model.n)
-    eta = linear_predictor(fit, block, at)
-    fitted = likelihood.mean(eta)
-    if not likelihood.additive:
-        left, name = _quantile_residuals(fit, block, eta), "quantile residual"
-        note = f"Quantile residuals, randomised for counts, are standard Normal if the model is right. {note}"
-    elif block.weights is None:
-        left, name = block.y[:, at] - eta, "residual"
+    model, likelihood = fit.model, fit.model.likelihood
+    block, observed = model.rows.loaded("A plot of residuals").block, observations(model)
+    block, (rows, note) = likelihood.singly(block[observed]), drawn_rows(len(observed))
+    at = 0 if likelihood.classes else target_at(model, target)
+    levels: tuple[Array, Array] | None
+    if likelihood.classes and (likelihood.stacked or target is not None):
+        chosen = class_at(model, target)
+        centre, what = fitted(fit, block)[chosen], probability_name(model, likelihood.classes[chosen])
+        is_chosen = block.response == chosen
+        levels = np.where(is_chosen, 1 - centre, 0.0), np.where(is_chosen, 1.0, 1 - centre)
     else:
-        left, name = (block.y[:, at] - eta) * np.sqrt(block.weights), "weighted residual"
+        centre, what = fitted(fit, block, at), "probability" if likelihood.binary else plain(model.targets[at], 50)
+        if likelihood.classes:
+            centre, what = np.arange(1, len(centre) + 1) @ centre, f"mean rank of {what}"
+        is_plain = likelihood.additive and not likelihood.further and block.censoring is None
+        levels = None if is_plain else _levels_around(fit, block)
+    if levels is not None:
+        left, name = _quantile_residuals(*levels), "quantile residual"
+        random = ", randomised for a discrete response," if likelihood.discrete else ""
+        beyond = "" if block.censoring is None else " A censored row's is drawn at random beyond its bound."
+        note = f"Quantile residuals{random} are standard Normal if the model is right.{beyond} {note}"
+    elif block.weights is None:
+        left, name = block.y[:, at] - centre, "residual"
+    else:
+        left, name = (block.y[:, at] - centre) * np.sqrt(block.weights), "weighted residual"
 
-    column = pd.Series(fitted) if x is None else raw_column(model, x, data)
+    column = pd.Series(centre) if x is None else raw_column(model, x, data).iloc[observed]
     known, ax = column.notna().to_numpy(), panel(ax)
     rows = rows[known[rows]]
+    censoring = None if block.censoring is None else block.censoring[rows]
     look: Look = {"color": COLORS[kind_of(fit)], "lw": 1.8, "ms": 4}
     ax.axhline(0, color=MUTED, lw=0.8)
     if is_label(column):
-        points(ax, spread_out(column.iloc[rows]), left[rows])
+        responses(ax, spread_out(column.iloc[rows]), left[rows], censoring)
         means = pd.Series(left).groupby(column.array, observed=False).mean()
         ax.plot(means.to_numpy(), "o", **look, label="Mean at each level")
         name_levels(ax, column.cat.categories)
     else:
-        points(ax, column.to_numpy()[rows], left[rows])
+        responses(ax, column.to_numpy()[rows], left[rows], censoring)
         if known.sum() >= 40:
             ax.plot(*_binned_means(column.to_numpy()[known], left[known]), "o-", **look, label="Mean in each bin")
-    what = "probability" if likelihood.binary else plain(model.targets[at], 50)
     label(ax, f"fitted {what}" if x is None else plain(x, 60), name, note=note)
     legend(ax, loc="upper right")
     return ax
@@ -93,14 +121,21 @@ def _binned_means(across: Array, up: Array) -> list[Array]:
     return [np.bincount(bins, values) / np.bincount(bins) for values in (across, up)]
 
 
-def _quantile_residuals(fit: Fit, block: Block, eta: Array) -> Array:
+def _levels_around(fit: Fit, block: Block) -> tuple[Array, Array]:
+    """The fitted CDF below and above what is known of each response."""
     likelihood, y = fit.model.likelihood, block.response
-    parameters = noise_parameters(fit)
-    level = likelihood.cdf(y, eta, block, parameters)
+    eta, parameters = linear_predictor(fit, block), noise_parameters(fit)
+    below = above = likelihood.cdf(y, eta, block, parameters)
     if likelihood.discrete:
         below = np.where(y > 0, likelihood.cdf(np.maximum(y - 1, 0), eta, block, parameters), 0.0)
-        # Seed 0 may well have made the data, and the same uniforms would show as a pattern.
-        level = below + np.random.default_rng([1, len(y)]).random(len(y)) * (level - below)
+    if block.censoring is None:
+        return below, above
+    return np.where(block.censoring < 0, 0.0, below), np.where(block.censoring > 0, 1.0, above)
+
+
+def _quantile_residuals(below: Array, above: Array) -> Array:
+    # Seed 0 may well have made the data, and the same uniforms would show as a pattern.
+    level = below + np.random.default_rng([1, len(below)]).random(len(below)) * (above - below)
     return ndtri(level.clip(1e-12, 1 - 1e-12))
 
 

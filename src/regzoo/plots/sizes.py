@@ -11,8 +11,9 @@ from regzoo.models.limits import whole_number
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
-from .inputs import Result, model_of, target_at
+from .inputs import Result, model_of
 from .names import distinct
+from .predictors import linear_predictors
 from .style import (
     COLORS,
     FAINT,
@@ -37,13 +38,19 @@ def path(source: Model | Result, *, mark: bool = True, target: str | None = None
     Args:
         source: What `regzoo.path` returns, or a model with a Normal, Laplace or ElasticNet prior.
         mark: Whether to mark the penalty of the model's own MAP, which may take a cross-validation.
-        target: Which of several targets; by default the first.
+        target: Which of several targets, by default the first; or of the classes, by default all.
         ax: Where to draw.
     """
     model = model_of(source)
-    at, found = target_at(model, target), source if isinstance(source, Path) else solve_path(model)
+    predictor = linear_predictors(model, target)[0]
+    if predictor.further:
+        raise ModelError(f"The penalty is on the slopes of the mean, and not on those of {predictor.further}.")
+    at, found = predictor.target, source if isinstance(source, Path) else solve_path(model)
     table = found.weights().sort_index()
-    table = table.xs(model.targets[at], axis=1, level=1) if model.likelihood.multivariate else table
+    if predictor.is_class and target is None:
+        table.columns = [f"{term}[{name}]" for term, name in table.columns]
+    elif model.coef_columns is not None:
+        table = table.xs(predictor.name, axis=1, level=1)
     mode = (getattr(source, "map", None) or found.at()) if mark else None
     ax, penalties = panel(ax, 7.6, 5.4 if is_narrow() else 4.6), table.index.to_numpy()
     # The area under a path ranks a term by how long it withstands the penalty, as well as by its size.

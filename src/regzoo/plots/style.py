@@ -222,3 +222,15 @@ def points(ax: Axes, x: Array, y: Array, **look: Any) -> None:
     usual: Look = {"s": size, "alpha": alpha, "linewidths": 0, "rasterized": len(x) > 500, "gid": ROWS}
     usual["color"] = COLORS["data"]
     ax.scatter(x, y, **(usual | look))
+
+
+def responses(ax: Axes, x: Any, y: Array, censoring: Array | None, colors: Array | None = None, **look: Any) -> None:
+    """As `points`, with a hollow triangle for a censored row, which points to where its value lies."""
+    across, colors = np.asarray(x), np.full(len(y), COLORS["data"]) if colors is None else colors
+    sides = np.zeros(len(y)) if censoring is None else censoring
+    seen = sides == 0
+    points(ax, across[seen], y[seen], color=colors[seen], **look)
+    for side, marker, name in ((-1, "v", "Censored from the left"), (1, "^", "Censored from the right")):
+        if (own := sides == side).any():
+            hollow: Look = {"color": None, "facecolors": "none", "edgecolors": colors[own], "linewidths": 0.7}
+            points(ax, across[own], y[own], marker=marker, label=name, **hollow, **look)

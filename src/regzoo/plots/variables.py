@@ -13,6 +13,7 @@ from regzoo.models.data.table import as_source
 from regzoo.models.data.values import read_column
 from regzoo.models.errors import DataError, NoAnswerError, listing
 from regzoo.models.formula.coding import Part, Term, term_names
+from regzoo.models.formula.encoder import Encoder
 from regzoo.models.formula.groups import Group
 from regzoo.models.formula.parsing import columns_of
 from regzoo.models.model import Model
@@ -36,18 +37,9 @@ def raw_predictors(model: Model, rows: Array, data: Any = None) -> pd.DataFrame:
     """At these positions among the training rows. Labels come as categoricals."""
     block = model.rows.loaded("This plot").block[rows]
     needed = columns_of(model.encoder.reader.formula.factors)
-    found = _decoded_terms(model.encoder.dense_terms, block.x)
-    slot = start = 0
-    for factor in model.encoder.indexed_factors:
-        variable = factor.parts[0].variable
-        if block.indexed and (variable.is_column or variable.label_column):
-            codes = block.indexed.positions[:, slot] - start
-            found[variable.columns[0]] = pd.Categorical.from_codes(codes, pd.Index(factor.levels))
-        slot, start = slot + len(factor.positions), start + factor.positions.size
-    for group, level, multipliers in group_columns(model, block):
-        for variable, codes, labels in zip(group.grouping.by, group.cells[level].T, group.labels, strict=True):
-            found.setdefault(variable.columns[0], pd.Categorical.from_codes(codes, pd.Index(labels)))
-        found = _decoded_terms(group.multipliers, multipliers) | found
+    found: dict[str, Any] = {}
+    for encoder, columns in encoded_parts(model, block):
+        found = _decoded_block(encoder, columns) | found
     lost = [name for name in needed if name not in found]
     if lost:
         if data is None and not set(needed) <= set(_table(model, None)):
@@ -59,11 +51,36 @@ def raw_predictors(model: Model, rows: Array, data: Any = None) -> pd.DataFrame:
     return pd.DataFrame({name: found[name] for name in needed}, range(len(rows)))
 
 
-def group_columns(model: Model, block: Block) -> Iterator[tuple[Group, Array, Array]]:
+def encoded_parts(model: Model, block: Block) -> list[tuple[Encoder, Block]]:
+    """The first predictor's encoder and columns, and then those of each further one."""
+    return list(zip((model.encoder, *model.encoder.further.values()), (block, *block.further), strict=True))
+
+
+def all_groups(model: Model) -> list[Group]:
+    return [group for encoder in (model.encoder, *model.encoder.further.values()) for group in encoder.groups]
+
+
+def _decoded_block(encoder: Encoder, block: Block) -> dict[str, Any]:
+    found = _decoded_terms(encoder.dense_terms, block.x)
+    slot = start = 0
+    for factor in encoder.indexed_factors:
+        variable = factor.parts[0].variable
+        if block.indexed and (variable.is_column or variable.label_column):
+            codes = block.indexed.positions[:, slot] - start
+            found[variable.columns[0]] = pd.Categorical.from_codes(codes, pd.Index(factor.levels))
+        slot, start = slot + len(factor.positions), start + factor.positions.size
+    for group, level, multipliers in group_columns(encoder, block):
+        for variable, codes, labels in zip(group.grouping.by, group.cells[level].T, group.labels, strict=True):
+            found.setdefault(variable.columns[0], pd.Categorical.from_codes(codes, pd.Index(labels)))
+        found = _decoded_terms(group.multipliers, multipliers) | found
+    return found
+
+
+def group_columns(encoder: Encoder, block: Block) -> Iterator[tuple[Group, Array, Array]]:
     """Each group term, with the level of each row and the multipliers of that level's effects."""
-    factors = model.encoder.indexed_factors
+    factors = encoder.indexed_factors
     slot, start = sum(len(own.positions) for own in factors), sum(own.positions.size for own in factors)
-    for group in model.encoder.groups:
+    for group in encoder.groups:
         assert block.indexed is not None
         width = len(group.columns)
         yield group, block.indexed.positions[:, slot] - start, block.indexed.values[:, slot : slot + width]
@@ -125,7 +142,8 @@ def _from_data(model: Model, rows: Array, data: Any, needed: list[str]) -> pd.Da
     read = reader.table(table.iloc[rows], reader.formula.factors, {})
     frame = pd.DataFrame({name: read[name] for name in needed})
     again = encoded(model, frame)
-    if len(again) != len(rows) or not np.allclose(again.x, kept.block.x[rows]):
+    pairs = zip((again, *again.further), (kept.block, *kept.block.further), strict=True)
+    if len(again) != len(rows) or not all(np.allclose(new.x, old.x[rows]) for new, old in pairs):
         raise DataError(_MISMATCH)
     return frame
 
@@ -147,7 +165,9 @@ def grouping_columns(model: Model) -> set[str]:
 def by_influence(fit: Fit, frame: pd.DataFrame, target: int) -> list[str]:
     """The numeric predictors and then the labels, each by the size of the weights that they enter."""
     model = fit.model
-    size = np.abs(np.atleast_2d(model.coordinates.to_weights(fit.theta_centre))[target, int(model.intercept) :])
+    weights = np.abs(np.atleast_2d(model.coordinates.to_weights(fit.theta_centre))[target])
+    # Of a term's classes, the one that it moves most.
+    size = weights.reshape(len(model.terms), model.predictor.copies).max(axis=1)[int(model.intercept) :]
     influence = dict.fromkeys(frame.columns, 0.0)
     # A power is named after its column.
     owners = {name: term for term in model.encoder.terms for name in term_names(term)}

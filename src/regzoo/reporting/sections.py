@@ -124,7 +124,7 @@ def _has_named_row(model: Model) -> bool:
     """Whether a plot of the groups would put a name beside the value of one row."""
     if not model.rows.in_memory:
         return any(len(group.cells) <= MOST_NAMED and 2 * len(group.cells) > model.n for group in model.encoder.groups)
-    groups = group_columns(model, model.rows.loaded("").block)
+    groups = group_columns(model.encoder, model.rows.loaded("").block)
     return any(len(group.cells) <= MOST_NAMED and np.bincount(level).min() == 1 for group, level, _ in groups)
 
 
