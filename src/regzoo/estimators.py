@@ -7,7 +7,7 @@ import numpy as np
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.utils import check_random_state
-    from sklearn.utils.multiclass import check_classification_targets, type_of_target
+    from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError("regzoo.estimators needs scikit-learn. Install regzoo with its sklearn extra.") from error
@@ -40,18 +40,13 @@ class _Bayesian(BaseEstimator):
     chains: int
     random_state: Any
 
-    def _fit(self, preset: Any, x: Array, y: Array, options: dict[str, Any]) -> Self:
+    def _fit(self, preset: Any, x: Array, y: Array, options: dict[str, Any]) -> None:
         model = preset(x, y, **{name: value for name, value in options.items() if value is not None})
         if conjugate.obstacle(model) is None:
             self.posterior_: Any = closed_form(model)
         else:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             self.posterior_ = sample(model, self.draws, self.chains, seed, progress=False)
-        mean = self.posterior_.mean.to_numpy()
-        slopes = mean[int(model.intercept) :]
-        self.coef_ = slopes if len(slopes) == x.shape[1] else _overall_slopes(self.posterior_, x)
-        self.intercept_: Any = mean[0] if model.intercept else 0.0
-        return self
 
     @property
     def model_(self) -> Model:
@@ -122,19 +117,25 @@ class BayesianRegressor(RegressorMixin, _Bayesian):
         x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         if self.model not in PRESETS:
             raise ModelError(f"There is no model {self.model!r}. {suggestion(str(self.model), PRESETS)}")
+        if self.model in ("categorical", "ordinal"):
+            raise ModelError(f"A {self.model} model predicts classes, and not a number. Use BayesianClassifier.")
         options = {
             name: getattr(self, name) for name in ("prior", "scale", "degree", "components", "sigma", "standardize")
         }
         options["intercept"] = self.fit_intercept
         try:
-            return self._fit(PRESETS[self.model], x, y, options)
+            self._fit(PRESETS[self.model], x, y, options)
         except ImproperPosteriorError as error:
             # With rows to spare, the cause is an exact fit, which scikit-learn requires a regressor to take.
             if self.sigma is not None or len(y) <= x.shape[1] + 1:
                 raise
             self._fit(PRESETS[self.model], x, y, options | {"sigma": 1e-9 * (np.abs(y).max() or 1.0)})
             warn(f"{error} This fit is the limit as sigma goes to zero.")
-            return self
+        mean, has_intercept = self.posterior_.mean.to_numpy(), self.model_.intercept
+        slopes = mean[int(has_intercept) :]
+        self.coef_ = slopes if len(slopes) == x.shape[1] else _overall_slopes(self.posterior_, x)
+        self.intercept_ = mean[0] if has_intercept else 0.0
+        return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The posterior mean of the response, and with `return_std` the sd of a new observation."""
@@ -143,7 +144,7 @@ class BayesianRegressor(RegressorMixin, _Bayesian):
 
 
 class BayesianClassifier(ClassifierMixin, _Bayesian):
-    """Logistic regression for two classes, whose probabilities are averaged over the posterior.
+    """Logistic regression for two classes, and softmax for more. Probabilities are averaged over the posterior.
 
     Args:
         prior: On the slopes; `priors.Weak()` by default.
@@ -152,6 +153,11 @@ class BayesianClassifier(ClassifierMixin, _Bayesian):
         draws: For each chain.
         chains: How many chains.
         random_state: The seed.
+
+    Attributes:
+        posterior_: A `Posterior`, and `model_`, its model, whose classes are the positions in `classes_`.
+        coef_: The posterior means, by class and feature, and `intercept_` by class. Two classes have one row, the
+            log odds of the second. More have a row each, and the rows add up to zero.
     """
 
     def __init__(
@@ -167,35 +173,45 @@ class BayesianClassifier(ClassifierMixin, _Bayesian):
         self.prior, self.fit_intercept, self.standardize = prior, fit_intercept, standardize
         self.draws, self.chains, self.random_state = draws, chains, random_state
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def fit(self, X: Any, y: Any) -> Self:
         """Declare the model and sample its posterior."""
         x, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
-        if type_of_target(y) != "binary":
-            raise ModelError("Only binary classification is supported. For more classes, use OneVsRestClassifier.")
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ModelError(f"y holds only one class, {self.classes_[0]!r}, and a classifier needs two.")
-        self._fit(
-            presets.logistic,
-            x,
-            codes,
-            {"prior": self.prior, "intercept": self.fit_intercept, "standardize": self.standardize},
-        )
-        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        options = {"prior": self.prior, "intercept": self.fit_intercept, "standardize": self.standardize}
+        self._fit(presets.logistic if self._is_binary else presets.categorical, x, codes, options)
+        mean = np.atleast_2d(self.posterior_.mean.to_numpy().T)
+        if not self._is_binary:
+            against_first = np.vstack([np.zeros(mean.shape[1]), mean])
+            mean = against_first - against_first.mean(axis=0)
+        self.coef_ = mean[:, int(self.model_.intercept) :]
+        self.intercept_ = mean[:, 0] if self.model_.intercept else np.zeros(len(mean))
         return self
+
+    @property
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior probability of each class, in the order of `classes_`."""
-        success = self._moments(X)[0]
-        return np.column_stack([1 - success, success])
+        mean = self._moments(X)[0]
+        return np.column_stack([1 - mean, mean]) if self._is_binary else mean.T
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The log of `predict_proba`, kept finite."""
+        return np.log(self.predict_proba(X).clip(np.finfo(float).tiny))
+
+    def decision_function(self, X: Any) -> Array:
+        """For two classes, the log odds of the second. For more, each one's log probability less the row's mean.
+
+        They are of the averaged probabilities, and so agree with `predict`, which `X @ coef_.T + intercept_` may not.
+        """
+        logs = self.predict_log_proba(X)
+        return logs[:, 1] - logs[:, 0] if self._is_binary else logs - logs.mean(axis=1, keepdims=True)
 
     def predict(self, X: Any) -> Array:
-        """The more probable class."""
+        """The most probable class."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]

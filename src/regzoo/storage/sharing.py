@@ -10,7 +10,7 @@ from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison
 from regzoo.models.data.least_squares import Factor
-from regzoo.models.data.moments import triangle
+from regzoo.models.data.moments import Moments, triangle
 from regzoo.models.data.rows import AbsentRows, Margins
 from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
@@ -39,10 +39,16 @@ def without_rows(result: Any, keep_moments: bool = False) -> Any:
     if not (keep_moments or _needs_moments(result)):
         moments = Margins.of(moments)
     elif not isinstance(moments, Margins):
-        features, responses = np.hsplit(moments.root, [-len(model.targets)])
-        root = np.hstack(_forgetting_rows(features, responses))
-        moments = moments if np.array_equal(root, moments.root) else replace(moments, root=root)
+        moments = _sums_alone(moments, len(model.targets))
     return on_model(result, replace(model, rows=rows, moments=moments), lambda estimate: estimate)
+
+
+def _sums_alone(moments: Moments, targets: int) -> Moments:
+    """Those of each further predictor too, whose root may be its rows just as the first's may."""
+    root = np.hstack(_forgetting_rows(*np.hsplit(moments.root, [-targets])))
+    if not moments.further and np.array_equal(root, moments.root):
+        return moments
+    return replace(moments, root=root, further=tuple(_sums_alone(own, targets) for own in moments.further))
 
 
 def _needs_moments(result: Any) -> bool:
