@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from regzoo.models.data.block import TILE_CELLS, Block, add, fold, tile_rows
+from regzoo.models.data.columns import Columns
 from regzoo.models.data.least_squares import Factor, LeastSquares, NormalEquations
 from regzoo.models.model import Model, remembered
 from regzoo.models.parameters import at_draws
@@ -47,6 +49,13 @@ class RowSums:
             # Each row's information has a number for each pair of predictors.
             self._tile_rows = min(self._tile_rows, 2**22 // predictors**2)
         self._tiles: dict[int, list[Block]] = {}
+
+    def on_columns(self, positions: Array) -> "RowSums":
+        """For a theta of these coefficients alone. The design must be kept, dense, and need no preconditioner."""
+        assert self.design is not None
+        sums = RowSums(self.model, replace(self.design, x=Columns(self.design.x).take(positions)))
+        sums._tile_rows = tile_rows(len(positions))
+        return sums
 
     def eta(self, tile: Block, theta: Array) -> Array:
         return self.model.predictor.eta(tile, theta[..., None, :])

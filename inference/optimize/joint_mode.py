@@ -1,5 +1,6 @@
 """The joint mode of theta and the likelihood's parameters, by maximising over each in turn."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +60,18 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
         if isinstance(runaway, _Runaway) and runaway.height > max(heights):
             raise runaway
     return found[int(np.argmax(heights))]
+
+
+def joint_modes(model: Model, strengths: Array) -> Iterator[Mode]:
+    """For each strength. Where there can be only one mode, the search for it starts from the last."""
+    mode = None
+    for strength in strengths:
+        each = np.full(model.predictor.width, strength)
+        if mode is None or model.likelihood.additive:
+            mode = joint_mode(model, each).mode
+        else:
+            mode = _Search(model, each, with_prior=True).climb((mode.theta, mode.parameters), cold=False).mode
+        yield mode
 
 
 def _theta_ignores_noise(model: Model, strengths: Array | None) -> bool:

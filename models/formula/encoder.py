@@ -23,7 +23,7 @@ from .censoring import CENSORED, censoring_of
 from .coding import Part, Term, code_terms, term_names
 from .expressions import Variable
 from .factors import Labelled, categorical
-from .groups import Group
+from .groups import Group, refuse_repeated_effects
 from .indexing import IndexedFactor, indexed_factors, worth_indexing
 from .learned import State
 from .parsing import columns_of
@@ -77,9 +77,7 @@ class Encoder:
         terms = code_terms(formula, survey)
         indexed = worth_indexing(terms, formula.intercept) if may_index and survey.counts else ()
         groups = tuple(Group.fit(grouping, survey) for grouping in formula.groups)
-        effects = Counter(f"{column}|{group.name}" for group in groups for column in group.columns)
-        if repeated := [name for name, count in effects.items() if count > 1]:
-            raise FormulaError(f"The formula has {listing(repeated)} twice. A bar implies 1, unless it is (0 + x | g).")
+        refuse_repeated_effects(groups)
         splines = tuple(Spline.fit(smoothing, survey) for smoothing in formula.smooths)
         # A further predictor's intercept has a proper prior, which ties all its columns together.
         further = {
