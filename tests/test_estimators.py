@@ -7,6 +7,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn.feature_selection import RFE
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -44,6 +45,25 @@ def test_probabilities_are_the_posteriors():
     fitted = BayesianClassifier().fit(x, np.where(y, "cat", "dog"))
     assert list(fitted.classes_) == ["cat", "dog"]
     assert_allclose(fitted.predict_proba(x)[:, 0], rz.sample(rz.logistic(x, y), seed=1).predict()["mean"], atol=0.02)
+
+
+def test_many_classes_are_shaped_as_scikit_learn_shapes_them():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(900, 2)) * [1, 3] + [2, 0]
+    y = np.array(["c", "a", "b"])[((x - [2, 0]) @ [[1, -1, 0], [0, 0.3, -0.2]] + rng.gumbel(size=(900, 3))).argmax(1)]
+    fitted, peer = BayesianClassifier(draws=500).fit(x, y), LogisticRegression(C=1e6).fit(x, y)
+    assert_allclose(fitted.coef_, peer.coef_, atol=0.02)
+    assert_allclose(fitted.intercept_, peer.intercept_, atol=0.04)
+    assert_allclose(fitted.predict_proba(x), peer.predict_proba(x), atol=0.01)
+    assert_allclose(fitted.decision_function(x), peer.decision_function(x), atol=0.1)
+    content = pickle.dumps(fitted)
+    assert not any(value.tobytes() in content for value in x[:100].ravel())
+    assert_allclose(pickle.loads(content).predict_proba(x[:5]), fitted.predict_proba(x[:5]))
+
+
+def test_a_regressor_refuses_a_model_of_classes():
+    with pytest.raises(rz.ModelError, match="BayesianClassifier"):
+        BayesianRegressor("ordinal").fit(*make(30, 2, kind="binary"))
 
 
 def test_grid_search_in_a_pipeline():

@@ -115,7 +115,7 @@ class Probit(Binary):
     """y ~ Bernoulli(Phi(eta)), where Phi is the Normal's CDF; or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(Phi(eta))"
-    link_scale = LinkScale("probit")
+    link_scale = LinkScale("probits of the chance")
     noise = LINKS["probit"]
 
 

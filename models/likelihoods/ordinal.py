@@ -22,7 +22,7 @@ GAPS = "gaps"
 _FAR = 1e30
 _LINK_SCALES = {
     "logit": LinkScale("log odds of higher {}", "the odds of being above any one level"),
-    "probit": LinkScale("probit of higher {}"),
+    "probit": LinkScale("probits of higher {}"),
     "cloglog": LinkScale("minus log hazard of {}"),
 }
 

@@ -196,8 +196,8 @@ class BayesianClassifier(ClassifierMixin, _Bayesian):
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior probability of each class, in the order of `classes_`."""
-        mean = self._moments(X)[0]
-        return np.column_stack([1 - mean, mean]) if self._is_binary else mean.T
+        means, _ = np.split(self._moments(X), 2)
+        return np.column_stack([1 - means[0], means[0]]) if self._is_binary else means.T
 
     def predict_log_proba(self, X: Any) -> Array:
         """The log of `predict_proba`, kept finite."""

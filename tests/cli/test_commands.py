@@ -59,7 +59,10 @@ def test_the_demo_shows_every_preset_in_80_columns_without_warnings(run, monkeyp
     monkeypatch.setenv("COLUMNS", "80")
     output = run("demo")
     assert output.err == ""
-    assert re.findall(r"--model (\S+) .*--seed", output.out) == [name.replace("_", "-") for name in PRESETS]
+    in_full, in_brief = output.out.split("== more responses")
+    shown = re.findall(r"--model (\S+) .*--seed", in_full) + re.findall(r"^(\w+): ", in_brief, re.MULTILINE)
+    assert shown[: len(PRESETS)] == [name.replace("_", "-") for name in PRESETS]
+    assert len(in_brief.splitlines()) <= 20
     assert max(map(len, output.out.splitlines())) <= 80
     slope = smf.ols("foodexp ~ income + I(income**2)", rz.load_dataset("engel")).fit().params.iloc[2]
     assert re.search(rf"income\^2 +{slope:.3e}", output.out)

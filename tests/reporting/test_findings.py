@@ -10,7 +10,8 @@ import statsmodels.formula.api as smf
 import regzoo as rz
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.reporting import sections
-from regzoo.reporting.findings import findings, reading_coefficients
+from regzoo.reporting.findings import findings
+from regzoo.reporting.reading import reading_coefficients
 
 
 def table(seed, n=200):

@@ -1,5 +1,6 @@
 """From options to a preset's keywords. Each option finds its place, or is refused."""
 
+import csv
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from regzoo.models.errors import ModelError
+from regzoo.models.likelihoods import Categorical, Ordinal
 from regzoo.models.model import Model
 from regzoo.models.priors import PerTerm
 from regzoo.zoo import PRESETS
@@ -22,20 +24,36 @@ _SETTINGS: dict[str, Callable[[Any], Any]] = {
     "covariance": str,
     "nu": number_or_prior,
     "dispersion": number_or_prior,
+    "precision": number_or_prior,
+    "link": str,
     "degree": number_or_word,
     "components": number_or_word,
 }
 _OF_THE_PRIOR = ("scale", "l1_ratio", "expected")
-_OF_THE_LIKELIHOOD = ("covariance", "nu", "dispersion")
+_OF_THE_LIKELIHOOD = ("covariance", "nu", "dispersion", "precision")
 # Presets that have no scale keyword, and the prior that --scale then gives them.
 _SCALED_PRIOR = {
     "logistic": "normal",
     "poisson": "normal",
     "negative_binomial": "normal",
+    "categorical": "normal",
+    "ordinal": "normal",
+    "gamma": "normal",
+    "beta": "normal",
     "horseshoe": "horseshoe",
 }
-_NAMED_FOR_THEIR_LIKELIHOOD = ("multivariate", "logistic", "robust", "poisson", "negative_binomial")
-_PASSED_ON = ("weights", "sampling_weights", "offset", "trials", "success", "missing", "standardize")
+_NAMED_FOR_THEIR_LIKELIHOOD = (
+    "multivariate",
+    "logistic",
+    "robust",
+    "poisson",
+    "negative_binomial",
+    "categorical",
+    "ordinal",
+    "gamma",
+    "beta",
+)
+_PASSED_ON = ("weights", "sampling_weights", "offset", "trials", "success", "censored", "missing", "standardize")
 
 
 def declaration(options: Mapping[str, Any]) -> Callable[[str, Any], Model]:
@@ -54,8 +72,15 @@ def declaration(options: Mapping[str, Any]) -> Callable[[str, Any], Model]:
         keywords["intercept_prior"] = parse(given["intercept_prior"]).build()
     if "likelihood" in given:
         keywords["likelihood"] = _likelihood(given["likelihood"], name, settings, "sigma" in given)
-    if "sigma" in given:
+    formulas = further_formulas(options)
+    keywords |= formulas
+    if "sigma" in given and "sigma" not in formulas:
         keywords["sigma"] = number_or_prior(given["sigma"])
+    for option in ("sigma_prior", "zero_prior"):
+        if given.get(option):
+            keywords[option] = _further_prior(option, given[option])
+    if "order" in given:
+        keywords["order"] = ordered_levels(options)
 
     for option in settings:
         if not _takes(name, option):
@@ -63,6 +88,24 @@ def declaration(options: Mapping[str, Any]) -> Callable[[str, Any], Model]:
             remedy = "Add a --prior that has one, such as normal" if option == "scale" else f"Use {owners}"
             raise ModelError(f"{flag(option)} does not apply to {model_flag(name)}. {remedy}, or drop it.")
     return partial(PRESETS[name], **keywords, **settings)
+
+
+def further_formulas(options: Mapping[str, Any]) -> dict[str, str]:
+    """Those of --sigma and --zero. Without a tilde, --sigma is a number or a prior."""
+    formulas = {name: options[name] for name in ("sigma", "zero") if options.get(name) is not None}
+    return {name: text for name, text in formulas.items() if name == "zero" or "~" in text}
+
+
+def ordered_levels(options: Mapping[str, Any]) -> list[str]:
+    """--order is a line of CSV, so a level with a comma goes in double quotes."""
+    return [level.strip() for level in next(csv.reader([options["order"] or ""], skipinitialspace=True))]
+
+
+def models_classes(options: Mapping[str, Any]) -> bool:
+    """Whether the response is classes or ordered levels."""
+    if options["likelihood"] is not None:
+        return parse(options["likelihood"], "likelihood", LIKELIHOODS).kind in (Categorical, Ordinal)
+    return look_up("model", options["model"], PRESETS) in ("categorical", "ordinal")
 
 
 def _takes(preset: str, option: str) -> bool:
@@ -92,15 +135,24 @@ def _prior(typed: Spec, settings: dict[str, Any], *, preset_in_sigmas: bool) -> 
     return spec.build()
 
 
-def _term_priors(assignments: Sequence[str]) -> dict[str, Any]:
+def _further_prior(option: str, typed: Sequence[str]) -> Any:
+    """One prior for all the slopes of a formula, or else priors by term."""
+    # An equals sign inside brackets assigns nothing to a term.
+    before = [typed[0][:at] for at, sign in enumerate(typed[0]) if sign == "="]
+    if len(typed) == 1 and all(text.count("(") > text.count(")") for text in before):
+        return _prior(parse(typed[0]), {}, preset_in_sigmas=False)
+    return _term_priors(typed, option)
+
+
+def _term_priors(assignments: Sequence[str], option: str = "term_prior") -> dict[str, Any]:
     by_term = {}
     for assignment in assignments:
         # Both a term and a prior can hold an equals sign, but only a prior is a name and one bracket.
         found = re.fullmatch(r"(.+?)=\s*([A-Za-z_-]+\s*(?:\(.*\))?)\s*", assignment)
         if not found:
-            raise ModelError(f"--term-prior takes TERM=PRIOR, as in 'age=normal(1)', not {assignment!r}.")
+            raise ModelError(f"{flag(option)} takes TERM=PRIOR, as in 'age=normal(1)', not {assignment!r}.")
         if (term := found[1].strip().strip("`")) in by_term:
-            raise ModelError(f"--term-prior names {term!r} twice.")
+            raise ModelError(f"{flag(option)} names {term!r} twice.")
         by_term[term] = _prior(parse(found[2]), {}, preset_in_sigmas=False)
     return by_term
 

@@ -21,12 +21,19 @@ SEED = 1
 
 @dataclass(frozen=True)
 class Exhibit:
-    """One fit, and what to notice in it."""
+    """One fit, and what to notice in it.
+
+    Attributes:
+        model: The preset, if the exhibit is not named for it.
+        brief: A row of the summary. Unless the exhibit is asked for by name, only that row is shown.
+    """
 
     data: str
     formula: str
     lesson: str
     options: dict[str, str] = field(default_factory=dict)
+    model: str | None = None
+    brief: str | None = None
 
 
 EXHIBITS = {
@@ -94,6 +101,41 @@ EXHIBITS = {
         "duration ~ iprod",
         "The same counts with their overdispersion learned: much the same slope, with a wider sd.",
     ),
+    "categorical": Exhibit(
+        "penguins", "island ~ bill_depth_mm", "Classes, in log odds against the first.", brief="bill_depth_mm[Dream]"
+    ),
+    "ordinal": Exhibit(
+        "diabetes", "floor(progression / 100) ~ bmi", "Ordered grades share one slope, between cutpoints.", brief="bmi"
+    ),
+    "gamma": Exhibit("engel", "foodexp ~ log(income)", "Positive amounts, with a log link.", brief="log(income)"),
+    "beta": Exhibit("engel", "I(foodexp / income) ~ log(income)", "Shares, with a logit link.", brief="log(income)"),
+    "probit": Exhibit(
+        "diabetes", "I(progression > 140) ~ bmi", "Another link.", {"link": "probit"}, model="logistic", brief="bmi"
+    ),
+    "sigma": Exhibit(
+        "engel",
+        "foodexp ~ income",
+        "Noise that grows with income.",
+        {"sigma": "~ log(income)"},
+        model="linear",
+        brief="sigma: log(income)",
+    ),
+    "zero": Exhibit(
+        "strikes",
+        "floor(duration / 7) ~ iprod",
+        "Whole weeks, with extra zeros.",
+        {"zero": "~ 1"},
+        model="poisson",
+        brief="zero: Intercept",
+    ),
+    "censored": Exhibit(
+        "diabetes",
+        "minimum(progression, 200) ~ bmi",
+        "A response known only up to a ceiling.",
+        {"censored": "where(progression >= 200, 'right', 'none')"},
+        model="linear",
+        brief="bmi",
+    ),
 }
 
 _KEY = (
@@ -115,16 +157,26 @@ def demo(
     for at, name in enumerate(names, 1):
         with terminal.status(f"Fitting {at} of {len(names)}. The first run compiles a sampler for about 20 s."):
             comparison = _fitted(name)
-        _show(name, comparison)
+        if models or not EXHIBITS[name].brief:
+            _show(name, comparison)
+            continue
+        if not EXHIBITS[names[at - 2]].brief:
+            _show_heading("more responses")
+            terminal.show("A posterior mean and sd from each. 'regzoo demo NAME' shows one in full.")
+        _show_briefly(name, comparison)
 
 
 def _command(name: str) -> str:
     """The `regzoo fit` command that repeats an exhibit, in lines that a shell will join."""
     exhibit = EXHIBITS[name]
-    options = {"model": name.replace("_", "-"), **exhibit.options, "seed": str(SEED)}
+    options = {"model": (exhibit.model or name).replace("_", "-"), **exhibit.options, "seed": str(SEED)}
     start = f"$ regzoo fit {exhibit.data} {shlex.quote(exhibit.formula)}"
-    rest = " ".join(f"{flag(option)} {value}" for option, value in options.items())
+    rest = " ".join(f"{flag(option)} {_quoted(value)}" for option, value in options.items())
     return start + (" " if len(start) + len(rest) < terminal.width() else " \\\n    ") + rest
+
+
+def _quoted(value: str) -> str:
+    return f'"{value}"' if "'" in value else shlex.quote(value)
 
 
 def _fitted(name: str) -> Comparison:
@@ -132,14 +184,27 @@ def _fitted(name: str) -> Comparison:
     with warnings.catch_warnings():
         # The model's own note on dropped rows is shown instead.
         warnings.filterwarnings("ignore", "Dropped ", DataWarning)
-        model = declaration({"model": name, **exhibit.options})(exhibit.formula, load_dataset(exhibit.data))
+        model = declaration({"model": exhibit.model or name, **exhibit.options})(
+            exhibit.formula, load_dataset(exhibit.data)
+        )
     return compare(model, SEED, progress=False)
+
+
+def _show_heading(title: str) -> None:
+    terminal.show()
+    terminal.show(f"== {title} ".ljust(min(terminal.width(), 80), "="), "bold cyan")
+
+
+def _show_briefly(name: str, comparison: Comparison) -> None:
+    exhibit = EXHIBITS[name]
+    mean, sd = comparison.summary().loc[exhibit.brief, ["mean", "sd"]]
+    terminal.show(terminal.wrapped(f"{name}: {exhibit.lesson}"), "bold")
+    terminal.show(terminal.wrapped(f"{exhibit.formula} gives {exhibit.brief} = {mean:#.3g} ({sd:#.2g})", indent=2))
 
 
 def _show(name: str, comparison: Comparison) -> None:
     model, posterior = comparison.model, comparison.posterior
-    terminal.show()
-    terminal.show(f"== {model.name} ".ljust(min(terminal.width(), 80), "="), "bold cyan")
+    _show_heading(model.name)
     terminal.show(terminal.wrapped(EXHIBITS[name].lesson, hanging=0))
     terminal.show(_command(name), "dim")
     terminal.show()

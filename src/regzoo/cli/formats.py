@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regzoo.inference.workflow.comparison import Comparison
+from regzoo.models.beside import beside_coef
 from regzoo.models.errors import printable
 from regzoo.reporting.measures import smoothness
 
@@ -27,6 +28,7 @@ def write_csv(table: pd.DataFrame, header: bool = True) -> None:
     """Write a table and its index to stdout."""
     if not pd.api.types.is_numeric_dtype(table.index.dtype):
         table = table.rename(index=_inert)
+    table = table.assign(**{name: table[name].map(_inert) for name in table.select_dtypes(["object", "string"])})
     table.rename(columns=_inert).rename_axis(index=_inert).to_csv(sys.stdout, header=header, lineterminator="\n")
 
 
@@ -68,15 +70,24 @@ def coefficients(comparison: Comparison) -> pd.DataFrame:
     return table if isinstance(table.index, pd.MultiIndex) else table.rename_axis("term")
 
 
+def _with_further(comparison: Comparison) -> pd.DataFrame:
+    """The coefficients, and under them those of further predictors, and cutpoints."""
+    table = coefficients(comparison)
+    rows = [row for own in beside_coef(comparison.model).values() for row in own.rows]
+    if not rows:
+        return table
+    return pd.concat([table, comparison.parameters.reindex(rows, columns=table.columns)]).rename_axis("term")
+
+
 def fit_table(comparison: Comparison, findings: Findings) -> pd.DataFrame:
     """The one table that CSV can hold: the contrasts and slopes if any were asked for, and else the coefficients."""
     tables = [] if findings.contrasts is None else [findings.contrasts.reset_index()]
     if findings.slopes is not None:
         tables.append(findings.slopes.reset_index().assign(contrast="slope"))
     if not tables:
-        return coefficients(comparison)
+        return _with_further(comparison)
     table = pd.concat(tables)
-    return table.set_index([name for name in ("input", "contrast", "target") if name in table])
+    return table.set_index([name for name in ("input", "contrast", "target", "class") if name in table])
 
 
 def fit_document(comparison: Comparison, findings: Findings) -> dict[str, Any]:

@@ -20,12 +20,17 @@ def in_formula(formula: str, expressions: str) -> set[str]:
     return {name for name in label_columns(formula) if not _mentions(expressions, name)}
 
 
+def response_column(formula: str) -> set[str]:
+    """The column that the response is, unless it is an expression."""
+    return label_columns(f"~ C({formula.partition('~')[0].strip()})")
+
+
 def known_levels(model: Model, effects: bool) -> dict[str, set[str]]:
     """The levels of each column that the fit took as labels. Without `effects`, the groups' are not needed."""
     levels: dict[str, set[str]] = {}
     encoder = model.encoder
-    groups = encoder.groups if effects else ()
-    parts = [part for term in encoder.terms for part in term]
+    groups = [group for own in (encoder, *encoder.further.values()) for group in own.groups if effects]
+    parts = [part for own in (encoder, *encoder.further.values()) for term in own.terms for part in term]
     parts += [part for group in groups for term in group.multipliers for part in term]
     factors = [(part.variable, part.levels) for part in parts]
     factors += [pair for group in groups for pair in zip(group.grouping.by, group.labels, strict=True)]
@@ -54,6 +59,15 @@ def _mentions(text: str, name: str) -> bool:
 def as_fitted(frame: Any, levels: Mapping[str, Collection[str]]) -> Any:
     """Labels as a fit spells them: 2.50 is its level 2.5, and NA is missing unless it is a level."""
     return _respelled(frame, {name: partial(_nearest_levels, levels=levels[name]) for name in levels})
+
+
+def without_missing_text(frame: Any, names: Collection[str], levels: Collection[str]) -> Any:
+    """NA in a response is no class, unless it is one of `levels`."""
+
+    def known(labels: list[str]) -> list[str | None]:
+        return [None if label in MISSING_TEXT and label not in levels else label for label in labels]
+
+    return _respelled(frame, dict.fromkeys(names, known))
 
 
 def without_point_zero(frame: Any, names: Collection[str]) -> Any:

@@ -6,9 +6,11 @@ from typing import Annotated, Any
 import pandas as pd
 import typer
 
+from regzoo.inference.results.effects import grouped_terms
 from regzoo.inference.results.fit import Fit
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.errors import ModelError
+from regzoo.models.formula.censoring import CENSORED
 from regzoo.storage.netcdf import load
 
 from . import flags, formats, screen, sources, terminal
@@ -39,11 +41,12 @@ def predict(
         raise ModelError(f"{fit!r} holds a {type(saved).__name__}, which cannot predict. Save a fit of it.")
     if new_levels and no_effects:
         raise ModelError("--new-levels draws effects for new groups, and --no-effects leaves all out. Give one.")
-    if (new_levels or no_effects) and not saved.model.encoder.groups:
+    if (new_levels or no_effects) and not grouped_terms(saved.model):
         given = "--new-levels" if new_levels else "--no-effects"
         raise ModelError(f"{given} does not apply to a model without group effects, such as (1 | g).")
     with sources.for_predicting(data, saved.model, context.params) as frame:
-        tables = map(_flat, _partitions(saved.predict(frame, prob, new_levels=new_levels, effects=not no_effects)))
+        predictions = _partitions(saved.predict(frame, prob, new_levels=new_levels, effects=not no_effects))
+        tables = map(_of_classes if saved.model.likelihood.classes else _flat, predictions)
         if output is Format.json:
             _stream_json(tables)
         elif output is Format.csv:
@@ -77,6 +80,15 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(names, axis="columns").rename_axis(levels if len(levels) > 1 else "row")
 
 
+def _of_classes(table: pd.DataFrame) -> pd.DataFrame:
+    """The most probable class stands in for the interval of a new observation, which is of zeros and ones."""
+    probabilities = table["mean"]
+    likeliest = probabilities.columns[probabilities.fillna(0).to_numpy().argmax(axis=1)]
+    flat = _flat(table[["mean", "mean_lower", "mean_upper"]])
+    flat.insert(0, "likeliest", likeliest.where(probabilities.notna().all(axis=1)))
+    return flat
+
+
 def _stream_json(tables: Iterable[pd.DataFrame]) -> None:
     before = "["
     for table in tables:
@@ -89,6 +101,13 @@ def _stream_json(tables: Iterable[pd.DataFrame]) -> None:
 def _legend(saved: Comparison | Fit, prob: float) -> str:
     model = saved.model
     meaning = f"the probability of {model.success!r}" if model.success else "the expected response"
+    if model.likelihood.classes:
+        return (
+            f"mean is the probability of each class, with its {100 * prob:g}% interval from mean_lower to mean_upper. "
+            "likeliest is the most probable class."
+        )
+    if CENSORED in model.encoder.reader.formula.extras:
+        meaning += " before any censoring"
     return (
         f"mean is {meaning}, with its {100 * prob:g}% interval from mean_lower to mean_upper. "
         "lower and upper are the interval for a new observation."

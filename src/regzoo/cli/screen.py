@@ -6,6 +6,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from regzoo.inference.results.display import as_text
+from regzoo.inference.results.effects import smooth_terms
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.models.model import Model
 from regzoo.reporting.measures import smoothness_to_show
@@ -43,7 +44,7 @@ def show_statements(statements: str) -> None:
 def show_answers(comparison: Comparison) -> None:
     for table in comparison.contents()[1]:
         show_table(table)
-    if comparison.model.encoder.splines:
+    if smooth_terms(comparison.model):
         terminal.show()
         show_table(smoothness_to_show(comparison))
 

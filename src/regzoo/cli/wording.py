@@ -5,8 +5,9 @@ import re
 from regzoo.zoo import PRESETS
 
 _KEYWORDS = (
-    "chains|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|method|missing|"
-    "nu|offset|penalty|prior|sampling_weights|scale|sigma|success|trials|weights"
+    "censored|chains|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|link|method|"
+    "missing|nu|offset|order|penalty|precision|prior|sampling_weights|scale|sigma|sigma_prior|success|trials|weights|"
+    "zero|zero_prior"
 )
 _ANSWERS = {"sample": "the draws", "map_estimate": "the MAP", "mle": "the MLE"}
 _BESIDE_THE_POINT = " Use sample() for the posterior, or map_estimate() for its mode."
@@ -14,7 +15,8 @@ _BESIDE_THE_POINT = " Use sample() for the posterior, or map_estimate() for its 
 _PYTHON = re.compile(
     # Quoted text and the arguments of a call are matched first, so that they are left as they are.
     rf"""(?<!\w)'[^']*'|"[^"]*"|\w\((?:[^()]|\([^()]*\))+\)"""
-    rf"|\b(?P<keyword>{_KEYWORDS})=(?:'(?P<word>\w+)'|(?P<call>\w+\([^()]*\))|(?P<number>-?\d))?"
+    rf"|\b(?P<keyword>{_KEYWORDS})=(?:'(?P<word>\w+)'|(?P<call>\w+\([^()]*\))|(?P<number>-?\d)"
+    r"|(?P<list>\[\.\.\.\]))?"
     r"|\b(?P<switch>overwrite|new_levels|reml)=True|\b(?P<negated>effects)=False"
     rf"|\b(?P<function>{'|'.join([*PRESETS, *_ANSWERS])})\(\)"
 )
@@ -42,7 +44,12 @@ def in_flags(message: str) -> str:
             return flag(f"no_{negated}")
         if not found["keyword"]:
             return found[0]
+        if found["list"]:
+            return f"{flag(found['keyword'])} A,B,..."
         value = f'"{found["call"]}"' if found["call"] else found["word"] or found["number"] or ""
+        # A formula in quotes is left where it stands, and needs a space before it.
+        if found.string.startswith("'", found.end()) and not value:
+            return f"{flag(found['keyword'])} "
         return f"{flag(found['keyword'])} {value}".rstrip()
 
     return _PYTHON.sub(reworded, message.replace(_BESIDE_THE_POINT, ""))

@@ -4,7 +4,8 @@ A plot of one panel takes `ax=` and returns the axes. The others return the figu
 """
 
 from .answers import coefficients
-from .checks import predictive, trace
+from .chains import trace
+from .checks import predictive
 from .contrasts import contrast
 from .curves import fit
 from .decision import boundary

@@ -1,35 +1,33 @@
-"""Whether the model can make data like ours, and whether the chains agree."""
+"""Whether the model can make data like ours."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 from scipy.stats import skew
 
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.inference.workflow.predictive import posterior_predictive
+from regzoo.models.data.rows import MemoryRows
 from regzoo.models.errors import ModelError, listing
 from regzoo.models.types import Array
 
-from .inputs import linear_predictor, positions, posterior_of
-from .names import distinct, plain
+from .holding import observations
+from .inputs import class_at, fitted, positions, posterior_of
+from .names import plain, short
 from .style import (
     COLORS,
     FAINT,
-    SERIES,
-    caption,
-    figure_of,
-    is_narrow,
     label,
     legend,
     panel,
-    panels,
 )
 
 if TYPE_CHECKING:
@@ -38,7 +36,6 @@ if TYPE_CHECKING:
 MOST_REPLICATES = 400
 MOST_VALUES = 8_000_000
 MOST_CURVES = 50
-MOST_TRACES = 6
 _STATISTICS: dict[str, Callable[[Array], float]] = {
     "mean": np.mean,
     "median": np.median,
@@ -50,10 +47,21 @@ _STATISTICS: dict[str, Callable[[Array], float]] = {
 }
 
 
+def written_out(posterior: Posterior) -> Posterior:
+    """With a row for each observation. A row of a frequency table stands for many, and would get one replicate."""
+    model = posterior.model
+    block = model.rows.loaded("A predictive check").block
+    if block.weights is None or not model.counts_observations:
+        return posterior
+    rows = observations(model)
+    single = MemoryRows(model.likelihood.singly(block[rows]), pd.RangeIndex(len(rows)))
+    return replace(posterior, model=replace(model, rows=single))
+
+
 def replicated(posterior: Posterior) -> "xr.DataTree":
     """Enough replicates for a check, in little memory, and the same each time."""
-    model, chains = posterior.model, len(posterior.theta)
-    count = min(MOST_REPLICATES, MOST_VALUES // (model.n * len(model.targets)))
+    posterior, chains = written_out(posterior), len(posterior.theta)
+    count = min(MOST_REPLICATES, MOST_VALUES // posterior.model.rows.loaded("").block.y.size)
     return posterior_predictive(posterior, max(count // chains, 1), seed=0)
 
 
@@ -67,16 +75,18 @@ def predictive(
     """The observed response against responses that the model makes.
 
     A continuous response is drawn as densities, and counts as frequencies. The posterior of a logistic
-    model is checked for calibration, since any model with an intercept gets the share of successes right.
+    model, or of one of classes, is checked for calibration, since any model with an intercept gets the share of each
+    outcome right. Replicates are censored as the data were, and then drawn as distribution functions.
 
     Args:
         source: A posterior, a comparison, or what `posterior_predictive` or `prior_predictive` returns.
         stat: Draw one summary of the response in place of all of it: "mean", "median", "sd", "min", "max",
             "skew", "zeros" (their share), or a function from a response to a number.
-        target: Which of several targets; by default the first.
+        target: Which of several targets, by default the first; or which class to calibrate, by default all together.
         ax: Where to draw.
     """
-    posterior = None if hasattr(source, "children") else posterior_of(source)
+    posterior = None if hasattr(source, "children") else written_out(posterior_of(source))
+    classes = posterior.model.likelihood.classes if posterior else ()
     tree: Any = source if posterior is None else replicated(posterior)
     kind = next((kind for kind in ("posterior", "prior") if f"{kind}_predictive" in tree.children), None)
     if kind is None or "observed_data" not in tree.children:
@@ -84,31 +94,59 @@ def predictive(
     observed, made = tree["observed_data"]["y"], tree[f"{kind}_predictive"]["y"]
     own_names = posterior.model.targets if posterior else ["response"]
     names = list(observed["target"].values) if "target" in observed.dims else own_names
-    at = 0 if target is None else positions("target", target, names)[0]
+    at = 0 if target is None or classes else positions("target", target, names)[0]
     y = observed.values.reshape(len(observed), -1)[:, at]
     copies = made.values.reshape(-1, len(y), len(names))[:, :, at]
     copies = copies[:: -(-len(copies) // MOST_REPLICATES)]
+
+    # A tree has no model, and shows that its numbers are the positions of classes only by its dimensions.
+    dimensions = tree[kind].dims if kind in tree.children else ()
+    if isinstance(stat, str) and "class" in dimensions:
+        raise ModelError(f"Classes with no order have no {stat}. Leave stat= out, or pass a function of positions.")
 
     ax, color, title = panel(ax), COLORS[kind], f"{kind.capitalize()} predictive check"
     if stat is not None:
         name, share = _statistic(ax, stat, y, copies, color)
         note = f"{share:.0%} of the replicates are at least as large as the data's. Near 0% or 100%, the model misses."
         label(ax, f"{name} of {plain(names[at], 40)}", "replicates", title, note)
+    elif posterior and classes:
+        chosen = list(range(len(classes))) if target is None else [class_at(posterior.model, target)]
+        _class_calibration(ax, posterior, copies, chosen)
+        which = "each class" if target is None else short(classes[chosen[0]])
+        note = f"Rows are binned by the fitted probability of {which}. Most points should fall on their bars."
+        label(ax, "fitted probability", "share in that class", title, note)
+    elif "class" in dimensions or "cutpoint" in dimensions:
+        count = max(y.max(), copies.max()) + 1
+        shares = np.array([np.bincount(values, minlength=count) / len(y) for values in (y, *copies)])
+        _points_on_bars(ax, np.arange(count), shares[0], shares[1:], color)
+        ax.locator_params(axis="x", integer=True)
+        label(ax, "position of the class", "share of rows", title, "Most points should fall on their bars.")
     elif posterior and posterior.model.likelihood.binary:
         _calibration(ax, posterior, copies)
         note = "Rows are binned by fitted probability. Most points should fall on their bars."
         label(ax, "fitted probability", "share of successes", title, note)
     elif y.dtype.kind in "iu":
         width = _frequencies(ax, y, copies, color)
-        note = "Most points should fall on their bars."
+        note = f"Most points should fall on their bars.{_censoring_note(posterior)}"
         if width > 1:
             note = f"Counts above zero are in bins of {width:,}. {note}"
         label(ax, plain(names[at], 60), "share of rows", title, note)
+    elif len(np.unique(copies[:5])) < copies[:5].size:
+        # Continuous replicates tie at a bound, where they have no density.
+        _distributions(ax, y, copies[:: -(-len(copies) // MOST_CURVES)], color)
+        note = f"The dark curve should look like one of the others.{_censoring_note(posterior)}"
+        label(ax, plain(names[at], 60), "share of rows at or below", title, note)
     else:
         _densities(ax, y, copies[:: -(-len(copies) // MOST_CURVES)], color)
         label(ax, plain(names[at], 60), "density", title, "The dark curve should look like one of the others.")
     legend(ax, loc="best")
     return ax
+
+
+def _censoring_note(posterior: Posterior | None) -> str:
+    if posterior is None or posterior.model.rows.loaded("").block.censoring is None:
+        return ""
+    return " The replicates are censored as the data were."
 
 
 def _statistic(
@@ -130,12 +168,29 @@ def _statistic(
     return name, float(np.mean(made >= observed))
 
 
-def _densities(ax: Axes, y: Array, copies: Array, color: str) -> None:
+def _span(y: Array, copies: Array) -> tuple[float, float]:
     # Medians over replicates, so that one wild draw from a heavy-tailed prior does not set the range.
     low, high = np.median(np.quantile(copies, [0.002, 0.998], axis=1), axis=1)
     low, high = min(low, np.quantile(y, 0.002)), max(high, np.quantile(y, 0.998))
     margin = 0.12 * (high - low) or 1.0
-    edges = np.linspace(low - margin, high + margin, 301)
+    return low - margin, high + margin
+
+
+def _curves(ax: Axes, across: Array, height: Callable[[Array], Array], y: Array, copies: Array, color: str) -> None:
+    curves = [np.column_stack([across, height(copy)]) for copy in copies]
+    ax.add_collection(LineCollection(curves, color=color, alpha=0.25, lw=0.8, label=f"{len(curves)} replicates"))
+    ax.plot(across, height(y), color=COLORS["data"], lw=2.2, label="Observed")
+    ax.set(xlim=across[[0, -1]], ylim=(0, None))
+
+
+def _distributions(ax: Axes, y: Array, copies: Array, color: str) -> None:
+    # Too coarse for the step of one row to give its value away.
+    grid = np.linspace(*_span(y, copies), 50)
+    _curves(ax, grid, lambda values: np.searchsorted(np.sort(values), grid, "right") / len(y), y, copies, color)
+
+
+def _densities(ax: Axes, y: Array, copies: Array, color: str) -> None:
+    edges = np.linspace(*_span(y, copies), 301)
     step, centres = edges[1] - edges[0], (edges[1:] + edges[:-1]) / 2
 
     def density(values: Array) -> Array:
@@ -144,10 +199,7 @@ def _densities(ax: Axes, y: Array, copies: Array, color: str) -> None:
         bandwidth = np.clip(0.9 * spread * len(values) ** -0.2 / step, 1, 60)
         return gaussian_filter1d(np.histogram(values, edges)[0] / (len(values) * step), bandwidth, mode="constant")
 
-    curves = [np.column_stack([centres, density(copy)]) for copy in copies]
-    ax.add_collection(LineCollection(curves, color=color, alpha=0.25, lw=0.8, label=f"{len(curves)} replicates"))
-    ax.plot(centres, density(y), color=COLORS["data"], lw=2.2, label="Observed")
-    ax.set(xlim=edges[[0, -1]], ylim=(0, None))
+    _curves(ax, centres, density, y, copies, color)
 
 
 def _frequencies(ax: Axes, y: Array, copies: Array, color: str) -> int:
@@ -168,15 +220,26 @@ def _frequencies(ax: Axes, y: Array, copies: Array, color: str) -> int:
 
 
 def _calibration(ax: Axes, posterior: Posterior, copies: Array) -> None:
-    model = posterior.model
-    block = model.rows.loaded("A predictive check").block
-    fitted = model.likelihood.mean(linear_predictor(posterior, block))
-    trials = np.ones(model.n) if block.trials is None else block.trials
-    bins = np.searchsorted(np.linspace(0, 1, 11)[1:-1], fitted)
+    block = posterior.model.rows.loaded("A predictive check").block
+    trials = np.ones(len(block)) if block.trials is None else block.trials
+    _by_probability(ax, fitted(posterior, block), trials, chain([block.response], copies))
+
+
+def _class_calibration(ax: Axes, posterior: Posterior, copies: Array, chosen: list[int]) -> None:
+    """Each row is one trial of each class that is chosen."""
+    block = posterior.model.rows.loaded("A predictive check").block
+    probabilities = fitted(posterior, block)[chosen].ravel()
+    hits = (np.equal.outer(chosen, values).ravel() for values in chain([block.response], copies))
+    _by_probability(ax, probabilities, np.ones(len(probabilities)), hits)
+
+
+def _by_probability(ax: Axes, probabilities: Array, trials: Array, successes: Iterable[Array]) -> None:
+    """`successes` holds the observed ones, and then those of each replicate."""
+    bins = np.searchsorted(np.linspace(0, 1, 11)[1:-1], probabilities)
     totals = np.bincount(bins, trials)
     expected, observed, *made = (
         np.bincount(bins, values)[totals > 0] / totals[totals > 0]
-        for values in (fitted * trials, block.response, *copies)
+        for values in chain([probabilities * trials], successes)
     )
     ax.plot([0, 1], [0, 1], color=FAINT, lw=1, zorder=0)
     _points_on_bars(ax, expected, observed, np.array(made), COLORS["posterior"])
@@ -186,31 +249,3 @@ def _points_on_bars(ax: Axes, across: Array, observed: Array, made: Array, color
     lower, upper = np.quantile(made, [0.055, 0.945], axis=0)
     ax.vlines(across, lower, upper, color=color, alpha=0.45, lw=7, label=f"89% of {len(made)} replicates")
     ax.plot(across, observed, "o", color=COLORS["data"], ms=4.5, label="Observed")
-
-
-def trace(posterior: Posterior | Comparison, terms: str | Iterable[str] | None = None) -> Figure:
-    """Each chain's draws in order. Chains that have mixed look like one band of noise.
-
-    Args:
-        posterior: A posterior, or a comparison that has one.
-        terms: Rows of `posterior.summary()`; by default the six with the fewest effective draws.
-    """
-    posterior = posterior_of(posterior)
-    labels, table = posterior.labels, posterior.diagnostics.table
-    worst = np.sort(np.argsort(table["ess_bulk"].to_numpy(), kind="stable")[:MOST_TRACES])
-    shown = list(worst) if terms is None else positions("parameter", terms, labels)
-    values = {at: draws.copy() for at, draws in enumerate(chain.from_iterable(posterior.batches())) if at in shown}
-    axes, names = panels(len(shown), 2, 4.6, 1.3 if is_narrow() else 1.7), distinct(labels, 34)
-    for ax, at in zip(axes, shown, strict=True):
-        for number, draws in enumerate(values[at]):
-            color = SERIES[number % len(SERIES)]
-            ax.plot(draws, color=color, lw=0.5, alpha=0.7, rasterized=True)
-        ax.margins(x=0)
-        checks = f"R-hat {table['r_hat'].iloc[at]:.3f}, ESS {table['ess_bulk'].iloc[at]:,.0f}"
-        ax.set_title(f"{names[at]}\n{checks}", loc="left", fontsize=8.5)
-    part = f" These {len(shown)} of {len(labels):,} parameters have the fewest effective draws."
-    caption(
-        figure_of(axes[0]),
-        "Draws in order, a colour for each chain." + part * (terms is None and len(shown) < len(labels)),
-    )
-    return figure_of(axes[0])

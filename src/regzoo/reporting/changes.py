@@ -1,6 +1,6 @@
 """For each input, the change in the average response that best tells what it does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -12,12 +12,15 @@ from regzoo.inference.questions.averages import contrast
 from regzoo.inference.results.fit import Fit
 from regzoo.models.errors import ModelError
 from regzoo.models.formula.parsing import columns_of
+from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
-from regzoo.plots.variables import by_influence, grouping_columns, is_label, raw_predictors
+from regzoo.plots.predictors import linear_predictors
+from regzoo.plots.variables import by_influence, is_label, raw_predictors
 
 MOST_INPUTS = 60
 MOST_LEVELS = 12
 MOST_ROWS = 1000
+_CLEAR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Change:
         chance: How often an input with no link would give as clear a change, among all the pairs that were tried.
         sure: The probability that the change has the sign of its mean.
         turns: Whether the response both rises and falls along the input.
+        label: For classes, the one whose probability it is a change in.
     """
 
     name: str
@@ -39,6 +43,7 @@ class Change:
     chance: float
     sure: float
     turns: bool
+    label: str | None = None
 
 
 def changes(fit: Fit, target: int) -> tuple[list[Change], list[str]]:
@@ -50,7 +55,7 @@ def changes(fit: Fit, target: int) -> tuple[list[Change], list[str]]:
     counts = block.observations if model.counts_observations or model.has_sampling_weights else None
     # Without the groups' effects, the interval is for groups at large, and not only for those that were seen.
     over: dict[str, Any] = {"data": everything.iloc[rows], "offset": block.offset, "weights": counts, "effects": False}
-    names = [name for name in by_influence(fit, everything, target) if name not in grouping_columns(model)]
+    names = [name for name in by_influence(fit, everything, target) if name in _of_the_mean(model)]
     found, left_out = [], names[MOST_INPUTS:]
     for name in names[:MOST_INPUTS]:
         values = _values(everything[name], _may_bend(model, name))
@@ -60,14 +65,34 @@ def changes(fit: Fit, target: int) -> tuple[list[Change], list[str]]:
             # A nested factor cannot be set in every row, and a constant cannot be changed.
             left_out.append(name)
             continue
+        if model.likelihood.classes:
+            found.append(_of_telling_class(name, values, table, model.likelihood.classes))
+            continue
         table = table.xs(model.targets[target], level="target") if model.likelihood.multivariate else table
         found.append(_telling(name, values, table))
     return sorted(found, key=lambda change: -abs(change.mean)), left_out
 
 
+def _of_the_mean(model: Model) -> list[str]:
+    """The inputs that can move the average response, as one in the formula of sigma alone cannot."""
+    formula = model.encoder.reader.formula
+    further = {name: own for name, own in formula.further.items() if name != SIGMA}
+    return columns_of(replace(formula, further=further).population_factors)
+
+
+def _of_telling_class(name: str, values: list[Any], table: pd.DataFrame, classes: tuple[str, ...]) -> Change:
+    """Of the clear changes in a class's probability, the largest. With none, the clearest."""
+    # With two classes, the first's change is only the second's reversed.
+    tried, each = classes[1:] if len(classes) == 2 else classes, []
+    for label in tried:
+        change = _telling(name, values, table.xs(label, level="class"))
+        each.append(replace(change, label=label, chance=min(change.chance * len(tried), 1.0)))
+    return min(each, key=lambda change: (max(change.chance, _CLEAR), -abs(change.mean)))
+
+
 def _may_bend(model: Model, name: str) -> bool:
     uses = [own for own in model.encoder.reader.formula.population_factors if name in columns_of([own])]
-    smoothed = columns_of([spline.smoothing.x for spline in model.encoder.splines])
+    smoothed = columns_of([spline.smoothing.x for own in linear_predictors(model) for spline in own.encoder.splines])
     has_powers = len(model.terms) > model.intercept + len(model.encoder.names)
     return has_powers or name in smoothed or not all(own.is_column for own in uses)
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from regzoo import plots
 from regzoo.inference.results.diagnostics import LARGEST_R_HAT, LEAST_ESS
+from regzoo.inference.results.effects import smooth_terms
 from regzoo.inference.results.posterior import Posterior
 from regzoo.inference.workflow.comparison import Comparison
 from regzoo.inference.workflow.loo import loo
@@ -18,10 +19,11 @@ from regzoo.models.model import Model
 from regzoo.models.types import Array
 from regzoo.plots.checks import replicated
 from regzoo.plots.groups import MOST_NAMED
-from regzoo.plots.variables import group_columns
-from regzoo.reporting.findings import MOST_TARGETS, findings, reading_coefficients
+from regzoo.plots.variables import all_groups, encoded_parts, group_columns
+from regzoo.reporting.findings import MOST_TARGETS, findings
 from regzoo.reporting.measures import MOST_LOO_VALUES, smoothness_to_show
 from regzoo.reporting.parts import Part, listing, picture, picture_of_rows, table, text, until_refused
+from regzoo.reporting.reading import reading_coefficients
 
 MOST_PATH_TERMS = 200
 _LONG_TABLE = 40
@@ -46,10 +48,12 @@ def _posterior(comparison: Comparison) -> Posterior:
     return comparison.posterior
 
 
-def _each_target(comparison: Comparison) -> Iterator[tuple[str, str]]:
-    """Each target that gets plots, and the words that tell it from the others."""
+def _each_target(comparison: Comparison) -> list[tuple[str | None, str]]:
+    """The `target=` of each target that gets plots, and the words that tell it from the others."""
     targets = comparison.model.targets
-    return ((name, f" for {name}" if len(targets) > 1 else "") for name in targets[:MOST_TARGETS])
+    if len(targets) == 1:
+        return [(None, "")]
+    return [(name, f" for {name}") for name in targets[:MOST_TARGETS]]
 
 
 def _model(comparison: Comparison) -> Iterator[Part]:
@@ -70,7 +74,7 @@ def _answers(comparison: Comparison) -> Iterator[Part]:
     )
     yield text(" ".join(reading_coefficients(model)))
     yield table(answers, f"All {len(answers):,} rows" if len(answers) > _LONG_TABLE else "")
-    if model.encoder.splines:
+    if smooth_terms(model):
         yield table(smoothness_to_show(comparison))
         notes.append("edf: a smooth's effective degrees of freedom. A straight line has 1.")
     if "gap/MCSE" in answers:
@@ -78,7 +82,8 @@ def _answers(comparison: Comparison) -> Iterator[Part]:
     yield from (text(note, "small") for note in notes)
     if not (comparison.posterior or comparison.closed_form or comparison.map or comparison.mle):
         return
-    first = model.targets[0] if len(model.targets) > 3 * MOST_TARGETS else None
+    columns = model.coef_columns
+    first = columns[0] if columns is not None and len(columns) > 3 * MOST_TARGETS else None
     yield picture("The answers for each coefficient", plots.coefficients, comparison, target=first)
     if len(model.terms) > model.intercept + 1:
         for target, which in _each_target(comparison):
@@ -109,22 +114,23 @@ def _fit(comparison: Comparison, points: bool) -> Iterator[Part]:
     drawn = partial(picture_of_rows, points=points)
     if model.rows.in_memory:
         yield from _rows(comparison, points)
-    if model.encoder.splines:
+    if smooth_terms(model):
         yield drawn("Each smooth", plots.smooth, best)
     # A level's effect may be one person's, and so is left out with the points.
-    if model.encoder.groups and points and _has_named_row(model):
+    if all_groups(model) and points and _has_named_row(model):
         yield text("The groups are not drawn, since one of them is a single row. See plots.effects().", "small")
-    elif model.encoder.groups and points:
+    elif all_groups(model) and points:
         yield drawn("How the groups differ", plots.effects, best)
-        yield drawn("Each group alone, and partly pooled", plots.pooling, best)
+        if model.coef_columns is None:
+            yield drawn("Each group alone, and partly pooled", plots.pooling, best)
     model.rows.loaded("Drawing the fit")
 
 
 def _has_named_row(model: Model) -> bool:
     """Whether a plot of the groups would put a name beside the value of one row."""
     if not model.rows.in_memory:
-        return any(len(group.cells) <= MOST_NAMED and 2 * len(group.cells) > model.n for group in model.encoder.groups)
-    groups = group_columns(model.encoder, model.rows.loaded("").block)
+        return any(len(group.cells) <= MOST_NAMED and 2 * len(group.cells) > model.n for group in all_groups(model))
+    groups = (own for part in encoded_parts(model, model.rows.loaded("").block) for own in group_columns(*part))
     return any(len(group.cells) <= MOST_NAMED and np.bincount(level).min() == 1 for group, level, _ in groups)
 
 
@@ -133,9 +139,9 @@ def _rows(comparison: Comparison, points: bool) -> Iterator[Part]:
     if len(model.targets) > MOST_TARGETS:
         yield text(f"Plots are of the first {MOST_TARGETS} of {len(model.targets):,} targets.", "small")
     if not points:
-        groups = " and the effects of single groups" if model.encoder.groups else ""
+        groups = " and the effects of single groups" if all_groups(model) else ""
         yield text(f"The points of single rows{groups} are left out.", "small")
-    only_groups = model.encoder.groups and not model.encoder.reader.formula.population_factors
+    only_groups = all_groups(model) and not model.encoder.reader.formula.population_factors
     for target, which in _each_target(comparison):
         if not only_groups:
             yield drawn(f"The fitted curve{which}", plots.fit, comparison, target=target)
@@ -147,13 +153,13 @@ def _rows(comparison: Comparison, points: bool) -> Iterator[Part]:
 def _predictive(comparison: Comparison) -> Iterator[Part]:
     posterior, model = _posterior(comparison), comparison.model
     tree = replicated(posterior)
-    observed = np.asarray(tree["observed_data"]["y"]).reshape(model.n, -1)
+    observed = np.asarray(tree["observed_data"]["y"]).reshape(-1, len(model.targets))
     made = np.asarray(tree["posterior_predictive"]["y"]).reshape(-1, *observed.shape)
     yield text(f"The fitted model made {len(made):,} new responses for each row. They should resemble the real ones.")
+    if model.rows.loaded("").block.censoring is not None:
+        yield text("They were censored as the real ones were.")
     for at, (target, which) in enumerate(_each_target(comparison)):
-        real, copies = _statistics(observed[:, at]), _statistics(made[:, :, at])
-        if model.success:
-            real = {"mean": real["mean"]}
+        real, copies = _statistics(model, observed[:, at]), _statistics(model, made[:, :, at])
         rows = {name: [value, *np.quantile(copies[name], [0.055, 0.945])] for name, value in real.items()}
         missed = [name for name, (value, lower, upper) in rows.items() if not lower <= value <= upper]
         if missed:
@@ -170,8 +176,12 @@ def _predictive(comparison: Comparison) -> Iterator[Part]:
         )
 
 
-def _statistics(y: Array) -> dict[str, Array]:
+def _statistics(model: Model, y: Array) -> dict[str, Array]:
     """Along the last axis. Percentiles stand in for the extremes, each of which would be a training row."""
+    if model.success:
+        return {"mean": y.mean(axis=-1)}
+    if classes := model.likelihood.classes:
+        return {f"share of {label}": (y == at).mean(axis=-1) for at, label in enumerate(classes)}
     low, high = np.quantile(y, [0.05, 0.95], axis=-1)
     found = {"mean": y.mean(axis=-1), "sd": y.std(axis=-1), "5th percentile": low, "95th percentile": high}
     return found | ({"share of zeros": (y == 0).mean(axis=-1)} if y.dtype.kind in "iu" else {})
