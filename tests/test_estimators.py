@@ -51,7 +51,7 @@ def test_many_classes_are_shaped_as_scikit_learn_shapes_them():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(900, 2)) * [1, 3] + [2, 0]
     y = np.array(["c", "a", "b"])[((x - [2, 0]) @ [[1, -1, 0], [0, 0.3, -0.2]] + rng.gumbel(size=(900, 3))).argmax(1)]
-    fitted, peer = BayesianClassifier(draws=500).fit(x, y), LogisticRegression(C=1e6).fit(x, y)
+    fitted, peer = BayesianClassifier(draws=500).fit(x, y), LogisticRegression().fit(x, y)
     assert_allclose(fitted.coef_, peer.coef_, atol=0.02)
     assert_allclose(fitted.intercept_, peer.intercept_, atol=0.04)
     assert_allclose(fitted.predict_proba(x), peer.predict_proba(x), atol=0.01)
