@@ -1,4 +1,4 @@
-"""Run the notebooks, and the solutions folded inside them, and keep their outputs fit to publish."""
+"""Run the notebooks, their sliders and their folded solutions, and keep their outputs fit to publish."""
 
 import argparse
 import re
@@ -6,20 +6,25 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.output_widget import OutputWidget
 from nbformat import NotebookNode
 from traitlets.config import Config
 
 FOLDER = Path(__file__).resolve().parent
 SIZE_LIMIT = 1_000_000
 CELL_SECONDS = 240
+# A notebook spends most of its time importing and compiling, on one core.
+AT_ONCE = 2
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 WIDGET_STATE = "application/vnd.jupyter.widget-state+json"
 WITHOUT_A_KERNEL = "Run this notebook to get the sliders."
+VISIT_SLIDERS = "import sliders; sliders.visit()"
 
 FOLDED = re.compile(r"<details>.*?</details>", re.DOTALL)
 CODE = re.compile(r"```python\n(.*?)```", re.DOTALL)
@@ -35,6 +40,16 @@ MACHINE_PATH = re.compile(
         ]
     )
 )
+
+
+class SilentOutput(OutputWidget):
+    """Keeps a slider's output without echoing it to the kernel.
+
+    The echo goes out on the socket where the client awaits the cell's reply, and can make it miss that reply.
+    """
+
+    def sync_state(self) -> None:
+        pass
 
 
 def solutions(notebook: NotebookNode) -> list[NotebookNode]:
@@ -86,7 +101,8 @@ def run(path: Path, *, write: bool, retry: bool = True) -> list[str]:
     notebook = nbformat.read(path, as_version=4)
     notebook.metadata.pop("widgets", None)
     own_cells = len(notebook.cells)
-    notebook.cells += solutions(notebook)
+    # The sliders come first, since a solution may reuse a name that they read.
+    notebook.cells += [nbformat.v4.new_code_cell(VISIT_SLIDERS), *solutions(notebook)]
     client = NotebookClient(
         notebook,
         timeout=CELL_SECONDS,
@@ -94,6 +110,7 @@ def run(path: Path, *, write: bool, retry: bool = True) -> list[str]:
         resources={"metadata": {"path": path.parent}},
         config=Config({"KernelManager": {"transport_encryption": "auto"}}),
     )
+    client.widget_registry["@jupyter-widgets/output"]["OutputModel"] = SilentOutput
     try:
         client.execute()
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
@@ -124,16 +141,18 @@ def main() -> int:
             parser.error(f"no notebook matches {name!r}. There are: {', '.join(p.stem for p in available)}")
         chosen |= matches
 
-    failed = False
-    for path in sorted(chosen or available):
+    def timed(path: Path) -> tuple[Path, list[str], float]:
         start = time.perf_counter()
-        problems = run(path, write=not arguments.check)
-        seconds, kilobytes = time.perf_counter() - start, path.stat().st_size / 1000
-        verdict = "FAILED" if problems else "ok"
-        print(f"{path.name:<40} {seconds:5.1f} s {kilobytes:5.0f} kB  {verdict}", flush=True)
-        for problem in problems:
-            print(f"    {problem}", flush=True)
-        failed |= bool(problems)
+        return path, run(path, write=not arguments.check), time.perf_counter() - start
+
+    failed = False
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for path, problems, seconds in pool.map(timed, sorted(chosen or available)):
+            verdict = "FAILED" if problems else "ok"
+            print(f"{path.name:<40} {seconds:5.1f} s {path.stat().st_size / 1000:5.0f} kB  {verdict}", flush=True)
+            for problem in problems:
+                print(f"    {problem}", flush=True)
+            failed |= bool(problems)
     return int(failed)
 
 

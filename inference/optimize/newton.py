@@ -7,10 +7,10 @@ import numpy as np
 from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
-from regzoo.models.likelihoods.student_t import DiscountingStudentT, StudentT
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
+from ..density.coupling import observed_information
 from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty, Solver
 
@@ -39,7 +39,6 @@ class NotConverged(NoAnswerError):
 def is_costly(model: Model) -> bool:
     """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
     tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
-    tall = tall and not model.likelihood.stacked
     return tall and model.rows.in_memory and model.coordinates.levels is None and not model.has_firth_prior
 
 
@@ -55,13 +54,12 @@ class Newton:
     """Steps are measured by `design`, the least-squares problem of the same columns as `sums`."""
 
     def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares) -> None:
-        if type(sums.likelihood) is StudentT:
-            # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
+        if (likelihood := sums.likelihood.for_search()) is not sums.likelihood:
             sums = copy(sums)
-            sums.likelihood = DiscountingStudentT()
+            sums.likelihood = likelihood
         self.sums, self.parameters, self.design = sums, parameters, design
         self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
-        self.costly = is_costly(sums.model)
+        self.costly, self.crawls = is_costly(sums.model), False
         # Its problem is the expansion at the present point.
         self.solver = Solver(design)
 
@@ -111,6 +109,13 @@ class Newton:
 
     def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
         """At the end of a step of this length, which is infinite at the start of a search."""
+        model = self.sums.model
+        # Fisher's information on a further predictor can be far from its curvature, and the steps then crawl.
+        self.crawls |= (
+            bool(model.likelihood.further) and not model.predictor.effects and 0 < previous_length < 3 * length
+        )
+        if self.crawls and (observed := observed_information(self.sums, theta, self.parameters)):
+            return self.sums.recentre(observed, theta, self.parameters)
         if self.costly and length < _SAME_INFORMATION and isinstance(self.solver.problem, Factor):
             return self.sums.recentre(self.solver.problem, theta, self.parameters)
         return self.sums.expand(theta, self.parameters)

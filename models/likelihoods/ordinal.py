@@ -31,7 +31,7 @@ _LINK_SCALES = {
 class Ordinal(Classes):
     """P(y <= k) = F(cutpoint k - eta), for levels in order.
 
-    The cutpoints are held as the `gaps` between them. Their mean is minus the predictor's intercept, so engines
+    The cutpoints are held as the `gaps` between them. A mean of them is minus the predictor's intercept, so engines
     treat them as they do any intercept and positive parameters.
 
     Args:
@@ -79,11 +79,24 @@ class Ordinal(Classes):
         return (Parameter(GAPS, self.gaps, dimension="gap", labels=inner),) if inner else ()
 
     @cached_property
+    def _shares_below(self) -> Array:
+        """Of the rows, at each cutpoint. An empty level counts as half a row."""
+        counts = np.maximum(self.counts, 0.5)[self._open]
+        return np.cumsum(counts)[:-1] / counts.sum()
+
+    @cached_property
+    def _weights(self) -> Array:
+        """Of the cutpoints in their mean. Those with few rows on one side are uncertain, and count for little."""
+        below = np.cumsum(np.take(self.counts, self._open))
+        weights = below[:-1] * (below[-1] - below[:-1]) + 1e-9
+        return weights / weights.sum()
+
+    @cached_property
     def _to_edges(self) -> tuple[Array, Array]:
         """The levels' edges, from below the first to above the last, are `gaps @ matrix + ends`."""
         count = len(self._open)
         sums = np.triu(np.ones((max(count - 2, 0), count - 1)), 1)
-        matrix = np.pad(sums - sums.sum(axis=1, keepdims=True) / max(count - 1, 1), ((0, 0), (1, 1)))
+        matrix = np.pad(sums - (sums @ self._weights)[:, None], ((0, 0), (1, 1)))
         ends = np.concatenate([[-_FAR], np.zeros(count - 1), [_FAR]])
         open_below = np.searchsorted(self._open, np.arange(len(self.classes) + 1))
         return matrix[:, open_below], ends[open_below]
@@ -117,37 +130,38 @@ class Ordinal(Classes):
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(self._link.log_between(*self._interval(eta, block, parameters)), block)
 
-    def _at_the_edges(self, low: Array, high: Array) -> tuple[Array, Array]:
-        """The noise's density at each, over the probability between them."""
+    def _at_the_edges(self, low: Array, high: Array) -> tuple[Array, Array, Array]:
+        """The log probability between them, and the noise's density at each over that probability."""
         log_mass = self._link.log_between(low, high)
-        return np.exp(self._link.log_density(low) - log_mass), np.exp(self._link.log_density(high) - log_mass)
+        below, above = (np.exp(self._link.log_density(edge) - log_mass) for edge in (low, high))
+        return log_mass, below, above
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        below, above = self._at_the_edges(*self._interval(eta, block, parameters))
+        _, below, above = self._at_the_edges(*self._interval(eta, block, parameters))
         return self.repeated(below - above, block)
 
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The observed information, which is positive since each link's density is log-concave."""
+        return self.expansion(eta, block, parameters)[2]
+
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
         low, high = self._interval(eta, block, parameters)
-        below, above = self._at_the_edges(low, high)
+        log_mass, below, above = self._at_the_edges(low, high)
         curvature = (below - above) ** 2 + below * self._link.score(low) - above * self._link.score(high)
-        return self.repeated(curvature.clip(0), block)
+        log_density, score, information = (self.repeated(own, block) for own in (log_mass, below - above, curvature))
+        return log_density.sum(axis=-1), score, information.clip(0)
 
     def expected(self, eta: Array, parameters: Parameters) -> Array:
         noise = self._edges(parameters)[..., None] - eta[..., None, :]
         return np.exp(self._link.log_between(noise[..., :-1, :], noise[..., 1:, :]))
 
-    def _rough_cutpoints(self) -> Array:
-        counts = np.maximum(self.counts, 0.5)[self._open]
-        return self._link.quantile(np.cumsum(counts)[:-1] / counts.sum())
-
     def initial(self, name: str, response_sd: float) -> Any:
-        return np.diff(self._rough_cutpoints())
+        return np.diff(self._link.quantile(self._shares_below))
 
     def initial_intercepts(self, mean: float) -> Array:
         if mean in (0, len(self.classes) - 1) or len(self._open) < 2:
             return np.array([np.inf if mean else -np.inf])
-        return -self._rough_cutpoints().mean(keepdims=True)
+        return -np.array([self._link.quantile(self._shares_below) @ self._weights])
 
     def unbounded(self, name: str, upward: bool) -> str:
         return "The predictors all but separate some levels from the others. Merge levels, or use fewer terms."

@@ -5,9 +5,9 @@ import re
 from regzoo.zoo import PRESETS
 
 _KEYWORDS = (
-    "censored|chains|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|link|method|"
-    "missing|nu|offset|order|penalty|precision|prior|sampling_weights|scale|sigma|sigma_prior|success|trials|weights|"
-    "zero|zero_prior"
+    "censored|chains|cluster|components|covariance|degree|dispersion|draws|expected|intercept_prior|likelihood|link|"
+    "method|missing|nu|offset|order|penalty|precision|prior|sampling_weights|scale|sigma|sigma_prior|stderr|success|"
+    "trials|weights|zero|zero_prior"
 )
 _ANSWERS = {"sample": "the draws", "map_estimate": "the MAP", "mle": "the MLE"}
 _BESIDE_THE_POINT = " Use sample() for the posterior, or map_estimate() for its mode."
