@@ -131,7 +131,8 @@ def test_custom_priors_name_a_distribution():
 
 @pytest.mark.parametrize("model", [name for name in PRESETS if name != "multivariate"])
 def test_any_model_takes_a_prior_and_a_scale(data, model):
-    declared = declaration({"model": model, "prior": "normal", "scale": "2"})("b ~ x + w", data)
+    response = "I(0.25 + b / 2)" if model in ("gamma", "beta") else "b"
+    declared = declaration({"model": model, "prior": "normal", "scale": "2"})(f"{response} ~ x + w", data)
     assert declared.prior == priors.Normal(2, relative=model in ("ridge", "lasso", "elastic_net"))
 
 

@@ -102,15 +102,18 @@ EXHIBITS = {
         "The same counts with their overdispersion learned: much the same slope, with a wider sd.",
     ),
     "categorical": Exhibit(
-        "penguins", "island ~ bill_depth_mm", "Classes, in log odds against the first.", brief="bill_depth_mm[Dream]"
+        "travel", "mode ~ income", "Classes, in log odds against the first, air.", brief="income[train]"
     ),
-    "ordinal": Exhibit(
-        "diabetes", "floor(progression / 100) ~ bmi", "Ordered grades share one slope, between cutpoints.", brief="bmi"
-    ),
+    "ordinal": Exhibit("election", "party ~ ideology", "Ordered levels share one slope.", brief="ideology"),
     "gamma": Exhibit("engel", "foodexp ~ log(income)", "Positive amounts, with a log link.", brief="log(income)"),
     "beta": Exhibit("engel", "I(foodexp / income) ~ log(income)", "Shares, with a logit link.", brief="log(income)"),
     "probit": Exhibit(
-        "diabetes", "I(progression > 140) ~ bmi", "Another link.", {"link": "probit"}, model="logistic", brief="bmi"
+        "election",
+        "vote ~ ideology",
+        "Another link for a binary response.",
+        {"link": "probit"},
+        model="logistic",
+        brief="ideology",
     ),
     "sigma": Exhibit(
         "engel",
@@ -121,9 +124,9 @@ EXHIBITS = {
         brief="sigma: log(income)",
     ),
     "zero": Exhibit(
-        "strikes",
-        "floor(duration / 7) ~ iprod",
-        "Whole weeks, with extra zeros.",
+        "visits",
+        "visits ~ diseases",
+        "Counts with extra zeros.",
         {"zero": "~ 1"},
         model="poisson",
         brief="zero: Intercept",

@@ -16,6 +16,7 @@ from regzoo.models.errors import DataError, ModelError
 from regzoo.models.model import Model
 
 from . import labels
+from .declare import further_formulas, models_classes, ordered_levels
 from .wording import flag
 
 CONNECT_SECONDS = 5
@@ -28,11 +29,18 @@ _READER_OPTIONS = (*_FOR_TEXT, "sheet")
 
 @contextmanager
 def for_fitting(data: str, formula: str, options: Mapping[str, Any]) -> Iterator[Any]:
-    """DATA, with whatever the formula calls labels kept as written."""
-    expressions = " ".join(options[name] or "" for name in ("weights", "sampling_weights", "offset", "trials"))
-    implied = labels.in_formula(formula, expressions) - set(options["labels"] or ())
+    """DATA, with whatever the formulas call labels, and a response of classes, kept as written."""
+    expressions = " ".join(
+        options[name] or "" for name in ("weights", "sampling_weights", "offset", "trials", "censored")
+    )
+    whole = " + ".join([formula, *(text.rpartition("~")[2] for text in further_formulas(options).values())])
+    named = set(options["labels"] or ())
+    response = labels.response_column(formula) - named if models_classes(options) else set()
+    implied = (labels.in_formula(whole, expressions) | response) - named
     with _opened(data, options, implied) as frame:
-        yield labels.without_point_zero(labels.with_index_as_columns(frame, f"{formula} {expressions}"), implied)
+        frame = labels.with_index_as_columns(frame, f"{whole} {expressions}")
+        frame = labels.without_missing_text(frame, response, ordered_levels(options))
+        yield labels.without_point_zero(frame, implied)
 
 
 @contextmanager

@@ -15,13 +15,16 @@ type Catalogue = Mapping[str, Callable[..., Any]]
 
 def _catalogue(module: Any) -> Catalogue:
     """The classes that a module exports and that can be made, by their names in snake case."""
-    kinds = {re.sub("(?<!^)(?=[A-Z])", "_", name).lower(): getattr(module, name) for name in module.__all__}
+    kinds = {
+        re.sub("(?<!^)(?=[A-Z])", "_", name.replace("CLogLog", "Cloglog")).lower(): getattr(module, name)
+        for name in module.__all__
+    }
     return {name: kinds[name] for name, kind in kinds.items() if is_dataclass(kind) and kind is not priors.PerTerm}
 
 
 PRIORS, LIKELIHOODS = _catalogue(priors), _catalogue(likelihoods)
 _WORDS = {"true": True, "false": False, "none": None}
-_TAKE_WORDS = ("covariance", "per")
+_TAKE_WORDS = ("covariance", "per", "link_name")
 _LONGEST = 500  # Python's parser can run out of stack on deep nesting
 
 
