@@ -75,7 +75,10 @@ def declaration(options: Mapping[str, Any]) -> Callable[[str, Any], Model]:
     formulas = further_formulas(options)
     keywords |= formulas
     if "sigma" in given and "sigma" not in formulas:
-        keywords["sigma"] = number_or_prior(given["sigma"])
+        try:
+            keywords["sigma"] = number_or_prior(given["sigma"])
+        except ModelError as error:
+            raise ModelError(f"{error} A formula for --sigma starts with a tilde, as in '~ x'.") from None
     for option in ("sigma_prior", "zero_prior"):
         if given.get(option):
             keywords[option] = _further_prior(option, given[option])
