@@ -29,7 +29,7 @@ def data(tmp_path):
             "x": x,
             "site": site,
             "rating": np.array(["None", "mild, or less", "bad"])[level],
-            "code": np.array(["=1", "2.10", "2.1"])[level],
+            "code": np.array(["-1", "2.10", "2.1"])[level],
             "y": y.clip(-1),
             "side": np.where(y < -1, "left", "none"),
         }
@@ -57,9 +57,9 @@ def test_classes_are_read_as_written_and_predicted(run, data):
     assert fitted["dropped_rows"] == 1
     found = table(run("predict f.nc d.csv --format csv"))
     peer = sm.MNLogit(data.code, sm.add_constant(data.x)).fit(disp=0).predict()
-    probabilities = found[["mean[2.1]", "mean[2.10]", "mean[=1]"]].to_numpy()
+    probabilities = found[["mean[-1]", "mean[2.1]", "mean[2.10]"]].to_numpy()
     assert_allclose(probabilities, peer, atol=0.05)
-    assert list(found["likeliest"]) == list(np.array(["2.1", "2.10", "'=1"])[probabilities.argmax(axis=1)])
+    assert list(found["likeliest"]) == list(np.array(["'-1", "2.1", "2.10"])[probabilities.argmax(axis=1)])
 
 
 def test_a_formula_for_sigma_keeps_its_labels_beside_censoring(run, data):
