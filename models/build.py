@@ -74,8 +74,8 @@ def build(
         raise ModelError("trials= and success= are for a Bernoulli likelihood, one or the other.")
     if (missing := options.get("missing", "drop")) not in ("drop", "raise"):
         raise ModelError(f"missing must be 'drop' or 'raise', not {missing!r}.")
-    if extras[CENSORED] is not None and not default_prior.proper:
-        # Under a flat prior, a level whose rows are all censored would leave the posterior improper.
+    if likelihood.separable and not likelihood.has_jeffreys and not default_prior.proper:
+        # Under a flat prior, a separated class or a level whose rows are all censored leaves the posterior improper.
         default_prior = priors.Weak()
     prior = resolve_prior(options.get("prior"), default_prior)
     if (
@@ -108,7 +108,7 @@ def build(
         raise ModelError(
             "A multivariate regression needs two or more responses, as in 'y1 + y2 ~ x'."
             if likelihood.multivariate
-            else f"The {family} likelihood takes one response. For several, use multivariate() or likelihood=MvNormal()."
+            else f"The {family} likelihood takes one response. For several, use multivariate()."
         )
     if labels == "ordered" and not encoder.reader.formula.intercept:
         raise ModelError("An ordinal model's cutpoints are its intercepts, and cannot be left out. Drop the 0 or -1.")

@@ -17,7 +17,8 @@ from .collinearity import without_priors
 from .separation import looks_separated, refuse_separation
 
 # A sigma this small beside the response's sd is on its way to zero.
-_NO_NOISE = 1e-7
+# Rounding errors can stop a search before that, so less is proof once it has failed.
+_NO_NOISE, _NO_NOISE_IF_FAILED = 1e-7, 1e-4
 # No row falls on the wrong side of a gap this wide, on the scale of eta, so it may be on its way to infinity.
 _WIDE_GAP = 6.0
 # Log odds that are on their way to minus infinity, if a search has failed there.
@@ -42,13 +43,15 @@ def refuse_one_sided(model: Model, answer: str, error: type[NoAnswerError] = NoA
         )
 
 
-def refuse_vanished_sigma(model: Model, theta: Array | None, answer: str) -> None:
+def refuse_vanished_sigma(model: Model, theta: Array | None, answer: str, failed: bool = False) -> None:
     """Where sigma has a formula. `theta` is where a search ended."""
     if SIGMA not in model.likelihood.further or theta is None:
         return
 
     def vanished(tile: Block) -> Array:
-        return model.predictor.eta(tile, theta)[1] < np.log(_NO_NOISE * model.fixed[SIGMA])
+        return model.predictor.eta(tile, theta)[1] < np.log(
+            (_NO_NOISE_IF_FAILED if failed else _NO_NOISE) * model.fixed[SIGMA]
+        )
 
     if not (count := RowSums(model).over_tiles(lambda tile: vanished(tile).sum())):
         return
@@ -86,7 +89,7 @@ def _zeros_run_off(model: Model, answer: str) -> NoAnswerError:
 def explain_failure(model: Model, failure: Exception, answer: str) -> NoAnswerError:
     """Raise the cause of a failed search for the MLE if it can be found, and otherwise give the error to raise."""
     plain, theta = without_priors(model), getattr(failure, "theta", None)
-    refuse_vanished_sigma(model, theta, answer)
+    refuse_vanished_sigma(model, theta, answer, failed=True)
     if model.likelihood.separable:
         refuse_separation(plain, plain.predictor.population, answer, with_gaps=True)
     if ZERO in model.likelihood.further and theta is not None:

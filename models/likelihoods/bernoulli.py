@@ -11,6 +11,7 @@ from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
 from .base import Augmented, Bounds, Discrete, Distribution, Likelihood
+from .link_scale import LinkScale
 from .links import LINKS, Link, softplus
 from .polya_gamma import draw_polya_gamma
 
@@ -127,6 +128,7 @@ class Probit(Binary):
     """y ~ Bernoulli(Phi(eta)), where Phi is the Normal's CDF; or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(Phi(eta))"
+    link_scale = LinkScale("probits of the chance")
     noise = LINKS["probit"]
 
 
@@ -135,6 +137,7 @@ class CLogLog(Binary):
     """y ~ Bernoulli(1 - exp(-exp(eta))), so that eta is the log of a hazard; or Binomial with `trials=`."""
 
     statement = "Bernoulli(1 - exp(-exp(eta)))"
+    link_scale = LinkScale("log hazard", "the hazard, -log(1 - probability),")
     noise = LINKS["cloglog"]
 
 
@@ -143,6 +146,7 @@ class Bernoulli(Binary, Augmented):
     """y ~ Bernoulli(logistic(eta)), or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(logistic(eta))"
+    link_scale = LinkScale("log odds", "the odds")
     noise = LINKS["logit"]
     precision_kernel = staticmethod(draw_polya_gamma)
     # Its own three methods are quicker.

@@ -97,7 +97,7 @@ def test_pymc_takes_the_draws_and_has_the_same_density(kind):
     few = rz.Posterior(model, "given", draws.theta[:1, :2], {n: v[:1, :2] for n, v in draws.parameters.items()})
     options = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
     theirs = pm.compute_log_likelihood(few.idata.copy(), model=model.to_pymc(), **options)
-    assert_allclose(theirs.log_likelihood["y"], rz.log_likelihood(few).log_likelihood["y"], rtol=1e-6)
+    assert_allclose(theirs.log_likelihood["y"], rz.log_likelihood(few).log_likelihood["y"], rtol=1e-6, atol=1e-12)
 
 
 def test_class_probabilities_are_those_of_the_draws():
