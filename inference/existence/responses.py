@@ -48,6 +48,8 @@ def refuse_vanished_sigma(model: Model, theta: Array | None, answer: str, failed
     if SIGMA not in model.likelihood.further or theta is None:
         return
 
+    least = np.log((_NO_NOISE_IF_FAILED if failed else _NO_NOISE) * model.fixed[SIGMA])
+
     def vanished(tile: Block) -> Array:
         return model.predictor.eta(tile, theta)[1] < np.log(
             (_NO_NOISE_IF_FAILED if failed else _NO_NOISE) * model.fixed[SIGMA]

@@ -87,4 +87,4 @@ def test_a_factor_of_many_levels_is_the_same_indexed_or_dense():
 def test_a_prior_check_counts_frequencies():
     model = rz.ordinal("y ~ 1", {"y": [0, 1, 2], "n": [70, 20, 10]}, weights="n")
     ax = rz.plots.predictive(rz.prior_predictive(model, 20, seed=0), ax=Figure().subplots())
-    assert_allclose(ax.collections[-1].get_offsets()[:, 1], [0.7, 0.2, 0.1])
+    assert_allclose(ax.lines[0].get_ydata(), [0.7, 0.2, 0.1])
