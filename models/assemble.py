@@ -21,7 +21,7 @@ from .priors.base import PriorContext
 from .priors.per_term import coefficient_prior
 from .terms.adding_effects import EffectPriors, is_effect_name, with_groups, with_smooths
 from .terms.assignment import Assignment
-from .terms.axes import choose_coordinates
+from .terms.axes import Spreads, choose_coordinates
 from .terms.bases import Identity
 from .terms.bases.base import Basis, Scatter
 from .terms.coordinates import Coordinates, features_of
@@ -29,6 +29,7 @@ from .terms.joining import for_each_class, with_further
 from .terms.linear import Needs
 from .terms.predictor import Predictor
 from .terms.term import INTERCEPT, Term
+from .threads import serial_blas
 from .types import Array
 
 # A column whose sd is this small beside its mean varies only by rounding.
@@ -145,7 +146,10 @@ def _predictor(data: Measured, choices: Choices, scale: _Scale) -> tuple[Predict
     intercept_prior = _intercept_prior(choices.intercept_prior, encoder.reader.formula.intercept)
     slope_prior, effect_priors = _apart(choices.prior, encoder)
     coordinates, assignment, spreads = _coordinates(data, replace(choices, prior=slope_prior), intercept_prior)
-    slopes = _slope_terms(coordinates, assignment, context, scale.weak / spreads if choices.standardize else None)
+    slopes = _slope_terms(coordinates, assignment, context)
+    for at, term in enumerate(slopes):
+        if choices.standardize and isinstance(term.prior, Weak):
+            slopes[at] = _with_weak_unit(term, data.rows, spreads, scale.weak, coordinates.intercept)
     intercept = [Term(INTERCEPT, intercept_prior.settled(context), np.zeros(1, int))] if intercept_prior else []
     predictor = Predictor(coordinates, (*intercept, *slopes), len(encoder.reader.formula.responses))
     if encoder.groups or encoder.splines:
@@ -236,7 +240,7 @@ def _intercept_prior(prior: CoefficientPrior | None, has_intercept: bool) -> Coe
 
 def _coordinates(
     data: Measured, choices: Choices, intercept_prior: CoefficientPrior | None
-) -> tuple[Coordinates, Assignment, Array]:
+) -> tuple[Coordinates, Assignment, Spreads]:
     """Also the prior and the robust spread of each of theta's slopes."""
     encoder, moments, basis, prior = data.encoder, data.moments, choices.basis, choices.prior
     features = basis.terms(encoder.dense_names)
@@ -259,7 +263,7 @@ def _coordinates(
     # Centring is invisible under a flat intercept, and makes every engine's work easier.
     centred = intercept_prior is not None and (choices.standardize or not intercept_prior.proper)
     if basis.mixes_columns:
-        coordinates, spreads = choose_coordinates(encoder, basis, moments, scatter, Needs(sd, sd), centred, None)
+        coordinates, spreads = choose_coordinates(encoder, basis, moments, scatter, Needs(sd, sd), centred)
         assignment = Assignment.of(prior, coordinates.axes.names, coordinates.axes.names)
         _refuse_units(assignment, np.ones(len(assignment.number), bool))
         return coordinates, assignment, spreads
@@ -277,27 +281,23 @@ def _coordinates(
         own_sd[encoder.dense_positions] = sd[places] * unit
         assignment.require_units(names, own_sd)
 
-    weak = choices.standardize and any(isinstance(own, Weak) for own in assignment.priors)
     needs = assignment.needs(choices.standardize)
-    coordinates, spreads = choose_coordinates(
-        encoder, basis, moments, scatter, needs, centred, data.rows if weak else None
-    )
+    coordinates, spreads = choose_coordinates(encoder, basis, moments, scatter, needs, centred)
     bases[powers] = len(encoder.names) + np.arange(len(powers))
     columns = np.concatenate([bases, coordinates.levels.owners]) if coordinates.levels else bases
     return coordinates, replace(assignment, number=assignment.number[columns]), spreads
 
 
 def _refuse_units(assignment: Assignment, derived: Array) -> None:
-    if any(assignment.priors[number].per == "unit" for number in set(assignment.number[derived].tolist())):
+    per_unit = [number for number, prior in enumerate(assignment.priors) if prior.per == "unit"]
+    if per_unit and np.isin(assignment.number[derived], per_unit).any():
         raise ModelError(
             "per='unit' does not apply to the powers or the components that a basis makes. "
             "Use per='sd', or standardize=False."
         )
 
 
-def _slope_terms(
-    coordinates: Coordinates, assignment: Assignment, context: PriorContext, weak_unit: Array | None
-) -> list[Term]:
+def _slope_terms(coordinates: Coordinates, assignment: Assignment, context: PriorContext) -> list[Term]:
     several = len(assignment.priors) > 1
     learned = sum(prior.scale is None or isinstance(prior.scale, PositivePrior) for prior in assignment.priors)
     # A reference level's coefficient adds nothing that the data can see.
@@ -313,10 +313,19 @@ def _slope_terms(
                 prior=prior.settled(replace(context, coefficients=int(np.count_nonzero(counted == number)))),
                 index=slopes + coordinates.intercept,
                 scale_name=f"scale_{number + 1}" if learned > 1 else "scale",
-                unit=weak_unit[slopes] if isinstance(prior, Weak) and weak_unit is not None else 1.0,
             )
         )
     return terms
+
+
+def _with_weak_unit(term: Term, rows: Rows, spreads: Spreads, scale: float, first: int) -> Term:
+    """`first` is the position of the first slope. Rows that might change, or be gone, are measured at once."""
+
+    def unit() -> Array:
+        with serial_blas():
+            return scale / spreads(rows)[term.index - first]
+
+    return replace(term, unit=unit if rows.is_own_copy else unit())
 
 
 def _check_priors(predictor: Predictor, likelihood: Likelihood, has_sigma: bool) -> None:

@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from regzoo.models.data.block import TILE_CELLS, Block, add, fold, tile_rows
 from regzoo.models.data.columns import Columns
@@ -19,6 +19,7 @@ from regzoo.models.parameters import at_draws
 from regzoo.models.threads import slices, thread_map
 from regzoo.models.types import Array, Parameters
 
+from ..linalg.triangular import solve_upper
 from .conditioning import preconditioner
 
 # A design up to this many cells is kept; a larger one is made again, tile by tile, on each pass.
@@ -168,7 +169,8 @@ class RowSums:
             return -np.inf, self.model.least_squares
         # A trace of damping lets a singular information be factored, and does not move the mode.
         damping = 1e-10 if len(self.model.predictor.redundant) else 1e-13
-        root = lapack.dpotrf(information + np.diag(damping * np.diagonal(information) + 1e-100))[0]
+        np.fill_diagonal(information, (1 + damping) * np.diagonal(information) + 1e-100)
+        root = lapack.dpotrf(information)[0]
         return value, with_slope(root if upper is None else root @ upper, theta, slope)
 
     def recentre(self, nearby: Factor, theta: Array, parameters: Parameters) -> tuple[float, Factor]:
@@ -194,4 +196,4 @@ def _weighted_rows(design: Block, information: Array) -> tuple[Array, Array, Arr
 
 def with_slope(root: Array, theta: Array, slope: Array) -> Factor:
     """The least-squares problem with this triangular root, and this slope at theta."""
-    return Factor(root, (root @ theta + solve_triangular(root, slope, trans="T", check_finite=False))[None])
+    return Factor(root, (root @ theta + solve_upper(root, slope, transposed=True))[None])

@@ -100,9 +100,11 @@ class _DenseLasso:
         # Take out the unpenalised fit first, so that a large mean costs no digits.
         self.origin, free = penalty.loc.copy(), np.flatnonzero(penalty.l1 + penalty.l2 == 0)
         if len(free):
-            fit = np.linalg.lstsq(self.columns[free].T / self.norms[free], self.response)[0] / self.norms[free]
-            self.origin[free] += fit
-            self.response = self.response - fit @ self.columns[free]
+            unit = self.columns[free] / self.norms[free, None]
+            # Nearly always it is the intercept alone.
+            fit = unit @ self.response if len(free) == 1 else np.linalg.lstsq(unit.T, self.response)[0]
+            self.origin[free] += fit / self.norms[free]
+            self.response = self.response - fit @ unit
         self.slack = _TOLERANCE * float(np.linalg.norm(self.response))
         self.state: Any = None
         self._restart(np.zeros(len(self.origin)) if start is None else start - self.origin, penalty.l2)

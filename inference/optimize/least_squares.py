@@ -1,7 +1,6 @@
 """Least squares from the factor, refined in extended precision when rounding would cost digits."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from regzoo.models.data.block import Block, tile_rows
 from regzoo.models.data.linear_map import LinearMap
@@ -12,6 +11,7 @@ from regzoo.models.types import Array
 from ..density.conditioning import dense_factor
 from ..linalg.double_double import DoubleDouble
 from ..linalg.penalised import solve
+from ..linalg.triangular import solve_upper
 from .penalty import no_penalties
 
 # Refining costs some hundred times a plain pass, so it is for designs of up to so many cells, or,
@@ -26,19 +26,21 @@ def least_squares(model: Model) -> tuple[Array, Array, Array]:
         return theta, model.coordinates.to_coef(theta), model.least_squares.scatter(theta)
     factor, size, to_coef = dense_factor(model), model.size, model.coordinates.to_coef
     joint = triangle(np.hstack([factor.root, factor.response.T]), always=True)
-    inverse = solve_triangular(joint[:size, :size], np.eye(size), check_finite=False)
-    theta = solve_triangular(joint[:size, :size], joint[:size, size:], check_finite=False).T
+    inverse = solve_upper(joint[:size, :size], np.eye(size))
+    theta = solve_upper(joint[:size, :size], joint[:size, size:]).T
     coef, scatter = to_coef(theta), joint[size:, size:].T @ joint[size:, size:]
 
+    if not model.rows.in_memory or model.coordinates.axes.components or not size > model.intercept:
+        return theta, coef, scatter
+
     # The usual first-order bound on the error of each coefficient, for unit columns.
-    norms = np.linalg.norm(factor.root, axis=0)
+    norms = np.sqrt(factor.diagonal)
     condition = np.linalg.norm(inverse * norms[:, None]) / np.sqrt(size)
+    if model.n * size > _REFINED_CELLS * (100 if condition > 1e3 else 1):
+        return theta, coef, scatter
     noise = np.linalg.norm(theta * norms, axis=1) + condition * np.sqrt(np.diagonal(scatter))
     error = np.finfo(float).eps * np.outer(noise, np.linalg.norm(to_coef(inverse.T), axis=0)) * min(condition, 300)
-    budget = _REFINED_CELLS * (100 if condition > 1e3 else 1)
-    if np.all(error <= 1e-12 * np.abs(coef)) or model.n * size > budget:
-        return theta, coef, scatter
-    if not model.rows.in_memory or model.coordinates.axes.components or not size > model.intercept:
+    if np.all(error <= 1e-12 * np.abs(coef)):
         return theta, coef, scatter
     refined = [_refine(model, at, own, inverse) for at, own in enumerate(theta)]
     return theta, np.array(refined), scatter

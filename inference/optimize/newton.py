@@ -13,10 +13,11 @@ from regzoo.models.types import Array, Parameters
 
 from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty, Solver
+from .row_space import RowSpace, has_small_row_space
 
 _MOST_STEPS = 500
 # Rows times columns squared, above which Z'WZ takes most of the time of a pass.
-_COSTLY_PASS = 2e7
+_COSTLY_PASS = 1e6
 # Lengths of steps are the root mean square change in the linear predictor, in units of sigma if there is one.
 # Within the first, the information of the last point serves. Within the second, so does the quadratic model, and
 # comparing heights would only compare rounding errors.
@@ -40,26 +41,39 @@ def is_costly(model: Model) -> bool:
     """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
     tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
     tall = tall and not model.likelihood.stacked
-    return tall and model.rows.in_memory and model.coordinates.levels is None and not model.has_firth_prior
+    return tall and model.rows.in_memory and not (model.predictor.effects or model.has_firth_prior)
 
 
 def newton(
     sums: RowSums, penalty: Penalty, theta: Array, parameters: Parameters, tolerance: float = 1e-8
 ) -> tuple[Array, LeastSquares]:
     """The mode, and the information there. Under separation, a point so far out that nothing more can be gained."""
+    if has_small_row_space(sums, penalty.l2) and not penalty.l1.any():
+        space = RowSpace(sums, penalty.l2, penalty.loc)
+        search = Newton(space.sums, parameters, space.design)
+        try:
+            mode = space.restored(search.mode(space.penalty(penalty), space.reduced(theta), tolerance))
+        except NotConverged as failure:
+            failure.theta = None if failure.theta is None else space.restored(failure.theta[0])[None]
+            raise
+        return mode, _discounting(sums).expand(mode, parameters)[1]
     search = Newton(sums, parameters, sums.model.least_squares)
     return search.mode(penalty, theta, tolerance), search.solver.problem
+
+
+def _discounting(sums: RowSums) -> RowSums:
+    """An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny."""
+    if type(sums.likelihood) is StudentT:
+        sums = copy(sums)
+        sums.likelihood = DiscountingStudentT()
+    return sums
 
 
 class Newton:
     """Steps are measured by `design`, the least-squares problem of the same columns as `sums`."""
 
     def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares) -> None:
-        if type(sums.likelihood) is StudentT:
-            # An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny.
-            sums = copy(sums)
-            sums.likelihood = DiscountingStudentT()
-        self.sums, self.parameters, self.design = sums, parameters, design
+        self.sums, self.parameters, self.design = _discounting(sums), parameters, design
         self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
         self.costly = is_costly(sums.model)
         # Its problem is the expansion at the present point.
@@ -111,7 +125,9 @@ class Newton:
 
     def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
         """At the end of a step of this length, which is infinite at the start of a search."""
-        if self.costly and length < _SAME_INFORMATION and isinstance(self.solver.problem, Factor):
+        # A short step can still be a long one for the few rows of a rare level, and then the steps shrink slowly.
+        settled = length < min(_SAME_INFORMATION, _LARGEST_DRIFT * previous_length or np.inf)
+        if self.costly and settled and isinstance(self.solver.problem, Factor):
             return self.sums.recentre(self.solver.problem, theta, self.parameters)
         return self.sums.expand(theta, self.parameters)
 

@@ -101,7 +101,8 @@ def newton_path(
 ) -> Iterator[Array]:
     """With the likelihood's own parameters held fixed, and `ridge` added to every precision."""
     penalties, theta = Penalties(sums.model, parameters), initial_point(sums.model)[0][0]
-    search = path_search(sums, parameters, penalties.is_ridge)
+    falling = Penalty(penalties.l1, penalties.l2, penalties.others.loc)
+    search = path_search(sums, parameters, falling if penalties.is_ridge else None)
     modes = deque([theta], maxlen=2)
     gaps = -np.diff(strengths, prepend=strengths[0])
     for at, strength in enumerate(strengths):

@@ -9,14 +9,17 @@ from ..density.conditioning import dense_factor, preconditioner
 from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty
 from .newton import Newton, ThriftyNewton
+from .row_space import RowSpace, has_small_row_space
 
 # A working set needs a copy of the design, which may have up to so many cells.
 _LARGEST_COPY = 2**25
 
 
-def path_search(sums: RowSums, parameters: Parameters, ridge: bool) -> "Newton | WorkingSet":
-    """What finds the modes soonest, along a run of falling penalties."""
+def path_search(sums: RowSums, parameters: Parameters, ridge: Penalty | None) -> "Newton | WorkingSet | _InRowSpace":
+    """What finds the modes soonest, along a run of falling penalties. With no lasso, `ridge` is the part that falls."""
     model = sums.model
+    if ridge and has_small_row_space(sums, ridge.l2):
+        return _InRowSpace(RowSpace(sums, ridge.l2, ridge.loc), parameters)
     if model.coordinates.levels is not None or model.likelihood.stacked or not model.rows.in_memory:
         return Newton(sums, parameters, model.least_squares)
     extremes = sums.over_tiles(lambda tile: np.abs(tile.columns.matrix).max(axis=0), np.maximum)
@@ -25,6 +28,14 @@ def path_search(sums: RowSums, parameters: Parameters, ridge: bool) -> "Newton |
     if sums.design is None:
         sums = RowSums(model, model.coordinates.designed(model.rows.loaded("").block))
     return WorkingSet(sums, parameters, extremes)
+
+
+class _InRowSpace:
+    def __init__(self, space: RowSpace, parameters: Parameters) -> None:
+        self.space, self.search = space, Newton(space.sums, parameters, space.design)
+
+    def mode(self, penalty: Penalty, theta: Array, tolerance: float) -> Array:
+        return self.space.restored(self.search.mode(self.space.penalty(penalty), self.space.reduced(theta), tolerance))
 
 
 class WorkingSet:

@@ -7,6 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from ..types import Array, Matrix
+from .pairs import Pairs
+
+# The most products of one slot with another that `Indexed.gram` keeps in memory.
+_MOST_PRODUCTS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +34,23 @@ class Indexed:
     def transposed(self) -> sparse.csc_array:
         return self.matrix.T
 
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs.of(self.positions, self.values, self.size)
+
     def gram(self, weights: Array) -> sparse.csr_array:
+        rows, slots = self.values.shape
+        if rows * slots * (slots + 1) // 2 <= _MOST_PRODUCTS:
+            return self.pairs.symmetric(self.pairs.products @ weights)
         weighted = Indexed(self.positions, self.values * weights[:, None], self.size)
         return sparse.csr_array(self.transposed @ weighted.matrix)
+
+    def cross(self, dense: Array) -> Array:
+        """Its products with some dense columns."""
+        if dense.flags.c_contiguous or not dense.size:
+            return self.transposed @ dense
+        # SciPy would first lay them out by rows, which takes longer than the products.
+        return np.column_stack([self.transposed @ column for column in dense.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +81,9 @@ class Columns:
             return (self.dense @ theta.T).T if theta.ndim == 2 and len(theta) >= 16 else theta @ self.dense.T
         split = self.dense.shape[1]
         product = theta[..., :split] @ self.dense.T
+        if theta.ndim == 1:
+            product += self.indexed.matrix @ theta[split:]
+            return product
         for positions, values in zip(self.indexed.positions.T, self.indexed.values.T, strict=True):
             product += np.take(theta, positions + split, axis=-1) * values
         return product
@@ -75,14 +96,29 @@ class Columns:
 
     def gram(self, weights: Array) -> Matrix:
         """Z'WZ, which is sparse if any columns are indexed."""
-        rooted = self.dense * np.sqrt(weights)[:, None]
         if self.indexed is None:
+            rooted = self.dense * np.sqrt(weights)[:, None]
             return rooted.T @ rooted
-        cross = self.indexed.transposed @ (self.dense * weights[:, None])
-        return bordered(rooted.T @ rooted, cross, self.indexed.gram(weights))
+        weighted = self.dense * weights[:, None]
+        return bordered(self.dense.T @ weighted, self.indexed.cross(weighted), self.indexed.gram(weights))
 
 
 def bordered(dense: Array, cross: Array, indexed: Matrix) -> sparse.csr_array:
     """A Gram matrix from its parts: dense with dense, indexed with dense, and indexed with indexed."""
-    parts = [[dense, cross.T], [cross, indexed]]
-    return sparse.block_array([[sparse.csr_array(part) for part in row] for row in parts], format="csr")
+    # Written out entry by entry, since SciPy's stacking takes several times as long.
+    (size, width), among = cross.shape, sparse.csr_array(indexed)
+    columns, is_cross = np.arange(width + size), np.zeros(cross.size + among.nnz, bool)
+    row_starts = among.indptr + width * np.arange(size + 1)
+    is_cross[row_starts[:-1, None] + columns[:width]] = True
+    values, places = np.empty(len(is_cross)), np.empty(len(is_cross), int)
+    values[is_cross], values[~is_cross] = cross.ravel(), among.data
+    places[is_cross], places[~is_cross] = np.tile(columns[:width], size), among.indices + width
+    top = np.hstack([dense, cross.T])
+    parts = (
+        np.concatenate([top.ravel(), values]),
+        np.concatenate([np.tile(columns, width), places]),
+        np.concatenate([len(columns) * columns[:width], top.size + row_starts]),
+    )
+    gram = sparse.csr_array(parts, shape=(len(columns), len(columns)))
+    gram.eliminate_zeros()
+    return gram

@@ -1,5 +1,6 @@
 """A matrix that acts on coefficients, in whichever form is cheapest."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,8 +29,10 @@ class LinearMap:
     def __call__(self, vectors: Array) -> Array:
         if self.matrix.ndim == 1:
             result = vectors * self.matrix
+        elif vectors.ndim == 2:
+            result = self._times(vectors)
         else:
-            flat = vectors.reshape(int(np.prod(vectors.shape[:-1])), vectors.shape[-1])
+            flat = vectors.reshape(math.prod(vectors.shape[:-1]), vectors.shape[-1])
             result = self._times(flat).reshape(*vectors.shape[:-1], len(self))
         if self.first_row is not None:
             result[..., 0] = np.einsum("...i,i", vectors, self.first_row)
@@ -38,6 +41,8 @@ class LinearMap:
     def _times(self, vectors: Array) -> Array:
         if isinstance(self.matrix, np.ndarray):
             return vectors @ self.matrix.T
+        if len(vectors) == 1:
+            return (self.matrix @ vectors[0])[None]
         result = np.empty((len(vectors), len(self)))
         for batch in slices(len(vectors), _BATCH_VALUES // max(self.matrix.shape)):
             result[batch] = (self.matrix @ vectors[batch].T).T
@@ -54,7 +59,19 @@ class LinearMap:
 
 
 def as_sparse(matrix: Matrix) -> sparse.csr_array:
-    return sparse.diags_array(matrix, format="csr") if matrix.ndim == 1 else sparse.csr_array(matrix)
+    # SciPy's own conversions go by way of another format, which takes several times as long.
+    if not isinstance(matrix, np.ndarray):
+        return sparse.csr_array(matrix)
+    stored = np.nonzero(matrix)
+    row_starts = np.searchsorted(stored[0], np.arange(len(matrix) + 1))
+    return sparse.csr_array((matrix[stored], stored[-1], row_starts), shape=(len(matrix), matrix.shape[-1]))
+
+
+def for_each_level(matrix: Array, levels: int) -> sparse.csr_array:
+    """The Kronecker product of a small square matrix and the identity."""
+    rows, columns = (levels * own[:, None] + np.arange(levels) for own in np.nonzero(matrix))
+    entries = np.repeat(matrix[matrix != 0], levels), (rows.ravel(), columns.ravel())
+    return sparse.csr_array(entries, shape=(levels * len(matrix),) * 2)
 
 
 def as_dense(matrix: Matrix) -> Array:

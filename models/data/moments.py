@@ -77,9 +77,11 @@ def summarise(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> 
     if block.indexed is None or not len(block):
         return moments
     weights = np.ones(len(block)) if block.weights is None else block.weights
-    transposed = block.indexed.transposed
-    cross = transposed @ ((np.hstack(columns(block)) - moments.mean) * weights[:, None])
-    return replace(moments, indexed=IndexedMoments(transposed @ weights, block.indexed.gram(weights), cross))
+    # A copy, so that what it works out is not kept with the rows.
+    indexed = replace(block.indexed)
+    deviations = np.vstack([part.T for part in columns(block)]).T - moments.mean
+    cross = indexed.cross(deviations if block.weights is None else deviations * weights[:, None])
+    return replace(moments, indexed=IndexedMoments(indexed.transposed @ weights, indexed.gram(weights), cross))
 
 
 def _dense_moments(block: Block, columns: Callable[[Block], tuple[Array, Array]]) -> Moments:

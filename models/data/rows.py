@@ -19,8 +19,17 @@ LARGEST_COPY = 2**25
 type Fingerprint = dict[str, list[float]]
 
 
+def is_large(matrix: Array) -> bool:
+    return matrix.nbytes > LARGEST_COPY
+
+
 class Rows(ABC):
     in_memory = False
+
+    @property
+    def is_own_copy(self) -> bool:
+        """Whether a later pass is sure to find these rows as they are now."""
+        return False
 
     @abstractmethod
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
@@ -62,7 +71,8 @@ class MemoryRows(Rows):
         def own(part: Array | None) -> Any:
             if part is None:
                 return None
-            part = part.view() if part.ndim == 2 and part.nbytes > LARGEST_COPY else part.copy()
+            # By columns, since NumPy is slow along short rows.
+            part = part.view() if part.ndim == 2 and is_large(part) else part.copy("F")
             part.flags.writeable = False
             return part
 
@@ -77,9 +87,12 @@ class MemoryRows(Rows):
     def borrowing(cls, block: Block, index: pd.Index, loan: Loan | None) -> "MemoryRows":
         """Rows whose predictors are in the caller's memory, if there is a `loan`."""
         rows = cls(block, index)
-        if loan is not None and loan.matrix.nbytes > LARGEST_COPY:
-            object.__setattr__(rows, "_loan", loan)
+        object.__setattr__(rows, "_loan", loan)
         return rows
+
+    @property
+    def is_own_copy(self) -> bool:
+        return self._loan is None
 
     def check(self) -> None:
         if self._loan is not None and not self._loan.intact():
@@ -113,6 +126,10 @@ class FurtherRows(Rows):
 
     rows: Rows
     number: int
+
+    @property
+    def is_own_copy(self) -> bool:
+        return self.rows.is_own_copy
 
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         return self.rows.reduce(lambda block: summarise(block.of_further(self.number)), merge)

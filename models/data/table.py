@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..errors import DataError, listing, suggestion
 from ..types import Array
 from .dates import as_days
 from .loan import Loan, checksums
+from .rows import is_large
 from .values import Column, read_column, with_settled_order
 
 
@@ -59,19 +61,21 @@ class Table:
         return checksums(self.numbers)
 
     def loan(self, matrix: Array) -> Loan | None:
-        """What guards `matrix`, if it is in the caller's memory."""
-        borrowed = self.lender is not None and matrix is self.numbers
+        """What guards `matrix`, if it is in the caller's memory and too large to copy."""
+        borrowed = self.lender is not None and matrix is self.numbers and is_large(matrix)
         return Loan(self.lender, matrix, self._checksums) if borrowed else None
 
     def gaps(self) -> dict[str, Array]:
         """For each column with missing values, a mask of them. Infinite values are refused."""
-        names = list(self.positions)
-        # A sum is finite only if all its terms are.
-        suspects = [names[at] for at in np.flatnonzero(~np.isfinite(self._checksums).all(axis=0))]
+        # A sum is finite only if all its terms are, and a large matrix needs its checksums anyway.
+        finite = np.isfinite(self._checksums if is_large(self.numbers) else self.numbers)
+        suspects = [] if finite.all() else compress(self.positions, ~finite.all(axis=0))
         found = {}
         for name in [*suspects, *self.others]:
             column = self[name]
             if isinstance(column, np.ndarray):
+                if np.isfinite(column).all():
+                    continue
                 self.refuse(np.isinf(column), f"Column {name!r} is infinite", "Correct it, or set it to NaN.")
             if (mask := pd.isna(column)).any():
                 found[name] = mask
@@ -164,8 +168,8 @@ def select(
             raise DataError(
                 f"The model needs {len(names):,} columns ({listing(names)}), and X has {source.shape[1]:,}."
             )
-        if not any(name in labels for name in names):
-            positions = {name: at for at, name in enumerate(names)}
+        positions = dict(zip(names, range(len(names)), strict=True))
+        if positions.keys().isdisjoint(labels):
             return Table(pd.RangeIndex(len(source)), source, positions, {}, dates, lender=source)
         source = pd.DataFrame(source, columns=names)
     columns = column_names(source)

@@ -29,7 +29,7 @@ _FEW_LEVELS = 10
 def read_column(name: str, values: pd.Series, *, label: bool = False, number: bool = False) -> Column:
     """Numbers, or labels. With neither flag, dates are days, and text is numbers if that loses nothing."""
     if values.dtype.kind in "biuf" and not label:
-        return values.to_numpy(float, na_value=np.nan)
+        return values.to_numpy(float) if isinstance(values.dtype, np.dtype) else values.to_numpy(float, na_value=np.nan)
     values = _from_arrow_dictionary(values)
     declared = isinstance(values.dtype, pd.CategoricalDtype)
     if label or (declared and not number and not _misread_numbers(values.cat.categories)):

@@ -21,7 +21,7 @@ SEVERAL_LEVELS = 20
 type ScopedTerm = list[tuple[Variable, bool]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Part:
     """One factor of a term.
 
@@ -64,9 +64,10 @@ type Term = tuple[Part, ...]
 
 
 def code_terms(formula: Formula, survey: Survey) -> tuple[Term, ...]:
-    if not (survey.counts or survey.widths):
+    several = survey.counts.keys() | survey.widths.keys()
+    if not several or several.isdisjoint([factor.text for term in formula.terms for factor in term]):
         check_design(survey.largest_block, len(formula.terms))
-        return tuple(tuple([Part(factor, (factor.text,)) for factor in term]) for term in formula.terms)
+        return tuple([tuple([Part(factor, (factor.text,)) for factor in term]) for term in formula.terms])
     scoped = merge_nested(_scope(formula, survey), survey)
 
     def width(variable: Variable, reduced: bool) -> int:
@@ -91,7 +92,7 @@ def _scope(formula: Formula, survey: Survey) -> list[ScopedTerm]:
     mixed = [term for term in formula.terms if any(survey.like_a_factor(factor.text) for factor in term)]
     if not mixed or (formula.intercept and all(len(term) == 1 for term in mixed)):
         # Beside an intercept, each main effect drops one.
-        return [[(factor, term in mixed) for factor in term] for term in formula.terms]
+        return [[(factor, survey.like_a_factor(factor.text)) for factor in term] for term in formula.terms]
 
     import formulaic
     from formulaic.parser.types import Factor, Term

@@ -70,10 +70,10 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     else:
         targets = target_columns(second, columns)
         taken = set(columns_of(list(extras.values())))
-        names = tuple(name for name in columns if name not in taken)
+        names = tuple([name for name in columns if name not in taken] if taken else columns)
         if isinstance(source, np.ndarray) and (taken.intersection(columns) or request.further):
             source = pd.DataFrame(source, columns=columns, copy=False)
-        terms = tuple((Variable(name),) for name in names)
+        terms = tuple(zip(map(Variable, names)))
         formula = Formula(tuple(map(Variable, targets)), terms, request.intercept, extras, swept=names)
         beside |= targets
 
@@ -96,7 +96,8 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     outcomes = _outcomes(formula.responses[0].text, survey, request, source, beside) if labelled else None
     encoder = Encoder.fit(reader, survey, outcomes, request.may_index)
     reported = ["Intercept", *encoder.names] if formula.intercept else encoder.names
-    if repeated := [name for name, count in Counter(reported).items() if count > 1]:
+    if len(set(reported)) < len(reported):
+        repeated = [name for name, count in Counter(reported).items() if count > 1]
         raise DataError(f"More than one term would be named {listing(repeated)}. Rename or drop a column.")
     return encoder, make_rows(encoder), survey.spans, in_memory
 

@@ -96,7 +96,7 @@ class Encoder:
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for term in self.terms for name in term_names(term)]
+        return [name for term in self.terms for name in (term[0].names if len(term) == 1 else term_names(term))]
 
     @cached_property
     def indexed_factors(self) -> list[IndexedFactor]:
@@ -105,7 +105,7 @@ class Encoder:
     @cached_property
     def dense_terms(self) -> list[Term]:
         indexed = [term for factor in self.indexed_factors for term in factor.terms]
-        return [term for term in self.terms if term not in indexed]
+        return [term for term in self.terms if term not in indexed] if indexed else list(self.terms)
 
     @cached_property
     def dense_names(self) -> list[str]:
@@ -122,9 +122,16 @@ class Encoder:
         return sum(len(spline.names) * spline.heights.shape[1] for spline in self.splines)
 
     @cached_property
+    def is_plain(self) -> bool:
+        """Whether each dense term is one column of numbers, as it is in the data."""
+        return all(len(term) == 1 and term[0].variable.is_column and not term[0].levels for term in self.dense_terms)
+
+    @cached_property
     def is_additive(self) -> bool:
         """Whether each dense term is one plain column or factor."""
-        return all(len(term) == 1 and (term[0].variable.is_column or term[0].levels) for term in self.dense_terms)
+        return self.is_plain or all(
+            len(term) == 1 and (term[0].variable.is_column or term[0].levels) for term in self.dense_terms
+        )
 
     @property
     def owners(self) -> list[str]:
@@ -190,7 +197,7 @@ class Encoder:
         return columns if spline.by is None else Part.crossed(columns, self._columns(spline.by, table))
 
     def _encode(self, table: Table, y: Array, levels: Levels = "seen", **per_row: Any) -> Block:
-        plain = self.dense_names == list(table.positions) and all(t[0].variable.is_column for t in self.dense_terms)
+        plain = self.is_plain and self.dense_names == list(table.positions)
         x = table.numbers if plain else self._dense(self.dense_terms, table)
         if self.splines:
             x = np.hstack([x, *(self._smooth(spline, table) for spline in self.splines)])

@@ -55,8 +55,7 @@ class Formula:
 
 
 def columns_of(variables: Collection[Variable]) -> list[str]:
-    names = ((variable.text,) if variable.is_column else variable.columns for variable in variables)
-    return list(dict.fromkeys(name for group in names for name in group))
+    return list({name: None for own in variables for name in ((own.text,) if own.is_column else own.columns)})
 
 
 def label_columns(text: str) -> set[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..data.block import Dropped
 from ..data.dates import date_spelling
-from ..data.table import Table, attached, select
+from ..data.table import Table, attached, column_names, select
 from ..data.values import read_column
 from ..errors import DataError
 from ..types import Array
@@ -55,9 +55,8 @@ class Reader:
         as_labels |= {response.text for response in responses if response.is_column}
         if not as_labels:
             return {name for name, is_label in self.kinds.items() if is_label}
-        otherwise = columns_of(
-            [v for v in self.variables if not v.label_column and not (v.is_column and v in responses)]
-        )
+        plain = [v for v in self.variables if v.is_column and v.text in as_labels and v not in responses]
+        otherwise = columns_of([*plain, *(v for v in self.variables if not v.is_column and not v.label_column)])
         return {str(name) for name in as_labels - set(otherwise)} | {name for name in self.kinds if self.kinds[name]}
 
     def table(self, source: pd.DataFrame | Array, variables: list[Variable], beside: Mapping[str, Any]) -> Table:
@@ -69,7 +68,7 @@ class Reader:
         # Responses stay apart, so that the predictors are one matrix that needs no second copy.
         apart = {v.text for v in outside if v.is_column}
         names = [name for name in columns_of(variables) if name not in beside]
-        dates = self._dates(source, [name for name in names if name not in labels and name not in numbers])
+        dates = self._dates(source, names, labels | numbers)
         table = select(source, names, labels, numbers, apart, dates)
         others, index = dict(table.others), table.index
         for name, values in beside.items():
@@ -79,11 +78,12 @@ class Reader:
             others[name] = read_column(name, column, label=name in labels, number=name in numbers)
         return replace(table, index=index, others=others)
 
-    def _dates(self, source: pd.DataFrame | Array, undecided: list[str]) -> dict[str, str]:
+    def _dates(self, source: pd.DataFrame | Array, names: list[str], decided: set[str]) -> dict[str, str]:
         dates = dict(self.dates)
-        if undecided and isinstance(source, pd.DataFrame):
-            text = {name for name, dtype in source.dtypes.items() if dtype.kind not in "biuf"}
-            for name in undecided:
+        if isinstance(source, pd.DataFrame) and not decided.issuperset(names):
+            dtypes = zip(column_names(source), source.dtypes.tolist(), strict=True)
+            text = {name for name, dtype in dtypes if dtype.kind not in "biuf"} - decided
+            for name in names:
                 # `select` refuses a column that is absent or repeated.
                 if name in text and source[name].ndim == 1 and (spelling := date_spelling(name, source[name])):
                     dates[name] = spelling
@@ -92,10 +92,11 @@ class Reader:
     def complete_rows(self, source: pd.DataFrame | Array, beside: Mapping[str, Any]) -> tuple[Table, Dropped]:
         table = self.table(source, self.variables, beside)
         gaps = table.gaps()
-        incomplete = np.any(list(gaps.values()), axis=0) if gaps else np.zeros(0, dtype=bool)
+        if not gaps:
+            return with_positive_weights(self.formula, table), Dropped()
+        incomplete = np.any(list(gaps.values()), axis=0)
         dropped = Dropped(int(incomplete.sum()), {name: int(mask.sum()) for name, mask in gaps.items()})
-        if gaps and self.missing == "raise":
+        if self.missing == "raise":
             first = table.index[incomplete.argmax()]
             raise DataError(f"There are {dropped}, the first in row {first}. Fill them in, or pass missing='drop'.")
-        table = table.take(~incomplete) if gaps else table
-        return with_positive_weights(self.formula, table), dropped
+        return with_positive_weights(self.formula, table.take(~incomplete)), dropped

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import compress
 from unicodedata import normalize
 
 import numpy as np
@@ -25,8 +26,8 @@ _ANY_PREDICTOR = re.compile(r"x\d*|X\d+")
 
 
 def refuse_text_identifiers(formula: Formula, survey: Survey) -> None:
-    for name in formula.swept:
-        count = len(survey.counts.get(name, ()))
+    for name in filter(survey.counts.__contains__, formula.swept):
+        count = len(survey.counts[name])
         if count > survey.rows / 2 and (count > MOST_LEVELS_OF_A_SMALL_FACTOR or count == survey.rows > 3):
             evidence = f"has {count:,} different values in {survey.rows:,} rows"
             raise _identifier(formula, name, f"{evidence}, so it looks like an identifier or free text")
@@ -40,12 +41,12 @@ def refuse_named_identifiers(formula: Formula, whole_columns: Iterable[str]) -> 
 
 def refuse_numeric_identifiers(formula: Formula, table: Table, rows: int) -> None:
     """`rows` counts those that were dropped too."""
+    if not formula.swept:
+        return
     # The first few rows clear most columns, which then need no pass.
     head = table.numbers[:16]
-    may_be_whole = (head == np.round(head)).all(axis=0)
-    for name in formula.swept:
-        if name in table.dates or (name in table.positions and not may_be_whole[table.positions[name]]):
-            continue
+    suspects = {*compress(table.positions, (head == np.rint(head)).all(axis=0).tolist()), *table.others}
+    for name in filter(suspects.difference(table.dates).__contains__, formula.swept):
         if _ANY_PREDICTOR.fullmatch(name):
             continue
         column, words = table[name], _words(name)
@@ -66,13 +67,11 @@ def refuse_numeric_identifiers(formula: Formula, table: Table, rows: int) -> Non
 
 
 def refuse_alike_levels(formula: Formula, survey: Survey) -> None:
-    if not survey.counts:
-        return
-    for variable in (*formula.factors, *formula.responses):
-        if not variable.is_column:
+    for variable in (*formula.factors, *formula.responses) if survey.counts else ():
+        if not variable.is_column or variable.text not in survey.counts:
             continue
         spellings = defaultdict(list)
-        for level in survey.counts.get(variable.text, ()):
+        for level in survey.counts[variable.text]:
             spellings[normalize("NFKC", level).casefold().rstrip(".")].append(level)
         if alike := [listing(sorted(group)) for group in spellings.values() if len(group) > 1]:
             keep = f", or write C({quoted(variable.text)}) in a formula to keep them apart"

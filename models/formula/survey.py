@@ -61,10 +61,12 @@ class Survey:
             survey.states[SAMPLING] = sampling_state(reader.formula, table)
         factors, formula = {}, reader.formula
         smoothed = {smooth.x for own in formula.predictors for smooth in own.smooths}
+        smoothed_columns = {variable.text for variable in smoothed}
+        needs_no_survey = set() if with_spans else table.positions.keys() - smoothed_columns
         for variable in reader.variables:
-            is_label = variable in reader.label_variables
-            if variable.is_column and variable.text in table.positions and not (with_spans or variable in smoothed):
+            if variable.is_column and variable.text in needs_no_survey:
                 continue
+            is_label = variable in reader.label_variables
             value = variable.evaluate(table, survey.states)
             if is_label or isinstance(value, Labelled):
                 factors[variable.text] = value if isinstance(value, Labelled) else categorical(value)
@@ -78,7 +80,7 @@ class Survey:
                     survey.spans[variable.text] = span(value)
                 if variable in smoothed:
                     survey.distinct[variable.text] = _distinct(value)
-        terms = [term for own in formula.predictors for term in own.terms]
+        terms = [term for own in formula.predictors for term in own.terms if len(term) > 1]
         terms += [term for own in formula.predictors for group in own.groups for term in (*group.terms, group.by)]
         for term in terms if factors else ():
             names = tuple(variable.text for variable in term if variable.text in factors)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import block_diag
 
-from ..data.linear_map import as_sparse
+from ..data.linear_map import as_sparse, for_each_level
 from ..data.moments import IndexedMoments, Moments
 from ..errors import ModelError, suggestion
 from ..formula.encoder import Encoder
@@ -138,10 +138,7 @@ def with_groups(
     # The factor with most effects is the one to eliminate, with all the terms that vary over it.
     largest = max(terms, key=lambda term: sum(len(other) for other in terms if other.factor == term.factor)).factor
     blocks = np.hstack([term.by_level for term in terms if term.factor == largest]) - coordinates.dense_size
-    each_level = [
-        sparse.kron(as_sparse(own), sparse.eye_array(len(group.cells)))
-        for own, group in zip(mixings, encoder.groups, strict=True)
-    ]
+    each_level = [for_each_level(own, len(group.cells)) for own, group in zip(mixings, encoder.groups, strict=True)]
     nothing, none = sparse.csr_array((reported, len(names))), np.zeros(0, int)
     before = coordinates.levels
     added = LevelAxes(

@@ -1,5 +1,6 @@
 """Choosing the coordinates that suit a formula's terms and their priors."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -20,25 +21,31 @@ from .spread import product_spread, robust_spreads
 # Up to so many columns, a dense matrix is faster than a sparse one.
 _MOST_DENSE = 150
 
+# Measures the robust spread of each of theta's slopes, in a pass over the rows.
+type Spreads = Callable[[Rows], Array]
+
 
 def choose_coordinates(
-    encoder: Encoder, basis: Basis, moments: Moments, scatter: Scatter, needs: Needs, centred: bool, rows: Rows | None
-) -> tuple[Coordinates, Array]:
-    """Also returns the robust spread of each of theta's slopes, which is measured if `rows` are given."""
+    encoder: Encoder, basis: Basis, moments: Moments, scatter: Scatter, needs: Needs, centred: bool
+) -> tuple[Coordinates, Spreads]:
     axes = basis.axes(basis.terms(encoder.dense_names), scatter)
     origin = basis.features(np.zeros((1, len(encoder.dense_names))))[0]
-    spreads, inputs = np.ones(len(axes.names)), {}
-    if not axes.components:
-        dense = _DenseColumns(encoder, basis, scatter, needs[encoder.dense_positions])
-        inputs = dense.input_spreads(rows) if rows else {}
-        axes, spreads = dense.rebased(axes), dense.spreads(inputs) if rows else spreads
-    coordinates = Coordinates(basis, axes, scatter.centred, scatter.mean if centred else origin, origin)
+    centre = scatter.mean if centred else origin
+    if axes.components:
+        return Coordinates(basis, axes, scatter.centred, centre, origin), lambda rows: np.ones(len(axes.names))
+    dense = _DenseColumns(encoder, basis, scatter, needs[encoder.dense_positions])
+    coordinates = Coordinates(basis, dense.rebased(axes), scatter.centred, centre, origin)
     if moments.indexed is None or not encoder.indexed:
-        return coordinates, spreads
+        return coordinates, lambda rows: dense.spreads(dense.input_spreads(rows))
 
     levels, level_spreads = level_axes(
-        encoder, moments.indexed, moments.weight, needs, scatter.standardize or scatter.flat, inputs
+        encoder, moments.indexed, moments.weight, needs, scatter.standardize or scatter.flat
     )
+
+    def spreads(rows: Rows) -> Array:
+        inputs = dense.input_spreads(rows)
+        return np.concatenate([dense.spreads(inputs), level_spreads(inputs)])
+
     # The user's terms, as positions among the encoder's names, with -1 for the intercept and a power after its base.
     intercept = [-1] if scatter.centred else []
     bases = [*intercept, *basis.spread(encoder.dense_positions.tolist())]
@@ -47,7 +54,7 @@ def choose_coordinates(
     is_first = as_sparse((np.diff(columns[order], prepend=-2) > 0).astype(float))
     to_terms, to_weights = (is_first @ matrix[columns[order]] for matrix in (levels.to_terms, levels.to_weights))
     levels = replace(levels, to_terms=to_terms, to_weights=to_weights)
-    return replace(coordinates, levels=levels, order=order), np.concatenate([spreads, level_spreads])
+    return replace(coordinates, levels=levels, order=order), spreads
 
 
 class _DenseColumns:
@@ -61,8 +68,9 @@ class _DenseColumns:
         self.prior_sd = self.sd
         self.centred = None
         # Under a flat prior no level is special to begin with.
-        if encoder.is_additive and (
-            scatter.flat or not any(len(part.levels or ()) > 2 - self.first for (part,) in encoder.dense_terms)
+        if encoder.is_plain or (
+            encoder.is_additive
+            and (scatter.flat or not any(len(part.levels or ()) > 2 - self.first for (part,) in encoder.dense_terms))
         ):
             return
         self.root = scatter.root[:, self.places] * unit

@@ -6,7 +6,7 @@ multiplier, since these columns are scaled but not centred: a flat intercept abs
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.linalg import block_diag
 
 from ..data.columns import Indexed
-from ..data.linear_map import as_sparse
+from ..data.linear_map import as_sparse, for_each_level
 from ..data.moments import IndexedMoments
 from ..formula.coding import Term, term_names
 from ..formula.encoder import Encoder
@@ -79,11 +79,11 @@ class LevelAxes:
 
 
 def level_axes(
-    encoder: Encoder, moments: IndexedMoments, weight: float, needs: Needs, centre: bool, spreads: dict[str, float]
-) -> tuple[LevelAxes, Array]:
+    encoder: Encoder, moments: IndexedMoments, weight: float, needs: Needs, centre: bool
+) -> tuple[LevelAxes, Callable[[dict[str, float]], Array]]:
     """Its maps have a row for each of the encoder's names, and then one for the intercept.
 
-    Also returns the robust spread of each of theta's columns, from those of the inputs.
+    Also returns what gives the robust spread of each of theta's columns, from those of the inputs.
     """
     parts, start = [], 0
     for factor in encoder.indexed_factors:
@@ -106,7 +106,7 @@ def level_axes(
         to_terms=sparse.hstack([own.contrasts(with_references=True) @ own.to_features for own in parts], "csr"),
         to_weights=sparse.hstack([own.to_weights() for own in parts], "csr"),
     )
-    return axes, np.concatenate([(own.scale * own.spreads(spreads)[:, None])[own.kept] for own in parts])
+    return axes, lambda inputs: np.concatenate([(own.scale * own.spreads(inputs)[:, None])[own.kept] for own in parts])
 
 
 def multiplier_products(multipliers: Sequence[Term], mean: Array, products: Matrix) -> Products:
@@ -146,7 +146,7 @@ class _Factor:
         self.to_features = (self._each_level(self.mixing) @ as_sparse(self.scale.ravel()))[:, self.kept.ravel()]
 
     def _each_level(self, among_multipliers: Array) -> sparse.csr_array:
-        return sparse.csr_array(sparse.kron(as_sparse(among_multipliers), sparse.eye_array(len(self.factor.levels))))
+        return for_each_level(among_multipliers, len(self.factor.levels))
 
     def _sd(self, mixing: Array) -> Array:
         columns = self._each_level(mixing)

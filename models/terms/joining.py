@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +32,7 @@ def _moved(term: Term, name: str, start: int) -> Term:
         name=f"{name}_{term.name}",
         index=start + term.index,
         scale_name=f"{name}_{term.scale_name}",
+        unit=partial(getattr, term, "unit"),
         predictor=name,
     )
     if isinstance(term, Grouped):
@@ -94,6 +96,9 @@ def _copied(term: Term, position: Array) -> Term:
     if isinstance(term, Grouped):
         # Each copy of a level counts as a level.
         return replace(term, index=position[:, term.by_level].reshape(-1, len(term.columns)).T.ravel())
-    unit = np.tile(term.unit, len(position)) if np.ndim(term.unit) else term.unit
-    term = replace(term, index=position[:, term.index].ravel(), unit=unit)
-    return replace(term, straight=term.straight * len(position)) if isinstance(term, Smooth) else term
+
+    def unit() -> Array | float:
+        return np.tile(term.unit, len(position)) if np.ndim(term.unit) else term.unit
+
+    copied = replace(term, index=position[:, term.index].ravel(), unit=unit)
+    return replace(copied, straight=copied.straight * len(position)) if isinstance(copied, Smooth) else copied

@@ -1,8 +1,9 @@
 """A term: some columns under one prior, with a scale of its own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,13 +15,28 @@ from ..types import Array, Parameters
 INTERCEPT = "intercept"
 
 
+class _OnFirstUse:
+    """A field that may be given as a function, which is called when the field is first read."""
+
+    def __get__(self, term: "Term | None", owner: type | None = None) -> Array | float:
+        if term is None:
+            return 1.0
+        if callable(unit := vars(term)["unit"]):
+            unit = vars(term)["unit"] = unit()
+        return unit
+
+    def __set__(self, term: "Term", unit: Array | float | Callable[[], Array | float]) -> None:
+        vars(term)["unit"] = unit
+
+
 @dataclass(frozen=True, eq=False)
 class Term:
     """The coefficients of theta at `index` are `loc + spread * u`, where each u follows the standard prior.
 
     Attributes:
         scale_name: What its scale is called, if that is learned.
-        unit: What the scale is multiplied by, for each coefficient or for all.
+        unit: What the scale is multiplied by, for each coefficient or for all. The weak prior's takes a pass over
+            the rows, which the MLE does not need.
         predictor: The name of the further predictor that it belongs to, if any.
     """
 
@@ -28,7 +44,7 @@ class Term:
     prior: CoefficientPrior
     index: Array
     scale_name: str = "scale"
-    unit: Array | float = 1.0
+    unit: _OnFirstUse = _OnFirstUse()
     predictor: str = field(default="", kw_only=True)
 
     # Whether point estimates integrate its coefficients out, and whether its prior correlates them.
@@ -37,6 +53,9 @@ class Term:
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"unit": self.unit}
 
     @property
     def is_intercept(self) -> bool:
