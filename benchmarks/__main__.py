@@ -18,6 +18,7 @@ SECTIONS = [
     "workflow",
     "questions",
     "partitioned",
+    "sweep",
 ]
 
 

@@ -15,10 +15,11 @@ from ..linalg.penalised import Penalty
 
 def has_small_row_space(sums: RowSums, precision: Array) -> bool:
     """Whether the coefficients with this prior precision far outnumber the rows."""
-    if sums.design is None or sums.likelihood.stacked or sums.model.coordinates.levels is not None:
+    model = sums.model
+    if model.predictor.effects or model.likelihood.stacked or model.coordinates.levels or sums.design is None:
         return False
     is_wide = np.count_nonzero(precision) > 1.5 * len(sums.design) and np.isfinite(precision).all()
-    return bool(is_wide) and preconditioner(sums.model)[0] is None
+    return bool(is_wide) and preconditioner(model)[0] is None
 
 
 class RowSpace:
