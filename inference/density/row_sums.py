@@ -127,9 +127,14 @@ class RowSums:
 
         def summarise(tile: Block) -> tuple[Array, Array, Any]:
             eta = self.eta(tile, theta)
-            value = likelihood.total_log_density(eta, tile, parameters)
-            slope = tile.columns.transposed_times(likelihood.score(eta, tile, parameters))
-            return value, slope, gram(tile, likelihood.information(eta, tile, parameters)) if gram else 0
+            if gram is None:
+                value, score = (
+                    likelihood.total_log_density(eta, tile, parameters),
+                    likelihood.score(eta, tile, parameters),
+                )
+                return value, tile.columns.transposed_times(score), 0
+            value, score, weights = likelihood.expansion(eta, tile, parameters)
+            return value, tile.columns.transposed_times(score), gram(tile, weights)
 
         value, slope, information = self.over_tiles(summarise)
         return float(value) if np.isfinite(value + slope.sum()) else -np.inf, slope, information
@@ -167,16 +172,28 @@ class RowSums:
         value, slope, information = self._expansion(theta, parameters, gram)
         if not np.isfinite(value + information.sum()):
             return -np.inf, self.model.least_squares
-        # A trace of damping lets a singular information be factored, and does not move the mode.
-        damping = 1e-10 if len(self.model.predictor.redundant) else 1e-13
-        np.fill_diagonal(information, (1 + damping) * np.diagonal(information) + 1e-100)
-        root = lapack.dpotrf(information)[0]
+        root = _damped_root(information, 1e-10 if len(self.model.predictor.redundant) else 1e-13)
+        if root is None:
+            return -np.inf, self.model.least_squares
         return value, with_slope(root if upper is None else root @ upper, theta, slope)
 
     def recentre(self, nearby: Factor, theta: Array, parameters: Parameters) -> tuple[float, Factor]:
         """As `expand`, but keeping the information of a point close by, which spares most of the work."""
         value, slope, _ = self._expansion(theta, parameters, None)
         return value, with_slope(nearby.root, theta, slope)
+
+
+def _damped_root(information: Array, damping: float) -> Array | None:
+    """A trace of damping lets a singular information be factored, and does not move the mode."""
+    diagonal = np.diagonal(information).copy()
+    while damping < 1:
+        # Rounding can leave even a diagonal entry a little below zero.
+        np.fill_diagonal(information, (1 + damping) * np.abs(diagonal) + 1e-100)
+        root, failed = lapack.dpotrf(information)
+        if not failed:
+            return root
+        damping *= 1000
+    return None
 
 
 def _weighted_rows(design: Block, information: Array) -> tuple[Array, Array, Array]:

@@ -17,15 +17,20 @@ from ..density.coupling import cross_slopes, drift
 from ..density.gaussian import GaussianSums
 from ..density.joint import sums_for, term_log_prior
 from ..linalg.penalised import Penalty
-from .ascend import ascend
+from .ascend import ascend, ascend_sparingly
 from .conditional import conditional_mode, correlated_mode
 from .initial import Point
 from .mode import Mode
 from .newton import NotConverged, warm_start
 from .penalty import no_penalties, prior_penalties, tuned_term
+from .resistant import may_ignore_rows
 from .starts import starting_points
 
 _MOST_ROUNDS = 500
+# Tolerances for theta, on the scale of eta.
+_ROUGH, _EXACT = 0.1, 1e-8
+# With more rows, the height at a point costs more than the call that asks for it.
+_MANY_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,8 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
     search, found, failures = _Search(model, strengths, with_prior), [], []
     for at, start in enumerate(starting_points(model, with_prior)):
         try:
+            if not with_prior and model.likelihood.further and search.unconstrained.size:
+                start = _clear_of_plateaus(model, start)
             found.append(search.climb(start, cold=at == 0))
         except NotConverged as failure:
             failures.append(failure)
@@ -60,6 +67,21 @@ def joint_mode(model: Model, strengths: Array | None = None, with_prior: bool = 
         if isinstance(runaway, _Runaway) and runaway.height > max(heights):
             raise runaway
     return found[int(np.argmax(heights))]
+
+
+def _clear_of_plateaus(model: Model, start: Point) -> Point:
+    """The mode under a light ridge on the further predictors.
+
+    While the parameters are still wrong, one of those may run off to where the likelihood is level, and stay there.
+    """
+    search, further = _Search(model, None, with_prior=False), model.predictor.index(lambda term: term.predictor)
+    ridge = model.least_squares.diagonal / (25 * model.moments.weight * model.fixed.get(SIGMA, 1.0) ** 2)
+    search.no_prior[0].l2[further], search.no_prior[0].loc[further] = ridge[further], start[0][0, further]
+    try:
+        mode = search.climb(start, cold=True).mode
+    except NotConverged:
+        return start
+    return mode.theta, mode.parameters
 
 
 def joint_modes(model: Model, strengths: Array) -> Iterator[Mode]:
@@ -115,15 +137,19 @@ class _Search:
         self.sums = sums_for(model, with_prior)
         self.unconstrained = Unconstrained(own for own in model.noise if own.learned)
         self.tuned = None if strengths is None else tuned_term(model)
+        self.no_prior = no_penalties(model)
 
     def climb(self, start: Point, cold: bool) -> Found:
         theta, parameters = start
         first = free = self.unconstrained.free(parameters)
         previous_move = np.zeros(len(free))
+        # While the parameters still move far, theta need not be exact. That could lead heavy tails to another mode.
+        hurried = bool(len(free)) and not (may_ignore_rows(self.model) or isinstance(self.sums, GaussianSums))
+        tolerance = _ROUGH if hurried else _EXACT
         for count in range(_MOST_ROUNDS):
             parameters = parameters | self.unconstrained.point(free)
             try:
-                found = self._conditional(theta, parameters, cold=count == 0 and cold)
+                found = self._conditional(theta, parameters, count == 0 and cold, tolerance)
             except NotConverged:
                 # On its way to zero, a parameter can defeat Newton's method before it reaches the limit.
                 self._refuse_runaway(4 * (free - first))
@@ -134,13 +160,19 @@ class _Search:
             move, drifts = self._move(found, free)
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
             # Large counts leave rounding errors in the height, below which moves no longer shrink.
-            if size < 1e-8 or previous_size <= size < 1e-5 * (count > 8):
+            if tolerance == _EXACT and (size < _EXACT or previous_size <= size < 1e-5 * (count > 8)):
                 return found
             if drifts is None:
                 free = free + move * _extrapolation(move, previous_move, count)
             else:
                 theta, free = theta + move @ drifts, free + move
-            previous_move = move
+            if hurried and size < 1e-3 and size**2 <= _EXACT * previous_size:
+                # Moves shrink at least as fast as the last two did, so the next would be negligible.
+                return self._conditional(theta, parameters | self.unconstrained.point(free), False, _EXACT)
+            previous_move, tolerance = (
+                move,
+                float(np.clip(size / 10, _EXACT, _ROUGH)) if hurried and count < 8 else _EXACT,
+            )
             self._refuse_runaway(free - first, found)
         names = ", ".join(own.name for own, _ in self.unconstrained.spans)
         raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values.")
@@ -157,18 +189,18 @@ class _Search:
             moved = mode.theta + (points - free) @ drifts
             return self._height(found, points, moved) - np.array(list(map(penalty, moved)))
 
-        return ascend(along_the_ridge, free) - free, drifts
+        return (ascend_sparingly if self.model.n > _MANY_ROWS else ascend)(along_the_ridge, free) - free, drifts
 
-    def _conditional(self, theta: Array, parameters: Parameters, cold: bool) -> Found:
+    def _conditional(self, theta: Array, parameters: Parameters, cold: bool, tolerance: float) -> Found:
         model, sums = self.model, self.sums
-        penalties = prior_penalties(model, parameters, self.strengths) if self.with_prior else no_penalties(model)
+        penalties = prior_penalties(model, parameters, self.strengths) if self.with_prior else self.no_prior
         if cold and not isinstance(sums, GaussianSums):
             theta = warm_start(model, penalties[0], theta[0], parameters)[None]
         # A penalty that the user gives is on RSS / 2, which takes no account of correlations.
         if isinstance(sums, GaussianSums) and CORR in parameters and self.strengths is None:
             theta, information = correlated_mode(sums, penalties, theta, parameters), None
         else:
-            theta, information = conditional_mode(sums, penalties, theta, parameters)
+            theta, information = conditional_mode(sums, penalties, theta, parameters, tolerance)
         return Found(Mode(theta, parameters, _curvature(theta, penalties), information), penalties)
 
     def height(self, found: Found) -> float:
@@ -181,7 +213,8 @@ class _Search:
         """
         model, theta = self.model, found.mode.theta
         parameters = model.fixed | self.unconstrained.values(free)
-        moved = np.broadcast_to(theta.ravel(), (len(free), theta.size)) if moved is None else moved
+        if moved is None:
+            moved = np.broadcast_to(theta.ravel(), (1 if model.likelihood.sums_apart else len(free), theta.size))
         height = self.sums.value(moved, parameters)
         if not self.with_prior:
             return height

@@ -7,15 +7,17 @@ import numpy as np
 from regzoo.models.data.least_squares import Factor, LeastSquares
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
-from regzoo.models.likelihoods.student_t import DiscountingStudentT, StudentT
 from regzoo.models.model import Model
 from regzoo.models.types import Array, Parameters
 
+from ..density.coupling import observed_information
 from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty, Solver
 from .row_space import RowSpace, has_small_row_space
 
 _MOST_STEPS = 500
+# Long steps that gain nothing are on a plateau, where rounding errors can keep them going.
+_MOST_IDLE_STEPS = 30
 # Rows times columns squared, above which Z'WZ takes most of the time of a pass.
 _COSTLY_PASS = 1e6
 # Lengths of steps are the root mean square change in the linear predictor, in units of sigma if there is one.
@@ -40,7 +42,6 @@ class NotConverged(NoAnswerError):
 def is_costly(model: Model) -> bool:
     """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
     tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
-    tall = tall and not model.likelihood.stacked
     return tall and model.rows.in_memory and not (model.predictor.effects or model.has_firth_prior)
 
 
@@ -56,16 +57,15 @@ def newton(
         except NotConverged as failure:
             failure.theta = None if failure.theta is None else space.restored(failure.theta[0])[None]
             raise
-        return mode, _discounting(sums).expand(mode, parameters)[1]
+        return mode, _for_search(sums).expand(mode, parameters)[1]
     search = Newton(sums, parameters, sums.model.least_squares)
     return search.mode(penalty, theta, tolerance), search.solver.problem
 
 
-def _discounting(sums: RowSums) -> RowSums:
-    """An outlier of high leverage has nearly all of the Fisher information, which would make every step tiny."""
-    if type(sums.likelihood) is StudentT:
+def _for_search(sums: RowSums) -> RowSums:
+    if (likelihood := sums.likelihood.for_search()) is not sums.likelihood:
         sums = copy(sums)
-        sums.likelihood = DiscountingStudentT()
+        sums.likelihood = likelihood
     return sums
 
 
@@ -73,9 +73,9 @@ class Newton:
     """Steps are measured by `design`, the least-squares problem of the same columns as `sums`."""
 
     def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares) -> None:
-        self.sums, self.parameters, self.design = _discounting(sums), parameters, design
+        self.sums, self.parameters, self.design = _for_search(sums), parameters, design
         self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
-        self.costly = is_costly(sums.model)
+        self.costly, self.crawls = is_costly(sums.model), False
         # Its problem is the expansion at the present point.
         self.solver = Solver(design)
 
@@ -85,8 +85,9 @@ class Newton:
         tolerance, surely_uphill = max(tolerance, rounding), max(_SURELY_UPHILL, np.sqrt(rounding))
         value, local = self._expand(theta, np.inf, 0.0)
         height, previous, previous_length, multiple = value - penalty(theta), 0 * theta, 0.0, 1.0
+        idle_steps = 0
         for count in range(_MOST_STEPS):
-            if not np.isfinite(height):
+            if not np.isfinite(height) or idle_steps > _MOST_IDLE_STEPS:
                 break
             self.solver.move_to(local, theta)
             aim = self.solver.solve(penalty)
@@ -110,6 +111,7 @@ class Newton:
                 if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
                     break
                 multiple = min(multiple / 2, 1.0)
+            idle_steps += length > _SAME_INFORMATION and reached - height < 1e-9
             theta, height, previous, previous_length = trial, reached, step, length
         failure = NotConverged(
             "Newton's method did not converge. Check for extreme values in the predictors or the offset, "
@@ -125,6 +127,13 @@ class Newton:
 
     def _expand(self, theta: Array, length: float, previous_length: float) -> tuple[float, LeastSquares]:
         """At the end of a step of this length, which is infinite at the start of a search."""
+        model = self.sums.model
+        # Fisher's information on a further predictor can be far from its curvature, and the steps then crawl.
+        self.crawls |= (
+            bool(model.likelihood.further) and not model.predictor.effects and 0 < previous_length < 3 * length
+        )
+        if self.crawls and (observed := observed_information(self.sums, theta, self.parameters)):
+            return self.sums.recentre(observed, theta, self.parameters)
         # A short step can still be a long one for the few rows of a rare level, and then the steps shrink slowly.
         settled = length < min(_SAME_INFORMATION, _LARGEST_DRIFT * previous_length or np.inf)
         if self.costly and settled and isinstance(self.solver.problem, Factor):

@@ -61,7 +61,7 @@ def labelled_draws(model: Model, variables: Mapping[str, Array], labels: Labels 
 
 
 def tree(model: Model, groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":
-    """The groups, with the observed response if the rows are in memory."""
+    """The groups, with the observed response and any frequencies if the rows are in memory."""
     import xarray as xr
 
     if model.rows.in_memory:
@@ -71,4 +71,7 @@ def tree(model: Model, groups: Mapping[str, "xr.Dataset"]) -> "xr.DataTree":
             **groups,
             "observed_data": _labelled(model, {"y": y.astype(int) if model.likelihood.discrete else y}, ()),
         }
+        if block.weights is not None and model.counts_observations:
+            frequencies = groups["observed_data"].drop_vars("y").assign(frequency=("obs", block.weights))
+            groups = {**groups, "constant_data": frequencies}
     return xr.DataTree(children={name: xr.DataTree(group) for name, group in groups.items()})

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from regzoo.models.beside import beside_coef
 from regzoo.models.errors import ConvergenceWarning, NoAnswerError, require, warn
 from regzoo.models.model import Model
 
@@ -31,6 +32,7 @@ ANSWERS = {
 }
 _HEADINGS = {
     "mle": "MLE",
+    "mle_stderr": "(se)",
     "map": "MAP",
     "closed_form": "closed form",
     "closed_form_sd": "(sd)",
@@ -50,6 +52,9 @@ def compare(
     draws: int = 1000,
     chains: int = 4,
     penalty: float | str | None = None,
+    stderr: Literal["model", "robust"] | None = None,
+    cluster: Any = None,
+    reml: bool = False,
     progress: bool = True,
 ) -> "Comparison":
     """The MLE, the MAP, the closed form and the posterior. An answer that does not exist leaves its reason.
@@ -62,6 +67,9 @@ def compare(
         draws: As in `sample`.
         chains: As in `sample`.
         penalty: As in `map_estimate`.
+        stderr: As in `mle`. Sandwich errors get the column `mle_stderr` in the table.
+        cluster: As in `mle`.
+        reml: As in `mle`.
         progress: As in `sample`.
     """
     sampled, model = (model, model.model) if isinstance(model, Posterior) else (None, model)
@@ -76,7 +84,7 @@ def compare(
             reasons[name] = str(error)
             return None
 
-    likelihood = attempt("mle", lambda: mle(model))
+    likelihood = attempt("mle", lambda: mle(model, stderr, cluster, reml=reml))
     mode = attempt("map", lambda: map_estimate(model, penalty))
     exact = attempt("closed_form", lambda: closed_form(model))
     laplace = attempt("laplace", lambda: laplace_approximation(mode)) if mode and conjugate.obstacle(model) else None
@@ -109,6 +117,11 @@ class Comparison(Displayed):
     reasons: dict[str, str]
 
     @property
+    def _has_sandwich(self) -> bool:
+        """Such errors are shown, since no other answer's sd stands in for them."""
+        return self.mle is not None and (self.mle.sandwich_root is not None or self.model.has_sampling_weights)
+
+    @property
     def problems(self) -> list[str]:
         """Each failed check: those of the draws, and any way in which the other answers contradict them."""
         return self.posterior.diagnostics.problems if self.posterior else []
@@ -127,6 +140,7 @@ class Comparison(Displayed):
         model, exact, posterior = self.model, self.closed_form, self.posterior
         columns = {
             "mle": self.mle and self.mle.coef,
+            **({"mle_stderr": self.mle.stderr} if self.mle and self._has_sandwich else {}),
             "map": self.map and self.map.coef,
             "closed_form": exact and exact.mean,
             "closed_form_sd": exact and exact.sd,
@@ -134,12 +148,9 @@ class Comparison(Displayed):
             "posterior_mean": posterior and posterior.mean,
             "posterior_sd": posterior and posterior.sd,
         }
-        several = model.likelihood.multivariate
-        index = (
-            pd.MultiIndex.from_product([model.terms, model.targets], names=["term", "target"])
-            if several
-            else model.terms
-        )
+        index = model.terms
+        if model.coef_columns is not None:
+            index = pd.MultiIndex.from_product([model.terms, model.coef_columns])
         table = pd.DataFrame(
             {name: np.nan if v is None else stacked(v).to_numpy() for name, v in columns.items()}, index
         )
@@ -148,7 +159,7 @@ class Comparison(Displayed):
 
     @property
     def parameters(self) -> pd.DataFrame:
-        """The same for sigma, a learned scale and the like: modes, and posterior means."""
+        """The same for further predictors' coefficients, cutpoints, sigma and the like: modes, and posterior means."""
 
         def spread_out(values: dict[str, Any]) -> dict[str, float]:
             flat: dict[str, float] = {}
@@ -160,12 +171,15 @@ class Comparison(Displayed):
 
         fits = {"mle": self.mle, "map": self.map, "closed_form": self.closed_form}
         columns = {
-            name: pd.Series(spread_out(fit.parameters) | _group_rows(fit), dtype=float)
+            name: pd.Series(_beside_rows(fit) | spread_out(fit.parameters) | _group_rows(fit), dtype=float)
             for name, fit in fits.items()
             if fit
         }
+        if self.laplace and beside_coef(self.model):
+            approximate = self.laplace.summary().iloc[len(self.laplace._coef_labels) :]
+            columns |= {"laplace_approx": approximate["mean"], "laplace_approx_sd": approximate["sd"]}
         if self.posterior:
-            drawn = self.posterior.summary().iloc[len(self.model.terms) * len(self.model.targets) :]
+            drawn = self.posterior.summary().iloc[len(self.posterior._coef_labels) :]
             drawn = drawn.rename(index=lambda label: label.removesuffix(" (parameter)"))
             columns |= {"posterior_mean": drawn["mean"], "posterior_sd": drawn["sd"]}
         rows = list(dict.fromkeys(label for column in reversed(columns.values()) for label in column.index))
@@ -180,7 +194,7 @@ class Comparison(Displayed):
             # The draws are in the table already.
             reason = re.sub(r" Use sample\(\).*", "", reason)
             notes.append(reason if names.casefold() in reason.split(":")[0].casefold() else f"{names}: {reason}")
-        if self.mle and self.mle.note and self.model.predictor.effects:
+        if self.mle and self.mle.note and (self.model.predictor.effects or self._has_sandwich):
             notes.append(f"MLE: {self.mle.note}")
         if (mode := self.map) and isinstance(mode.penalty, float) and mode.penalty > 0:
             notes.append(f"MAP: penalty {mode.penalty:.4g}. {mode.note or ''}".strip())
@@ -237,9 +251,18 @@ class Comparison(Displayed):
         table["gap_mcse"] = table["gap_mcse"].map("{:+.1f}".format, na_action="ignore")
         if isinstance(table.index, pd.MultiIndex):
             table.index = pd.Index([f"{term}[{target}]" for term, target in table.index])
-        table = pd.concat([table, self.parameters.reindex(columns=table.columns).astype(object).fillna("")])
-        shown = [name for name in table.columns if name in ("mle", "map") or self.table[name].notna().any()]
+        parameters = self.parameters.reindex(columns=table.columns)
+        is_known = table.notna().any() | parameters.notna().any()
+        shown = [name for name in table.columns if name in ("mle", "map") or is_known[name]]
+        table = pd.concat([table, parameters.astype(object).fillna("")])
         return "Answers", [table[shown].rename(columns=_HEADINGS)], self.notes
+
+
+def _beside_rows(fit: Fit) -> dict[str, float]:
+    rows: dict[str, float] = {}
+    for own in beside_coef(fit.model).values():
+        rows |= dict(zip(own.rows, own(fit.theta_centre, fit._weighted_parameters()[1]), strict=True))
+    return rows
 
 
 def _group_rows(fit: Fit) -> dict[str, float]:

@@ -63,7 +63,7 @@ class Table:
     def loan(self, matrix: Array) -> Loan | None:
         """What guards `matrix`, if it is in the caller's memory and too large to copy."""
         borrowed = self.lender is not None and matrix is self.numbers and is_large(matrix)
-        return Loan(self.lender, matrix, self._checksums) if borrowed else None
+        return Loan(self.lender, matrix) if borrowed else None
 
     def gaps(self) -> dict[str, Array]:
         """For each column with missing values, a mask of them. Infinite values are refused."""

@@ -12,6 +12,7 @@ from .. import priors
 from ..data.block import Block
 from ..types import Array, Parameters, Tensor
 from .base import Bounds, Distribution, Likelihood
+from .link_scale import LOG_MEAN, LinkScale
 from .links import logistic
 from .quantiles import even_levels, share_quantiles, tail_quantiles
 from .stirling import log_poisson_at_its_mean, trigamma
@@ -30,7 +31,9 @@ class Gamma(Likelihood):
     dispersion: float | priors.PositivePrior = field(default_factory=lambda: priors.Gamma(1.0, 1.0))
 
     statement = "Gamma(mean=exp(eta), dispersion)"
+    link_scale = LOG_MEAN
     e_folds = 8.0, 30.0
+    sums_apart = True
 
     def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm
@@ -53,7 +56,6 @@ class Gamma(Likelihood):
         return self.repeated(density, block)
 
     def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        # The dispersion stays outside the sum over rows, so many values of it cost no more than one.
         shape, counts = 1 / parameters["dispersion"], self.repeated(np.ones(len(block)), block)
         total = counts.sum() * self._log_constant(shape) - shape * (self._half_deviance(eta, block) @ counts)[..., None]
         return total[..., 0] - np.log(block.response) @ counts
@@ -107,6 +109,7 @@ class Beta(Likelihood):
     precision: float | priors.PositivePrior = field(default_factory=lambda: priors.HalfCauchy(10.0))
 
     statement = "Beta(mean=logistic(eta), precision)"
+    link_scale = LinkScale("logit of mean {}", "mean / (1 - mean)")
     information_varies = True
     orthogonal = False
     e_folds = 20.0, 13.0

@@ -8,6 +8,7 @@ but one holds those.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
+from itertools import cycle
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +18,8 @@ from ..errors import NoAnswerError
 from ..parameters import Parameter
 from ..priors.base import PositivePrior, check_positive
 from ..types import Array, Parameters, Tensor
-from .quantiles import count_quantiles, even_levels, tail_quantiles
+from .link_scale import LinkScale
+from .quantiles import count_quantiles, even_levels, quantiles_with_noise, tail_quantiles
 from .tails import far_log_tail
 
 # The parameter that relative priors are measured in.
@@ -47,6 +49,8 @@ class Likelihood(ABC):
 
     # The sampling statement of the printed model.
     statement: ClassVar[str]
+    # How plots and reports speak of the first predictor.
+    link_scale: ClassVar[LinkScale] = LinkScale("linear predictor")
     # Whether y is eta plus noise. Weights are then precisions, and otherwise frequencies.
     additive: ClassVar[bool] = False
     # Whether y is a whole number.
@@ -61,6 +65,8 @@ class Likelihood(ABC):
     has_jeffreys: ClassVar[bool] = True
     # Whether errors in its parameters say nothing of errors in the coefficients. If not, all are found together.
     orthogonal: ClassVar[bool] = True
+    # Whether `total_log_density` takes a stack of parameters with one eta, at the cost of one.
+    sums_apart: ClassVar[bool] = False
     # Whether eta has an axis of predictors, and the information two.
     stacked: ClassVar[bool] = False
     # The names of the predictors after the first.
@@ -89,6 +95,10 @@ class Likelihood(ABC):
     def separable(self) -> bool:
         """Whether some data could let it rise for ever as coefficients run to infinity."""
         return self.information_varies
+
+    def for_search(self) -> "Likelihood":
+        """With the information that makes the best steps towards a mode."""
+        return self
 
     def at_its_maximum(self) -> Self:
         """The likelihood to maximise. It differs if some parameters are known to be on their boundary there."""
@@ -131,6 +141,11 @@ class Likelihood(ABC):
     def information(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         """The Fisher information of each row: the W of X'WX. This one holds for an exponential family."""
         return self.repeated(self.slopes(self.mean, eta, parameters) ** 2 / self.variance(eta, parameters), block)
+
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
+        """The total log density, the score and the information, for a subclass that can share work among them."""
+        at = eta, block, parameters
+        return self.total_log_density(*at), self.score(*at), self.information(*at)
 
     def steps(self, eta: Array, parameters: Parameters) -> Any:
         """For differences in eta, which is in the response's units if the noise is additive."""
@@ -264,6 +279,7 @@ class Location(Likelihood):
     """y = eta + sigma * noise / sqrt(weight)."""
 
     additive = True
+    link_scale = LinkScale("{}")
 
     @abstractmethod
     def noise_quantile(self, level: Array, parameters: Parameters) -> Array:
@@ -281,10 +297,13 @@ class Location(Likelihood):
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
         # Evenly spread noise has far less Monte Carlo error than random noise, and is the same for every row.
         noise = parameters[SIGMA] * self.noise_quantile(even_levels(draws)[:, None], parameters)
-        noise = noise[..., None] if self.multivariate else noise
+        by_target = [quantiles_with_noise(own, levels) for own in noise.T]
 
         def with_noise(eta: Array, block: Block) -> Array:
-            return tail_quantiles(eta + (noise if block.weights is None else noise / np.sqrt(block.weights)), levels)
+            if self.multivariate:
+                each = zip(cycle(by_target), np.swapaxes(eta, 0, 1))
+                return np.stack([quantiles(own, block.weights) for quantiles, own in each], axis=1)
+            return by_target[0](eta, block.weights)
 
         return with_noise
 

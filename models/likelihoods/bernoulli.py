@@ -10,7 +10,8 @@ from scipy.special import bdtr, gammaln
 from ..data.block import Block
 from ..threads import slices
 from ..types import Array, Parameters, Tensor
-from .base import Augmented, Bounds, Discrete, Distribution
+from .base import Augmented, Bounds, Discrete, Distribution, Likelihood
+from .link_scale import LinkScale
 from .links import LINKS, Link, softplus
 from .polya_gamma import draw_polya_gamma
 
@@ -62,6 +63,16 @@ class Binary(Discrete):
         log_variance = self.noise.log_tail(eta, 1) + self.noise.log_tail(eta, -1)
         return self.repeated(self._trials(block) * np.exp(2 * self.noise.log_density(eta) - log_variance), block)
 
+    def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
+        (success, failure), y = self.noise.both_tails(eta), block.response
+        variance = success * failure
+        if block.trials is not None or not variance.min(initial=1) > 1e-150:
+            return super().expansion(eta, block, parameters)
+        density, seen = np.exp(self.noise.log_density(eta)), y * success + (1 - y) * failure
+        parts = np.log(seen), (2 * y - 1) * density / seen, density**2 / variance
+        log_density, score, information = (self.repeated(part, block) for part in parts)
+        return log_density.sum(axis=-1), score, information
+
     def information_graph(self, eta: Tensor, block: Block, parameters: Parameters) -> Tensor:
         import pytensor
 
@@ -92,7 +103,10 @@ class Binary(Discrete):
         def of_rows(eta: Array, block: Block) -> Array:
             if block.trials is not None:
                 return of_counts(eta, block)
-            failure = 1 - self.mean(eta).mean(axis=0)
+            # The extreme draws settle all rows but those where they lie on either side of a level.
+            failure, least = 1 - self.mean(np.array([eta.min(axis=0), eta.max(axis=0)]))
+            unsure = np.any([(least < level) & (level <= failure) for level in levels], axis=0)
+            failure[unsure] = 1 - self.mean(eta[:, unsure]).mean(axis=0)
             return np.array([failure < level for level in levels], dtype=float)
 
         return of_rows
@@ -114,6 +128,7 @@ class Probit(Binary):
     """y ~ Bernoulli(Phi(eta)), where Phi is the Normal's CDF; or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(Phi(eta))"
+    link_scale = LinkScale("probits of the chance")
     noise = LINKS["probit"]
 
 
@@ -122,6 +137,7 @@ class CLogLog(Binary):
     """y ~ Bernoulli(1 - exp(-exp(eta))), so that eta is the log of a hazard; or Binomial with `trials=`."""
 
     statement = "Bernoulli(1 - exp(-exp(eta)))"
+    link_scale = LinkScale("log hazard", "the hazard, -log(1 - probability),")
     noise = LINKS["cloglog"]
 
 
@@ -130,8 +146,11 @@ class Bernoulli(Binary, Augmented):
     """y ~ Bernoulli(logistic(eta)), or Binomial when the model has `trials=`."""
 
     statement = "Bernoulli(logistic(eta))"
+    link_scale = LinkScale("log odds", "the odds")
     noise = LINKS["logit"]
     precision_kernel = staticmethod(draw_polya_gamma)
+    # Its own three methods are quicker.
+    expansion = Likelihood.expansion
 
     def _probability_graph(self, eta: Tensor) -> Parameters:
         return {"logit_p": eta}

@@ -13,6 +13,7 @@ from regzoo import bases, likelihoods, priors
 from regzoo.inference.density import joint as density
 from regzoo.models.data.block import Block
 from regzoo.models.graph import graph_by_term
+from tests.responses.kinds import KINDS, table
 from tests.table import LIKELIHOODS, POSITIVE_PRIORS, PRIORS
 
 SCALAR_LIKELIHOODS = [row for row in LIKELIHOODS if row.targets == 1]
@@ -28,6 +29,7 @@ def test_every_export_has_a_row():
     covered = {
         type(row) for row in [*PRIORS, *POSITIVE_PRIORS, *(row.likelihood for row in LIKELIHOODS), priors.Horseshoe()]
     }
+    covered |= {type(kind.model(table()).likelihood) for kind in KINDS}
     exported = {getattr(module, name) for module in (priors, likelihoods) for name in module.__all__}
     assert {kind for kind in exported if "__dataclass_fields__" in vars(kind)} <= covered
 
@@ -127,7 +129,7 @@ def test_horseshoe_step_keeps_the_prior_that_pymc_draws_from():
 @pytest.mark.parametrize("row", SCALAR_LIKELIHOODS, ids=repr)
 def test_draws_score_information_and_cdf_agree(row):
     likelihood = row.likelihood
-    count, given = 40_000, {name: {"nu": 9.0}.get(name, 0.7) for name in likelihood.parameters}
+    count, given = 40_000, {name: {"nu": 9.0, "precision": 5.0}.get(name, 0.7) for name in likelihood.parameters}
     eta, empty = np.full(count, 0.4), Block(np.zeros((count, 0)), np.zeros((count, 1)))
     y = likelihood.draw(eta, empty, given, np.random.default_rng(0)).astype(float)
     block = replace(empty, y=y[:, None])
@@ -135,7 +137,8 @@ def test_draws_score_information_and_cdf_agree(row):
     checks = [(y, likelihood.mean(0.4)), (score, 0), (score**2, likelihood.information(eta, block, given)[0])]
     checks.append(((y - likelihood.mean(0.4)) ** 2, np.mean(likelihood.variance(eta, given))))
     if type(likelihood).cdf is not likelihoods.Likelihood.cdf:
-        checks.append((y <= 0, likelihood.cdf(np.zeros(count), eta, block, given)[0]))
+        bound = 0.0 if likelihood.discrete else 0.3
+        checks.append((y <= bound, likelihood.cdf(np.full(count, bound), eta, block, given)[0]))
     if isinstance(likelihood, likelihoods.Location):
         checks.append((y <= 0.4 + 0.7 * likelihood.noise_quantile(0.9, given), 0.9))
     for values, expected in checks:

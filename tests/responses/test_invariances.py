@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import regzoo as rz
@@ -81,3 +82,9 @@ def test_a_factor_of_many_levels_is_the_same_indexed_or_dense():
     assert indexed.coordinates.levels
     assert not dense.coordinates.levels
     assert_allclose(means(indexed), means(dense), rtol=1e-5)
+
+
+def test_a_prior_check_counts_frequencies():
+    model = rz.ordinal("y ~ 1", {"y": [0, 1, 2], "n": [70, 20, 10]}, weights="n")
+    ax = rz.plots.predictive(rz.prior_predictive(model, 20, seed=0), ax=Figure().subplots())
+    assert_allclose(ax.collections[-1].get_offsets()[:, 1], [0.7, 0.2, 0.1])

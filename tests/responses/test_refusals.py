@@ -27,7 +27,7 @@ def test_separated_levels(x):
     model = rz.ordinal("y ~ x", {"x": x, "y": y})
     with pytest.raises(rz.SeparationError, match="'x' picks out the level"):
         rz.mle(model)
-    assert np.isfinite(rz.map_estimate(model).cutpoints).all()
+    assert rz.sample(model, seed=0).method == "metropolis"
 
 
 def test_all_rows_censored():
@@ -52,7 +52,7 @@ def test_too_few_rows_are_seen_to_learn_sigma():
 @pytest.mark.parametrize("values", [[5.0, 5.0], [0.1], [1 / 3] * 3])
 def test_sigma_runs_to_zero_in_one_group(values):
     d = pd.DataFrame({"y": [-1, 1, 0.5, 7, 13, 9, *values], "g": list("aaabbb") + ["c"] * len(values)})
-    with pytest.raises(rz.NoAnswerError, match="sigma runs to zero in the rows '?6"):
+    with pytest.raises(rz.NoAnswerError, match="sigma runs to zero in the rows 6"):
         rz.mle(rz.linear("y ~ g", d, sigma="~ g"))
 
 

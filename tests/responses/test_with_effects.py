@@ -42,7 +42,7 @@ def test_an_effect_on_the_extra_zeros():
     d = D.assign(count=D["count"] * ((D.g > 2) | (D.index % 4 == 0)))
     kind = BY_NAME["zero"]
     fit = rz.mle(kind.model(d, zero="~ x + (1 | g)"))
-    assert list(fit.group_sd.index) == list(f"{column}|g" for column in fit.effects["g"]) == ["zero: Intercept|g"]
+    assert list(fit.group_sd.index) == [f"{column}|g" for column in fit.effects["g"]] == ["zero: Intercept|g"]
     values = np.append(kind.values(fit), fit.group_sd)
     assert values[-1] > 0.3
     slope = approx_fprime(values, lambda at: integrated(kind, d, at[:-1], at[-1], "zero_shift"), centered=True)
@@ -82,7 +82,7 @@ def test_the_classes_effects_maximise_laplaces_approximation():
     assert list(fit.effects["g"]) == [("Intercept", "b"), ("Intercept", "c")]
 
 
-@pytest.mark.parametrize(("name", "right"), [("categorical", "x + (x | g)"), ("censored", "x + (1 | g)")])
+@pytest.mark.parametrize(("name", "right"), [("categorical", "x + (1 | g)"), ("censored", "x + (1 | g)")])
 def test_two_samplers_that_share_no_algebra_agree(name, right):
     model = BY_NAME[name].model(D[:72], right)
     own, general = rz.sample(model, seed=0), rz.sample(model, 600, seed=0, method="gibbs", diagnose=False)

@@ -1,16 +1,13 @@
 """`regzoo fit`."""
 
-from dataclasses import replace
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any, cast
 
 import typer
 
-from regzoo.inference.answers.estimates import mle
 from regzoo.inference.answers.routes import METHODS
-from regzoo.inference.results.estimate import Estimate
 from regzoo.inference.workflow.comparison import ANSWERS, Comparison, compare
 from regzoo.models.errors import ModelError, NoAnswerError
-from regzoo.models.model import Model
 from regzoo.zoo import PRESETS
 
 from . import flags, formats, screen, sources, terminal
@@ -37,14 +34,21 @@ def fit(
     ] = None,
     intercept_prior: Annotated[Text, option("PRIOR", "On the intercept; flat by default.")] = None,
     scale: Annotated[Text, option("X|PRIOR", "The prior's scale. A prior on it learns it.")] = None,
-    sigma: Annotated[Text, option("X|PRIOR", "The noise's sd, fixed or learned.")] = None,
+    sigma: Annotated[Text, option("X|PRIOR|FORMULA", "The noise's sd: fixed, learned, or varying as in '~ x'.")] = None,
+    sigma_prior: Annotated[list[str] | None, option("[TERM=]PRIOR", "On the terms of --sigma's formula.")] = None,
+    zero: Annotated[Text, option("FORMULA", "For counts: the log odds of an extra zero, as '~ 1'.")] = None,
+    zero_prior: Annotated[list[str] | None, option("[TERM=]PRIOR", "On the terms of --zero.")] = None,
+    censored: Annotated[Text, option("COLUMN", "Says left, right or none. The response holds the bound.")] = None,
     degree: Annotated[Text, option("N|auto", "polynomial: the highest power; 2 by default.")] = None,
     components: Annotated[Text, option("N|X|auto", "pcr: a count, or a share of the variance.")] = None,
     covariance: Annotated[Text, option("KIND", "multivariate: full, diagonal or isotropic.")] = None,
     l1_ratio: Annotated[float | None, option("X", "elastic-net: the lasso's share of the penalty.")] = None,
     expected: Annotated[float | None, option("X", "horseshoe: how many real effects to expect.")] = None,
     nu: Annotated[Text, option("X|PRIOR", "robust: the degrees of freedom.")] = None,
-    dispersion: Annotated[Text, option("X|PRIOR", "negative-binomial: the overdispersion.")] = None,
+    dispersion: Annotated[Text, option("X|PRIOR", "negative-binomial, gamma: the dispersion.")] = None,
+    precision: Annotated[Text, option("X|PRIOR", "beta: how closely shares follow their mean.")] = None,
+    link: Annotated[Text, option("NAME", "logistic, ordinal: logit, probit or cloglog.")] = None,
+    order: Annotated[Text, option("A,B,...", "ordinal: the levels, from the lowest to the highest.")] = None,
     likelihood: Annotated[Text, option("NAME", f"One of {', '.join(LIKELIHOODS)}.")] = None,
     weights: Annotated[Text, option("COLUMN", "Observation weights: a column or an expression.")] = None,
     sampling_weights: Annotated[Text, option("COLUMN", "Survey or inverse-probability weights.")] = None,
@@ -54,6 +58,8 @@ def fit(
     standardize: Annotated[bool, typer.Option(help="Put priors on standardized coefficients.")] = True,
     missing: Annotated[Text, option("drop|raise", "For rows with a missing value; drop by default.")] = None,
     penalty: Annotated[Text, option("X|cv|posterior", "The MAP's penalty, in place of the scale.")] = None,
+    stderr: Annotated[Text, option("model|robust", "robust shows sandwich errors for the MLE.")] = None,
+    cluster: Annotated[Text, option("COLUMN", "The same, allowing for dependence within these clusters.")] = None,
     reml: Annotated[bool, switch("--reml", "Estimate group sds and smoothness by REML, not ML.")] = False,
     method: Annotated[str, option("NAME", f"The sampler: auto, {', '.join(METHODS)}.")] = "auto",
     draws: Annotated[int, typer.Option(metavar="N", help="Draws in each chain.")] = 1000,
@@ -86,8 +92,9 @@ def fit(
     with sources.for_fitting(data, formula, context.params) as frame:
         with terminal.status("Fitting (a first run may compile for 20 s)"):
             declared = declare(formula, frame)
+            if reml and not declared.predictor.effects:
+                raise ModelError("--reml does not apply to a model without group effects or smooths.")
             questions = Questions.of(declared, contrast or (), slopes)
-            restricted = _restricted(declared) if reml else None
             comparison = compare(
                 declared,
                 seed,
@@ -95,10 +102,11 @@ def fit(
                 draws=draws,
                 chains=chains,
                 penalty=None if penalty is None else number_or_word(penalty),
+                stderr=cast(Any, stderr),
+                cluster=sources.column_or_index(frame, cluster),
+                reml=reml,
             )
-        if restricted:
-            comparison = replace(comparison, mle=restricted)
-        _require_answers(comparison, penalty, method)
+        _require_answers(comparison, context.params)
         findings = Findings()
         # Files first, so that a closed pipe cannot lose them; a failed file or question must not lose the answers.
         try:
@@ -108,20 +116,16 @@ def fit(
             _show(comparison, findings, output)
 
 
-def _restricted(model: Model) -> Estimate:
-    if not model.predictor.effects:
-        raise ModelError("--reml does not apply to a model without group effects or smooths.")
-    return mle(model, reml=True)
-
-
-def _require_answers(comparison: Comparison, penalty: str | None, method: str) -> None:
+def _require_answers(comparison: Comparison, options: Mapping[str, Any]) -> None:
+    """An option is never ignored because the answer that it is for does not exist."""
     reasons = comparison.reasons
     if all(getattr(comparison, answer) is None for answer in ANSWERS):
         raise NoAnswerError(reasons["posterior"])
-    if penalty is not None and "map" in reasons:
-        raise ModelError(f"--penalty cannot be used here. {reasons['map']}")
-    if method != "auto" and "posterior" in reasons:
-        raise ModelError(f"--method {method} cannot be used here. {reasons['posterior']}")
+    for name, answer in {"penalty": "map", "stderr": "mle", "cluster": "mle", "reml": "mle"}.items():
+        if options[name] and answer in reasons:
+            raise ModelError(f"--{name} cannot be used here. {reasons[answer]}")
+    if options["method"] != "auto" and "posterior" in reasons:
+        raise ModelError(f"--method {options['method']} cannot be used here. {reasons['posterior']}")
 
 
 def _show(comparison: Comparison, findings: Findings, output: Format) -> None:

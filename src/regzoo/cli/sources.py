@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from regzoo.datasets import DATASETS, load_dataset
 from regzoo.files import is_partitioned, read_partitioned, read_table
 from regzoo.files.paths import PARQUET, WORKBOOKS, find_files
@@ -14,6 +16,7 @@ from regzoo.models.errors import DataError, ModelError
 from regzoo.models.model import Model
 
 from . import labels
+from .declare import further_formulas, models_classes, ordered_levels
 from .wording import flag
 
 CONNECT_SECONDS = 5
@@ -26,11 +29,18 @@ _READER_OPTIONS = (*_FOR_TEXT, "sheet")
 
 @contextmanager
 def for_fitting(data: str, formula: str, options: Mapping[str, Any]) -> Iterator[Any]:
-    """DATA, with whatever the formula calls labels kept as written."""
-    expressions = " ".join(options[name] or "" for name in ("weights", "sampling_weights", "offset", "trials"))
-    implied = labels.in_formula(formula, expressions) - set(options["labels"] or ())
+    """DATA, with whatever the formulas call labels, and a response of classes, kept as written."""
+    expressions = " ".join(
+        options[name] or "" for name in ("weights", "sampling_weights", "offset", "trials", "censored")
+    )
+    whole = " + ".join([formula, *(text.rpartition("~")[2] for text in further_formulas(options).values())])
+    named = set(options["labels"] or ())
+    response = labels.response_column(formula) - named if models_classes(options) else set()
+    implied = (labels.in_formula(whole, expressions) | response) - named
     with _opened(data, options, implied) as frame:
-        yield labels.without_point_zero(labels.with_index_as_columns(frame, f"{formula} {expressions}"), implied)
+        frame = labels.with_index_as_columns(frame, f"{whole} {expressions}")
+        frame = labels.without_missing_text(frame, response, ordered_levels(options))
+        yield labels.without_point_zero(frame, implied)
 
 
 @contextmanager
@@ -62,6 +72,13 @@ def _opened(data: str, options: Mapping[str, Any], implied: set[str]) -> Iterato
             yield frame
     else:
         yield (read_partitioned if is_partitioned(data) else read_table)(data, **reader)
+
+
+def column_or_index(frame: Any, name: str | None) -> Any:
+    """The name of a column as it is, or the labels of a stored index, which `y ~ .` must not see as a column."""
+    if name and isinstance(frame, pd.DataFrame) and name in frame.index.names and name not in frame.columns:
+        return frame.index.get_level_values(name)
+    return name
 
 
 def files_of(data: str) -> list[Path]:
