@@ -131,7 +131,9 @@ FEATURES = [
     _mle("multivariate", rz.multivariate, "y + share"),
     _mle("polynomial", rz.polynomial, "y", every=2),
     _mle("PCR", rz.pcr, "y", every=2),
-    _mle("groups", rz.linear, "y", lambda c: smf.mixedlm(f"y ~ {c.right}", c.table, groups="g").fit(), 25, more="+(1|g)"),
+    _mle(
+        "groups", rz.linear, "y", lambda c: smf.mixedlm(f"y ~ {c.right}", c.table, groups="g").fit(), 25, more="+(1|g)"
+    ),
     _mle("group slopes", rz.linear, "y", every=4, more="+ (x0|g)"),
     _mle("logistic groups", rz.logistic, "won", every=10, more="+ (1|g)"),
     _mle("smooth", rz.linear, "y", every=4, more="- x0 + s(x0)"),
@@ -181,17 +183,24 @@ def _recast(table: pd.DataFrame) -> pd.DataFrame | None:
     groups = [name for name in table if 8 < distinct[name] < len(table) / 3 and name not in (*numbers, *factors)]
     y = table[numbers[-1]].to_numpy(float)
     share, amount = pd.Series(y).rank().to_numpy() / (len(y) + 1), y - y.min() + y.std() / 10
-    return pd.DataFrame(table[numbers[:-1][:8]].to_numpy(float)).add_prefix("x").assign(
-        f=[f"f{code}" for code in pd.factorize(table[factors[0]])[0]],
-        g=[f"g{code}" for code in (pd.factorize(table[groups[0]])[0] if groups else np.arange(len(y)) * 20 // len(y))],
-        y=y,
-        won=(share > 0.6).astype(int),
-        grade=(4 * share).astype(int),
-        count=(3 * amount / amount.mean()).astype(int),
-        amount=amount,
-        share=share,
-        capped=np.minimum(y, np.quantile(y, 0.8)),
-        censored=np.where(y > np.quantile(y, 0.8), "right", "none"),
+    return (
+        pd.DataFrame(table[numbers[:-1][:8]].to_numpy(float))
+        .add_prefix("x")
+        .assign(
+            f=[f"f{code}" for code in pd.factorize(table[factors[0]])[0]],
+            g=[
+                f"g{code}"
+                for code in (pd.factorize(table[groups[0]])[0] if groups else np.arange(len(y)) * 20 // len(y))
+            ],
+            y=y,
+            won=(share > 0.6).astype(int),
+            grade=(4 * share).astype(int),
+            count=(3 * amount / amount.mean()).astype(int),
+            amount=amount,
+            share=share,
+            capped=np.minimum(y, np.quantile(y, 0.8)),
+            censored=np.where(y > np.quantile(y, 0.8), "right", "none"),
+        )
     )
 
 
@@ -223,7 +232,9 @@ def _timings(features: list[Feature], folder: Path) -> Iterator[dict[str, Any]]:
     for at, (name, table) in zip(range(TABLES), _tables(), strict=False):
         for case in (Case(name, table, folder), Case(f"{name} x {COPIES}", _enlarged(table), folder)):
             # Features that need the same thing share their tables, and the others spread over all of them.
-            for feature in (own for own in features if (at + (len(own.name) if own.needs == "x" else 0)) % own.every == 0):
+            for feature in (
+                own for own in features if (at + (len(own.name) if own.needs == "x" else 0)) % own.every == 0
+            ):
                 ours = peer = np.nan
                 with contextlib.suppress(rz.ModelError):
                     getattr(case, feature.needs)

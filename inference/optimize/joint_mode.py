@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from regzoo.models.data.block import Block
 from regzoo.models.likelihoods import Gaussian
+from regzoo.models.likelihoods.amounts import Dispersed
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.likelihoods.normal import CORR
 from regzoo.models.model import Model
@@ -31,6 +33,8 @@ _MOST_ROUNDS = 500
 _ROUGH, _EXACT = 0.1, 1e-8
 # With more rows, the height at a point costs more than the call that asks for it.
 _MANY_ROWS = 1000
+# After a smaller move of the parameters, theta follows them much as it did before.
+_SAME_DRIFTS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +146,7 @@ class _Search:
     def climb(self, start: Point, cold: bool) -> Found:
         theta, parameters = start
         first = free = self.unconstrained.free(parameters)
-        previous_move = np.zeros(len(free))
+        previous_move, drifts = np.zeros(len(free)), None
         # While the parameters still move far, theta need not be exact. That could lead heavy tails to another mode.
         hurried = bool(len(free)) and not (may_ignore_rows(self.model) or isinstance(self.sums, GaussianSums))
         tolerance = _ROUGH if hurried else _EXACT
@@ -157,7 +161,12 @@ class _Search:
             theta = found.mode.theta
             if not len(free):
                 return found
-            move, drifts = self._move(found, free)
+            if count == 0 and cold and (rough := self._by_moments(found.mode)) is not None:
+                free = rough
+                continue
+            if drifts is None or np.abs(previous_move).max() > _SAME_DRIFTS:
+                drifts = self._drifts(found.mode, free)
+            move = self._move(found, free, drifts)
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()
             # Large counts leave rounding errors in the height, below which moves no longer shrink.
             if tolerance == _EXACT and (size < _EXACT or previous_size <= size < 1e-5 * (count > 8)):
@@ -169,27 +178,44 @@ class _Search:
             if hurried and size < 1e-3 and size**2 <= _EXACT * previous_size:
                 # Moves shrink at least as fast as the last two did, so the next would be negligible.
                 return self._conditional(theta, parameters | self.unconstrained.point(free), False, _EXACT)
-            previous_move, tolerance = (
-                move,
-                float(np.clip(size / 10, _EXACT, _ROUGH)) if hurried and count < 8 else _EXACT,
-            )
+            previous_move = move
+            tolerance = float(np.clip(size / 10, _EXACT, _ROUGH)) if hurried and count < 8 else _EXACT
             self._refuse_runaway(free - first, found)
         names = ", ".join(own.name for own, _ in self.unconstrained.spans)
         raise NotConverged(f"the search over {names} did not settle. Fix them at chosen values.")
 
-    def _move(self, found: Found, free: Array) -> tuple[Array, Array | None]:
-        """A step in the likelihood's parameters, and if they are not orthogonal to theta, how it follows each."""
-        mode = found.mode
+    def _by_moments(self, mode: Mode) -> Array | None:
+        """The unconstrained parameters that match the spread of the residuals, if the likelihood can give them."""
+        likelihood = self.model.likelihood
+        if not isinstance(likelihood, Dispersed) or isinstance(self.sums, GaussianSums):
+            return None
+
+        def squares(tile: Block) -> Array:
+            eta = self.model.predictor.eta(tile, mode.theta)
+            pearson = (tile.response - likelihood.mean(eta)) ** 2 / likelihood.variance(eta, mode.parameters)
+            return likelihood.repeated(pearson, tile).sum()
+
+        # A near-exact fit is approached in the usual steps, which notice if it is exact.
+        ratio = float(np.clip(self.sums.over_tiles(squares) / self.model.moments.weight, 1e-4, 10))
+        return self.unconstrained.free(likelihood.with_variance_times(ratio, mode.parameters)) if ratio > 0 else None
+
+    def _drifts(self, mode: Mode, free: Array) -> Array | None:
+        """How theta follows each of the likelihood's parameters, if they are not orthogonal to it."""
         if self.model.likelihood.orthogonal or isinstance(self.sums, GaussianSums) or mode.information is None:
-            return ascend(lambda points: self._height(found, points), free) - free, None
-        drifts = drift(mode.information, mode.curvature[0], cross_slopes(self.sums, mode.theta[0], free))
-        penalty = found.penalties[0]
+            return None
+        return drift(mode.information, mode.curvature[0], cross_slopes(self.sums, mode.theta[0], free))
+
+    def _move(self, found: Found, free: Array, drifts: Array | None) -> Array:
+        """A step in the likelihood's parameters."""
+        if drifts is None:
+            return ascend(lambda points: self._height(found, points), free) - free
+        mode, penalty = found.mode, found.penalties[0]
 
         def along_the_ridge(points: Array) -> Array:
             moved = mode.theta + (points - free) @ drifts
             return self._height(found, points, moved) - np.array(list(map(penalty, moved)))
 
-        return (ascend_sparingly if self.model.n > _MANY_ROWS else ascend)(along_the_ridge, free) - free, drifts
+        return (ascend_sparingly if self.model.n > _MANY_ROWS else ascend)(along_the_ridge, free) - free
 
     def _conditional(self, theta: Array, parameters: Parameters, cold: bool, tolerance: float) -> Found:
         model, sums = self.model, self.sums

@@ -1,6 +1,7 @@
 """Positive amounts, and shares between 0 and 1."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,8 +21,15 @@ from .stirling import log_poisson_at_its_mean, trigamma
 _EXACT_FIT = "The model fits the response exactly. Use fewer terms, or fix {}=."
 
 
+class Dispersed(Likelihood):
+    """Its one parameter scales the variance, so Pearson's residuals give a start for it."""
+
+    @abstractmethod
+    def with_variance_times(self, ratio: float, parameters: Parameters) -> Parameters: ...
+
+
 @dataclass(frozen=True)
-class Gamma(Likelihood):
+class Gamma(Dispersed):
     """Positive amounts with mean mu = exp(eta) and variance dispersion * mu^2.
 
     Args:
@@ -75,6 +83,9 @@ class Gamma(Likelihood):
     def variance(self, eta: Array, parameters: Parameters) -> Any:
         return parameters["dispersion"] * np.exp(2 * eta)
 
+    def with_variance_times(self, ratio: float, parameters: Parameters) -> Parameters:
+        return {"dispersion": min(ratio * parameters["dispersion"], 2.0)}
+
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         shape = 1 / parameters["dispersion"]
         return gammainc(shape, shape * value * np.exp(-eta))
@@ -99,7 +110,7 @@ class Gamma(Likelihood):
 
 
 @dataclass(frozen=True)
-class Beta(Likelihood):
+class Beta(Dispersed):
     """Shares with mean mu = logistic(eta) and variance mu * (1 - mu) / (1 + precision).
 
     Args:
@@ -151,6 +162,9 @@ class Beta(Likelihood):
 
     def variance(self, eta: Array, parameters: Parameters) -> Any:
         return logistic(eta) * logistic(-eta) / (1 + parameters["precision"])
+
+    def with_variance_times(self, ratio: float, parameters: Parameters) -> Parameters:
+        return {"precision": max((1 + parameters["precision"]) / ratio - 1, 0.5)}
 
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return betainc(*self._shapes(eta, parameters), value)
