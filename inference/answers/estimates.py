@@ -151,7 +151,7 @@ def _map(model: Model, penalty: float | str | None) -> Estimate:
         try:
             return _penalised(model, "cv" if penalty is None and model.predictor.learned else penalty)
         except NotConverged as error:
-            refuse_vanished_sigma(model, error.theta, NO_MAP)
+            refuse_vanished_sigma(model, error.theta, NO_MAP, failed=True)
             raise NoAnswerError(f"{NO_MAP}: {error}") from error
 
 

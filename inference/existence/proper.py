@@ -51,7 +51,7 @@ def _require_noise(model: Model) -> None:
     try:
         start = sampler_starts(model)[0]
     except NotConverged as failure:
-        refuse_vanished_sigma(model, failure.theta, _NOT_SAMPLED)
+        refuse_vanished_sigma(model, failure.theta, _NOT_SAMPLED, failed=True)
         return
     refuse_vanished_sigma(model, start.theta, _NOT_SAMPLED)
     initial, (up, down) = initial_point(model)[1], model.likelihood.e_folds

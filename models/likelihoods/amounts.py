@@ -1,6 +1,7 @@
 """Positive amounts, and shares between 0 and 1."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from .. import priors
 from ..data.block import Block
 from ..types import Array, Parameters, Tensor
 from .base import Bounds, Distribution, Likelihood
+from .link_scale import LOG_MEAN, LinkScale
 from .links import logistic
 from .quantiles import even_levels, share_quantiles, tail_quantiles
 from .stirling import log_poisson_at_its_mean, trigamma
@@ -19,8 +21,15 @@ from .stirling import log_poisson_at_its_mean, trigamma
 _EXACT_FIT = "The model fits the response exactly. Use fewer terms, or fix {}=."
 
 
+class Dispersed(Likelihood):
+    """Its one parameter scales the variance, so Pearson's residuals give a start for it."""
+
+    @abstractmethod
+    def with_variance_times(self, ratio: float, parameters: Parameters) -> Parameters: ...
+
+
 @dataclass(frozen=True)
-class Gamma(Likelihood):
+class Gamma(Dispersed):
     """Positive amounts with mean mu = exp(eta) and variance dispersion * mu^2.
 
     Args:
@@ -30,6 +39,7 @@ class Gamma(Likelihood):
     dispersion: float | priors.PositivePrior = field(default_factory=lambda: priors.Gamma(1.0, 1.0))
 
     statement = "Gamma(mean=exp(eta), dispersion)"
+    link_scale = LOG_MEAN
     e_folds = 8.0, 30.0
     sums_apart = True
 
@@ -73,6 +83,9 @@ class Gamma(Likelihood):
     def variance(self, eta: Array, parameters: Parameters) -> Any:
         return parameters["dispersion"] * np.exp(2 * eta)
 
+    def with_variance_times(self, ratio: float, parameters: Parameters) -> Parameters:
+        return {"dispersion": min(ratio * parameters["dispersion"], 2.0)}
+
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         shape = 1 / parameters["dispersion"]
         return gammainc(shape, shape * value * np.exp(-eta))
@@ -97,7 +110,7 @@ class Gamma(Likelihood):
 
 
 @dataclass(frozen=True)
-class Beta(Likelihood):
+class Beta(Dispersed):
     """Shares with mean mu = logistic(eta) and variance mu * (1 - mu) / (1 + precision).
 
     Args:
@@ -107,6 +120,7 @@ class Beta(Likelihood):
     precision: float | priors.PositivePrior = field(default_factory=lambda: priors.HalfCauchy(10.0))
 
     statement = "Beta(mean=logistic(eta), precision)"
+    link_scale = LinkScale("logit of mean {}", "mean / (1 - mean)")
     information_varies = True
     orthogonal = False
     e_folds = 20.0, 13.0
@@ -148,6 +162,9 @@ class Beta(Likelihood):
 
     def variance(self, eta: Array, parameters: Parameters) -> Any:
         return logistic(eta) * logistic(-eta) / (1 + parameters["precision"])
+
+    def with_variance_times(self, ratio: float, parameters: Parameters) -> Parameters:
+        return {"precision": max((1 + parameters["precision"]) / ratio - 1, 0.5)}
 
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array:
         return betainc(*self._shapes(eta, parameters), value)

@@ -42,7 +42,7 @@ def test_an_effect_on_the_extra_zeros():
     d = D.assign(count=D["count"] * ((D.g > 2) | (D.index % 4 == 0)))
     kind = BY_NAME["zero"]
     fit = rz.mle(kind.model(d, zero="~ x + (1 | g)"))
-    assert list(fit.group_sd.index) == list(f"{column}|g" for column in fit.effects["g"]) == ["zero: Intercept|g"]
+    assert list(fit.group_sd.index) == [f"{column}|g" for column in fit.effects["g"]] == ["zero: Intercept|g"]
     values = np.append(kind.values(fit), fit.group_sd)
     assert values[-1] > 0.3
     slope = approx_fprime(values, lambda at: integrated(kind, d, at[:-1], at[-1], "zero_shift"), centered=True)
