@@ -8,7 +8,7 @@ import regzoo as rz
 from regzoo import priors
 from regzoo.inference.mcmc import compiled
 from regzoo.inference.mcmc.compiled import tuning
-from regzoo.inference.mcmc.compiled.random_walk import new_walk
+from regzoo.inference.mcmc.random_walk import new_walk
 from regzoo.inference.mcmc.run import Progress, Run
 from tests.support import assert_agrees, draws_of, make
 
