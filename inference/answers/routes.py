@@ -13,6 +13,7 @@ from ..mcmc import collapsed, compiled, engines, independent, nuts
 from ..mcmc.gibbs import engine as gibbs
 from ..mcmc.groups import factorwise, hamiltonian
 from ..mcmc.metropolis import FEW_DIMENSIONS
+from ..mcmc.row_space import has_small_row_space
 from ..mcmc.run import GOOD_EFFICIENCY
 from ..optimize.flips import heavy_terms
 from ..optimize.sampler_starts import may_have_several_modes, sampler_starts
@@ -87,6 +88,7 @@ ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (lambda model: _gaussian(model) and _nearly_normal(model), [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (_gaussian, [COMPILED, GIBBS, METROPOLIS, HMC, NUTS]),
     (lambda model: model.predictor.learned, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
+    (has_small_row_space, [HMC, COMPILED, GIBBS, NUTS]),
     (lambda model: True, [METROPOLIS, HMC, COMPILED, GIBBS, NUTS]),
 ]
 

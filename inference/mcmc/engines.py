@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -21,6 +22,7 @@ from ..optimize.neck import WidenedNeck
 from ..optimize.sampler_starts import may_have_several_modes, posterior_modes, sampler_starts
 from . import hmc, metropolis
 from .given_sigma import GivenSigma, has_uncertain_sigma
+from .row_space import RowSpacePosterior, has_small_row_space
 from .run import Draws, Run
 from .target import Mode, Target
 from .wide_gaps import WideGaps
@@ -63,10 +65,17 @@ class Metropolis:
 
 class Hamiltonian:
     def obstacle(self, model: Model) -> str | None:
+        if has_small_row_space(model) and model.n <= _MOST_COEFFICIENTS:
+            return joint.obstacle(model)
         return _obstacle(model) if model.rows.in_memory else "it needs the rows in memory, for thousands of passes"
 
     def draw(self, model: Model, run: Run) -> Draws | None:
-        posterior, target, modes, points = _prepared(model)
+        if has_small_row_space(model):
+            posterior, reduced = LogPosterior(model), RowSpacePosterior(model)
+            target, modes = _target(model, reduced), [reduced.mode(sampler_starts(model)[0])]
+            points: Callable[[Array], Array] = partial(reduced.whole_points, rng=run.rng)
+        else:
+            posterior, target, modes, points = _prepared(model)
         chains = hmc.sample(target, modes[0], run)
         if chains is None:
             return None
@@ -109,7 +118,7 @@ def _target(model: Model, posterior: LogPosterior) -> Target:
         coefficients=posterior.size,
         # A fraction of a second of work, for the progress bar and for Ctrl-C.
         batch_size=max(10**8 // model.n // 256, 1) * 256 if model.rows.in_memory else None,
-        cheap=model.n * model.size < 100_000,
+        cheap=model.n * min(model.size, posterior.size) < 100_000,
     )
 
 

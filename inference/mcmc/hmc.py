@@ -1,7 +1,7 @@
 """Split Hamiltonian Monte Carlo: the motion under a standard Normal is solved exactly. All chains move in one batch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,11 @@ from .run import Run, mixes_well
 from .target import Mode, PointFunction, Target
 
 FIRST_STEPS = 3
-_MOST_STEPS = 40
+# Within a Gibbs sweep, and as the whole sampler.
+_MOST_STEPS, _MOST_STEPS_ALONE = 40, 300
+# A target that needs more steps gets a new preconditioner from its draws, so many times.
+_FEW_STEPS, _REFITS = 12, 4
+_MOST_PIECES = 8
 # Rounds of warm-up, after each of which the number of steps is revised.
 _ROUNDS = 5
 _ROUND_LENGTH = 12
@@ -68,14 +72,14 @@ def acceptance_probability(energy_errors: Array) -> Array:
     return np.exp(-np.maximum(energy_errors, 0))
 
 
-def revised_steps(steps: int, energy_errors: Array) -> int:
+def revised_steps(steps: int, energy_errors: Array, most: int = _MOST_STEPS) -> int:
     """The number of steps to try next in warm-up, given the errors of a dozen or so transitions."""
     rejection = 1 - acceptance_probability(energy_errors).mean()
     if rejection > 0.2:
         # The rejection rate goes with the square of the step size. Aim a little under the limit.
-        return min(math.ceil(steps * min(math.sqrt(rejection / 0.17), 2)), _MOST_STEPS)
+        return min(math.ceil(steps * min(math.sqrt(rejection / 0.17), 2)), most)
     if rejection < 0.07:
-        return max(steps - 1, 2)
+        return max(steps - 1 - steps // 8, 2)
     return steps
 
 
@@ -88,28 +92,74 @@ class Chains:
     diverging: Array
 
 
+class _Batch:
+    """The chains as they move, in the coordinates of a preconditioner."""
+
+    def __init__(self, preconditioner: Preconditioner, z: Array, run: Run, steps: int = FIRST_STEPS) -> None:
+        self.preconditioner, self.run, self.steps = preconditioner, run, steps
+        self.density = preconditioner.log_density, preconditioner.gradient
+        self.state = State.at(*self.density, z)
+
+    def advance(self, length: int, moves: int = 1, kept: bool = False) -> tuple[Array, Array]:
+        """By chain and draw, z and the largest energy error of the moves that led to it."""
+        count, dimension = self.state.position.shape
+        z, errors = np.empty((count, length, dimension)), np.full((count, length), -np.inf)
+        for at in range(length):
+            for _ in range(moves):
+                self.state, own = transition(*self.density, self.state, self.steps, self.run.rng)
+                errors[:, at] = np.maximum(errors[:, at], own)
+            z[:, at] = self.state.position
+            self.run.progress(at / length if kept else 0)
+        return z, errors
+
+    def warm_up(self, rounds: int, length: int) -> Array:
+        """Revise the number of steps after each round. Returns z by chain and draw."""
+        drawn = []
+        for _ in range(rounds):
+            z, errors = self.advance(length)
+            self.steps = revised_steps(self.steps, errors, _MOST_STEPS_ALONE)
+            drawn.append(z)
+        return np.hstack(drawn)
+
+    def refitted(self, z: Array) -> "_Batch":
+        """With coordinates in which these draws have mean 0 and, as far as so few can tell, the identity's covariance."""
+        z = z.reshape(-1, z.shape[2])
+        covariance, trust = np.atleast_2d(np.cov(z.T)), len(z) / (len(z) + 3 * z.shape[1])
+        even = (np.trace(covariance) / len(covariance) + 1e-3) * np.eye(len(covariance))
+        root = np.linalg.cholesky(trust * covariance + (1 - trust) * even).T
+        old = self.preconditioner
+        new = Preconditioner(old.target, old.points(z.mean(axis=0)), root @ old.axes)
+        return _Batch(new, new.coordinates(old.points(self.state.position)), self.run, self.steps)
+
+
 def sample(target: Target, mode: Mode, run: Run) -> Chains | None:
     """None if the run may give up and the chains diverge or mix badly."""
-    preconditioner = Preconditioner.fit(target, mode, run.rng)
-    density = preconditioner.log_density, preconditioner.gradient
-    # On a cheap target a step costs little more for three times the chains. Each kept chain is then three, end to end.
-    pieces = 3 if target.cheap and run.draws >= 300 else 1
+    # On a cheap target a step costs little more for many chains. Each kept chain is then several, end to end.
+    pieces = min(max(run.draws // 100, 1), _MOST_PIECES) if target.cheap else 1
     count, length = run.chains * pieces, math.ceil(run.draws / pieces)
-    state = State.at(*density, run.rng.standard_normal((count, target.dimension)))
+    fitted = Preconditioner.fit(target, mode, run.rng)
+    batch = _Batch(fitted, run.rng.standard_normal((count, target.dimension)), run)
+    # Many chains show the rate of acceptance in few moves.
+    z = batch.warm_up(_ROUNDS, max(_ROUND_LENGTH // pieces, 4))
+    if batch.steps > _FEW_STEPS or not mixes_well(z, 0.5):
+        # The posterior is far from what its mode suggests, as it is near separation. The draws know better.
+        z, position = (fitted.points(own) for own in (z, batch.state.position))
+        linear = replace(fitted, skew=None)
+        batch = _Batch(linear, linear.coordinates(position), run, batch.steps)
+        z = linear.coordinates(z)
+        for _ in range(_REFITS):
+            batch = batch.refitted(z[:, z.shape[1] // 3 :])
+            z = batch.warm_up(3, 5)
+        batch.warm_up(2, 5)
 
-    steps, errors = FIRST_STEPS, np.empty((count, _ROUND_LENGTH))
-    for _ in range(_ROUNDS):
-        for at in range(_ROUND_LENGTH):
-            state, errors[:, at] = transition(*density, state, steps, run.rng)
-        steps = revised_steps(steps, errors)
-
-    z, errors = np.empty((count, length, target.dimension)), np.empty((count, length))
-    for at in range(length):
-        state, errors[:, at] = transition(*density, state, steps, run.rng)
-        z[:, at] = state.position
-        run.progress(at / length)
-    if run.may_give_up and (errors.max() > DIVERGENT_ENERGY or not mixes_well(z)):
-        return None
+    z, errors = batch.advance(length, kept=True)
+    diverged, slow = errors.max() > DIVERGENT_ENERGY, not mixes_well(z)
+    if diverged or slow:
+        # Another run costs less than the engines that are waiting.
+        batch.steps = min(batch.steps * (2 if diverged else 1), _MOST_STEPS_ALONE)
+        z, errors = batch.advance(length, 3 if slow else 1, kept=True)
+        if run.may_give_up and (errors.max() > DIVERGENT_ENERGY or not mixes_well(z)):
+            return None
     z = z.reshape(run.chains, -1, target.dimension)[:, : run.draws]
     errors = errors.reshape(run.chains, -1)[:, : run.draws]
-    return Chains(preconditioner.points(z), acceptance_probability(errors), errors > DIVERGENT_ENERGY)
+    return Chains(batch.preconditioner.points(z), acceptance_probability(errors), errors > DIVERGENT_ENERGY)

@@ -3,18 +3,24 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from regzoo.models.data.least_squares import Factor
+from regzoo.models.likelihoods import Gaussian
 from regzoo.models.model import Model
 from regzoo.models.types import Array
 
 from ..density.joint import LogPosterior
 from ..density.row_sums import RowSums, design_block
+from ..optimize.settle import Start
 from .target import Mode
 
 
 def has_small_row_space(model: Model) -> bool:
     """And whether the model is one whose posterior splits so."""
     predictor, likelihood = model.predictor, model.likelihood
+    if isinstance(likelihood, Gaussian):
+        return False
     plain = model.rows.in_memory and model.coordinates.levels is None and predictor.width == 1
     proper = [term for term in predictor.terms if term.proper]
     fixed = all(term.gaussian and not (term.learned or term.relative) for term in proper)
@@ -43,11 +49,12 @@ class RowSpacePosterior(LogPosterior):
         self.shape, self.loc = (1, self.size), self.from_theta @ self.whole_loc
         self.precision = np.append(np.zeros(len(flat)), np.ones(len(axes)))
 
-    def mode(self, whole: Mode) -> Mode:
-        """From one in theta and the parameters."""
-        size = self.model.size
-        centre = np.append(self.from_theta @ whole.centre[:size], whole.centre[size:])
-        return Mode(centre, np.hstack([whole.root[:, :size] @ self.to_theta.T, whole.root[:, size:]]))
+    def mode(self, start: Start) -> Mode:
+        """Each row is guessed to carry a unit of information on each parameter other than theta."""
+        assert isinstance(start.information, Factor)
+        root = np.vstack([start.information.root @ self.to_theta.T, np.diag(np.sqrt(self.precision))])
+        root = block_diag(root, np.sqrt(self.model.n) * np.eye(self.unconstrained.size))
+        return Mode(self.join(self.from_theta @ start.theta[0], start.parameters), root)
 
     def whole_points(self, points: Array, rng: np.random.Generator) -> Array:
         """Theta is a draw from its prior, whose part in the row space is then replaced."""

@@ -105,8 +105,10 @@ def mixes_well(values: Array, most_correlation: float = 0.7) -> bool:
     if values.shape[1] < 20:
         # Too few to tell.
         return True
-    centred = values - values.mean(axis=(0, 1))
-    for series in (centred, np.abs(centred) - np.abs(centred).mean(axis=(0, 1))):
+    series = values - values.mean(axis=(0, 1))
+    for of_spread in (False, True):
+        if of_spread:
+            series -= np.abs(series, out=series).mean(axis=(0, 1))
         lagged = np.einsum("cdp,cdp->p", series[:, 1:], series[:, :-1])
         if not np.all(lagged < most_correlation * np.einsum("cdp,cdp->p", series, series)):
             return False
