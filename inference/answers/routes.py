@@ -63,6 +63,11 @@ def _nearly_normal(model: Model) -> bool:
     return model.n > 20 * model.size and model.predictor.width <= 4
 
 
+def _few_rows_for_many(model: Model) -> bool:
+    """No Normal then fits well enough for Metropolis, so trying it first would be wasted."""
+    return model.size > 3 * FEW_DIMENSIONS and model.n < 10 * model.size
+
+
 def _conjugate(model: Model) -> bool:
     return model.predictor.width == 1 and EXACT.sampler.obstacle(model) is None
 
@@ -89,6 +94,7 @@ ROUTES: list[tuple[Callable[[Model], object], list[Engine]]] = [
     (_gaussian, [COMPILED, GIBBS, METROPOLIS, HMC, NUTS]),
     (lambda model: model.predictor.learned, [METROPOLIS, COMPILED, HMC, GIBBS, NUTS]),
     (has_small_row_space, [HMC, COMPILED, GIBBS, NUTS]),
+    (_few_rows_for_many, [HMC, METROPOLIS, COMPILED, GIBBS, NUTS]),
     (lambda model: True, [METROPOLIS, HMC, COMPILED, GIBBS, NUTS]),
 ]
 

@@ -22,6 +22,7 @@ from ..optimize.neck import WidenedNeck
 from ..optimize.sampler_starts import may_have_several_modes, posterior_modes, sampler_starts
 from . import hmc, metropolis
 from .given_sigma import GivenSigma, has_uncertain_sigma
+from .rough_gradient import rough_gradient
 from .row_space import RowSpacePosterior, has_small_row_space
 from .run import Draws, Run
 from .target import Mode, Target
@@ -76,6 +77,8 @@ class Hamiltonian:
             points: Callable[[Array], Array] = partial(reduced.whole_points, rng=run.rng)
         else:
             posterior, target, modes, points = _prepared(model)
+            if target.gradient == posterior.gradient:
+                target = replace(target, gradient=rough_gradient(posterior) or target.gradient)
         chains = hmc.sample(target, modes[0], run)
         if chains is None:
             return None

@@ -40,8 +40,9 @@ def transition(
     log_density: PointFunction, gradient: PointFunction, state: State, steps: int, rng: np.random.Generator
 ) -> tuple[State, Array]:
     """One move of each chain, and its energy error. It is valid for any target, and best near a standard Normal."""
-    # A quarter of an orbit gives an independent draw of a standard Normal. Jitter keeps other widths from resonating.
-    step_size = rng.uniform(1.2, 2.0) / steps
+    # A quarter of an orbit gives an independent draw of a standard Normal. Other targets swing more slowly, so go a
+    # little further. Jitter keeps them from resonating.
+    step_size = rng.uniform(1.5, 2.2) / steps
     rotation = complex(math.cos(step_size), -math.sin(step_size))
     momentum = rng.standard_normal(size=np.shape(state.position))
     # With position and momentum as one complex number, the exact motion is a multiplication.
@@ -72,13 +73,17 @@ def acceptance_probability(energy_errors: Array) -> Array:
     return np.exp(-np.maximum(energy_errors, 0))
 
 
-def revised_steps(steps: int, energy_errors: Array, most: int = _MOST_STEPS) -> int:
-    """The number of steps to try next in warm-up, given the errors of a dozen or so transitions."""
+def revised_steps(steps: int, energy_errors: Array, alone: bool = False) -> int:
+    """The number of steps to try next in warm-up, given the errors of a dozen or so transitions.
+
+    Where HMC is `alone`, and not one step of a Gibbs sweep, a rejection repeats a whole draw. So it accepts fewer.
+    """
+    limit, most = (0.11, _MOST_STEPS_ALONE) if alone else (0.2, _MOST_STEPS)
     rejection = 1 - acceptance_probability(energy_errors).mean()
-    if rejection > 0.2:
+    if rejection > limit:
         # The rejection rate goes with the square of the step size. Aim a little under the limit.
-        return min(math.ceil(steps * min(math.sqrt(rejection / 0.17), 2)), most)
-    if rejection < 0.07:
+        return min(math.ceil(steps * min(math.sqrt(rejection / (0.85 * limit)), 2)), most)
+    if rejection < 0.35 * limit:
         return max(steps - 1 - steps // 8, 2)
     return steps
 
@@ -117,12 +122,12 @@ class _Batch:
         drawn = []
         for _ in range(rounds):
             z, errors = self.advance(length)
-            self.steps = revised_steps(self.steps, errors, _MOST_STEPS_ALONE)
+            self.steps = revised_steps(self.steps, errors, alone=True)
             drawn.append(z)
         return np.hstack(drawn)
 
     def refitted(self, z: Array) -> "_Batch":
-        """With coordinates in which these draws have mean 0 and, as far as so few can tell, the identity's covariance."""
+        """With coordinates in which these draws are standard, as far as so few can tell."""
         z = z.reshape(-1, z.shape[2])
         covariance, trust = np.atleast_2d(np.cov(z.T)), len(z) / (len(z) + 3 * z.shape[1])
         even = (np.trace(covariance) / len(covariance) + 1e-3) * np.eye(len(covariance))

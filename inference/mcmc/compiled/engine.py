@@ -68,7 +68,7 @@ def _mixtures(model: Model) -> list[Term]:
 
 
 def _starts(model: Model, mixture: Term | None, prior: Any, run: Run) -> list[tuple[Array, float, float]]:
-    """Latent variables, sigma and a scale for each chain. They take turns at the modes that may hold some of the mass."""
+    """Each chain's latent variables, sigma and scale. Chains take turns at the modes that may hold some mass."""
     fits = sampler_starts(model) if may_have_several_modes(model) else []
     modes = [(fit.theta, fit.parameters) for fit in fits] or [initial_point(model)]
     starts = []
