@@ -115,11 +115,13 @@ def mixes_well(values: Array, most_correlation: float = 0.7) -> bool:
     return True
 
 
-def sweeps_per_draw(theta: Array, free: Array) -> int:
-    def lag_one(draws: Array) -> Array:
-        centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
-        return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
+def lag_one(draws: Array) -> Array:
+    """The autocorrelation of each parameter, from draws by chain."""
+    centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
+    return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
 
+
+def sweeps_per_draw(theta: Array, free: Array) -> int:
     # Among many coefficients the largest estimate is mostly noise.
     correlation = np.nanmax([np.quantile(lag_one(theta), 0.95), *lag_one(free), _KEPT_CORRELATION])
     return min(round(math.log(_KEPT_CORRELATION) / math.log(min(correlation, 0.99)) + 0.3), _MOST_SWEEPS)

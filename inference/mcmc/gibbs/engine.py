@@ -21,14 +21,15 @@ from ..run import Draws, Run, mixes_well, sweeps_per_draw
 from ..thinning import Record
 from .conditional import Conditional, State
 from .proposals import ParameterProposal
-from .steps import CoefficientStep, CovarianceStep, Step, TermStep, rounds_for
+from .steps import CoefficientStep, CovarianceStep, Step, TailStep, TermStep, rounds_for
 
 # Several targets' coefficients are drawn together, from a square matrix of this size at most.
 _MOST_FOR_SEVERAL_TARGETS = 400
 # Rounds of warm-up, the draws of all chains that each aims at, and its limits in sweeps.
 _ROUNDS, _DRAWS_IN_A_ROUND = 4, 400
 _SHORTEST_ROUND, _LONGEST_ROUND = 10, 25
-_MOST_SWEEPS = 36
+# For each draw, in a run that is repeated.
+_MOST_SWEEPS = 18
 # Parameters move in groups of at most so many, for which one proposal can be fitted.
 _GROUP = 3
 # Each group has two moves. Each is independent if it is accepted so often, and otherwise a random walk.
@@ -80,9 +81,14 @@ def draw(model: Model, run: Run) -> Draws | None:
             conditional.approximate(theta[:, length // 2 :].mean(axis=(0, 1))[0], parameters)
     state, theta, free = warm_up(state, 2 * length)
     sweeps = sweeps_per_draw(_identified(model, theta), free)
-    if sweeps > 2 and length < _LONGEST_ROUND:
-        # Slow chains may not have forgotten their starts in so short a warm-up.
-        state, theta, free = warm_up(state, min(10 * sweeps, (_ROUNDS + 2) * (_LONGEST_ROUND - length)))
+    # Slow chains may not have forgotten their starts yet, and may gain from another step.
+    plain = len(steps)
+    for _ in range(_ROUNDS):
+        if sweeps <= 2:
+            break
+        if not conditional.exact and len((tails := TailStep(conditional, theta[:, :, 0])).slow):
+            steps[plain:] = [tails]
+        state, theta, free = warm_up(state, 2 * length)
         sweeps = sweeps_per_draw(_identified(model, theta), free)
 
     while True:

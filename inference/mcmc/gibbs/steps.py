@@ -14,11 +14,14 @@ from regzoo.models.types import Array
 
 from ...linalg.covariance import draw_chol
 from .. import hmc
+from ..run import lag_one
 from .conditional import Conditional, Normal, State
 from .proposals import ParameterProposal
 
 # Beyond so many indexed columns, a dense root of their Gram matrix would cost more than the rest of a sweep.
 _MOST_INDEXED_IN_ROUNDS = 300
+# So many coefficients may get moves of their own, if their lag-one correlation is above this.
+_MOST_TAILS, _SLOW = 3, 0.8
 
 
 def rounds_for(model: Model, term: Term) -> int:
@@ -95,6 +98,31 @@ class CoefficientStep(Step):
             self.energy_errors.clear()
         for proposal in self.proposals:
             proposal.adapt(free)
+
+
+class TailStep(Step):
+    """Random walks of all lengths for the few coefficients that HMC moves slowly, for one target.
+
+    Those have a long flat tail that no quadratic shows, as the log odds of extra zeros do if there may be none.
+    """
+
+    def __init__(self, conditional: Conditional, theta: Array) -> None:
+        """`theta` holds flat draws from the warm-up, by chain and sweep."""
+        correlation = lag_one(theta)
+        slowest = np.argsort(-correlation)[:_MOST_TAILS]
+        self.conditional, self.slow = conditional, slowest[correlation[slowest] > _SLOW]
+        self.longest = 5 * theta.std(axis=(0, 1))
+
+    def __call__(self, state: State, rng: np.random.Generator) -> State:
+        conditional, chains = self.conditional, len(state.theta)
+        height = conditional.log_density(state)
+        for at in self.slow:
+            theta = state.theta.copy()
+            theta[:, 0, at] += self.longest[at] * np.exp(rng.uniform(-2, 0, chains)) * rng.standard_normal(chains)
+            new_height = conditional.log_density(moved := conditional.at(state, theta))
+            accepted = new_height - height > -rng.standard_exponential(chains)
+            state, height = state.moved(accepted, moved), np.where(accepted, new_height, height)
+        return state
 
 
 class CovarianceStep(Step):

@@ -8,7 +8,7 @@ import numba
 import pytest
 from numba.core import caching
 
-from regzoo.inference.linalg.compiling import compiled
+from regzoo.inference.linalg.compiling import compiled, compiled_for
 
 IMPORT = "import numba\nfrom regzoo.inference.linalg.compiling import kernel\n"
 SOURCES = {
@@ -94,3 +94,11 @@ def test_it_works_if_the_folder_fails_later(load, tmp_path):
 
 def test_a_function_with_no_file_is_compiled():
     assert compiled(eval("lambda x: x + 1"))(1) == 2
+
+
+def test_notice_is_given_only_when_something_is_compiled(load):
+    notices = []
+    for compiles in (True, False):
+        notices.clear()
+        assert compiled_for(load().py_func, (3,), (), lambda: notices.append("compiling"))() == 106
+        assert bool(notices) == compiles

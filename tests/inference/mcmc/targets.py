@@ -48,3 +48,13 @@ def normals(masses, centres, sds):
     modes = [Mode(centre, np.diag(1 / sd)) for centre, sd in zip(centres, sds, strict=True)]
     mean = masses @ centres
     return Known(target, modes, mean, np.sqrt(masses @ ((centres - mean) ** 2 + sds**2)))
+
+
+def assert_agrees_with_weighted(draws, values, weights):
+    """The truth is an importance sample, which has errors of its own."""
+    mean = weights @ values
+    squares = (values - mean) ** 2
+    sd = np.sqrt(weights @ squares)
+    assert_agrees(
+        draws, mean, sd, np.sqrt(weights**2 @ squares), np.sqrt(weights**2 @ (squares - sd**2) ** 2) / (2 * sd)
+    )

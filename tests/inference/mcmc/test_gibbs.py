@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arviz_stats.base import array_stats
 from scipy import special, stats
 
 import regzoo as rz
 from regzoo import likelihoods, priors
-from tests.support import assert_agrees, draws_of
+from tests.inference.mcmc.targets import assert_agrees_with_weighted
+from tests.support import assert_agrees, draws_of, on_grid
 
 SCALE = priors.HalfNormal(0.8)
 NOISE = priors.Gamma(6, 5)
@@ -58,11 +60,7 @@ def test_two_learned_scales(case, second, relative):
     posterior = rz.sample(model, seed=1)
     assert posterior.method == ("metropolis" if case == "normal" and second is priors.Normal else "gibbs")
     for name, values in {"coef": coef, "scale_1": scale_1, "scale_2": scale_2, noise_name: noise}.items():
-        mean = weights @ values
-        squares = (values - mean) ** 2
-        sd = np.sqrt(weights @ squares)
-        errors = np.sqrt(weights**2 @ squares), np.sqrt(weights**2 @ (squares - sd**2) ** 2) / (2 * sd)
-        assert_agrees(draws_of(posterior, name), mean, sd, *errors)
+        assert_agrees_with_weighted(draws_of(posterior, name), values, weights)
 
 
 def test_equal_priors_learn_separate_scales_and_give_a_map():
@@ -75,3 +73,24 @@ def test_equal_priors_learn_separate_scales_and_give_a_map():
     assert means["scale_1"] > 8 * means["scale_2"]
     assert "integral" in answers.reasons["closed_form"]
     assert np.all(np.abs(answers.map.coef - answers.posterior.mean) < answers.posterior.sd)
+
+
+def test_a_long_flat_tail_gets_moves_of_its_own():
+    """There may be no extra zeros, so their log odds follow the prior far down."""
+    x, y = np.tile([-1.0, 1.0], 20)[:, None], np.tile([0.0, 2, 1, 3, 0, 0, 2, 1, 1, 4], 4)
+    model = rz.poisson(x, y, zero="~ 1", prior=priors.Laplace(0.5), standardize=False)
+    posterior = rz.sample(model, seed=1, method="gibbs")
+
+    def log_density(a, b, zero):
+        total = -np.abs(b) / 0.5 - (zero / 10) ** 2 / 2
+        for column, count in zip(x[:10, 0], y[:10], strict=True):
+            seen = special.expit(-zero) * stats.poisson.pmf(count, np.exp(a + b * column))
+            total = total + 4 * np.log(seen + (0 if count else special.expit(zero)))
+        return total
+
+    moments = on_grid(
+        log_density, a=np.linspace(-0.6, 1.3, 40), b=np.linspace(-0.6, 1.2, 46), zero=np.arange(-45, 3, 0.3)
+    )
+    draws = posterior.theta[None, :, :, 0, 2]
+    assert array_stats.ess(draws).min() > 1000
+    assert_agrees(draws, *moments(lambda a, b, zero: zero))

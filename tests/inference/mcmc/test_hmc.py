@@ -90,9 +90,16 @@ def test_divergences_are_reported_or_given_up_on():
         assert hmc.sample(target, mode, run(draws=200, may_give_up=True)) is None
 
 
-def test_slow_chains_are_given_up_on():
+def test_a_mode_that_misleads_is_corrected_from_the_draws():
     known = normals([1, 1], [[0, 0], [0, 0]], [[1, 1], [1, 30]])
-    assert hmc.sample(replace(known.target, coefficients=1), known.modes[0], run(draws=300, may_give_up=True)) is None
+    known.assert_drawn_by(hmc.sample(replace(known.target, coefficients=1), known.modes[0], run(may_give_up=True)))
+
+
+def test_slow_chains_are_given_up_on():
+    """Two modes that the chains start in, and never leave."""
+    target = Target(lambda x: -30 * (x[:, 0] ** 2 - 1) ** 2, lambda x: -120 * x * (x**2 - 1), 1, 0, cheap=True)
+    with np.errstate(all="ignore"):
+        assert hmc.sample(target, Mode(np.zeros(1), np.eye(1)), run(draws=200, may_give_up=True)) is None
 
 
 @pytest.mark.parametrize("slow", ["nothing", "location", "spread"])

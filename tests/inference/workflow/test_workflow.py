@@ -172,7 +172,10 @@ rz.sample(rz.lasso(rng.standard_normal((300, 600)), rng.standard_normal(300)), d
 """
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as process:
         try:
-            assert process.stderr.read(11) == b"\rSampling ["
+            start = process.stderr.read(11)
+            if start == b"\rCompiling ":
+                start = process.stderr.read(50)[-11:]
+            assert start == b"\rSampling ["
             process.send_signal(signal.SIGINT)
             # The whole run would take half an hour.
             assert b"KeyboardInterrupt" in process.communicate(timeout=60)[1]
