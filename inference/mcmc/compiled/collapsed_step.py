@@ -61,12 +61,14 @@ def _overrelaxed_gamma(present: float, shape: float, rng: np.random.Generator) -
     values, rank = np.empty(12), 0
     for i in range(len(values)):
         values[i] = rng.standard_gamma(shape) if i else present
-        rank += values[i] < present
+        if values[i] < present:
+            rank += 1
     # Counting, since Numba takes seconds to compile a sort.
     for value in values:
         above = 0
         for other in values:
-            above += other > value
+            if other > value:
+                above += 1
         if above == rank:
             return value
     return present

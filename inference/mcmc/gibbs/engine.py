@@ -33,7 +33,7 @@ _MOST_SWEEPS = 18
 # Parameters move in groups of at most so many, for which one proposal can be fitted.
 _GROUP = 3
 # Each group has two moves. Each is independent if it is accepted so often, and otherwise a random walk.
-_LEAST_ACCEPTANCES = 0.15, 0.5
+_LEAST_ACCEPTANCES = 0.15, 0.35
 
 
 def obstacle(model: Model) -> str | None:

@@ -5,7 +5,9 @@ import numpy as np
 from regzoo.models.types import Array
 
 # Of the Student-t, whose tails must outlast the exponential one that a log scale has towards zero.
-_DOF = 4.0
+_DOF = 6.0
+# That tail can be far longer than the bulk is wide, and a chain that strays there must be able to leave.
+_STRETCH, _STRETCHED_SHARE = 6.0, 0.04
 _TARGET_ACCEPTANCE = 0.35
 # No move in one step is longer, which keeps the factorisations within floating point.
 _LONGEST_MOVE = 20.0
@@ -20,16 +22,22 @@ class ParameterProposal:
         self.centre, self.root = np.zeros(len(positions)), np.diag(sd)
         self.inverse_root = np.diag(1 / sd)
         self.width, self.independent = 2.4 / np.sqrt(len(positions)), False
+        # The independent proposal is a mixture: the Student-t, and for each axis the same stretched along it.
+        size = len(positions)
+        self.stretches = np.vstack([np.ones(size), np.where(np.eye(size), _STRETCH, 1.0)])
+        self.shares = np.append(1 - size * _STRETCHED_SHARE, np.full(size, _STRETCHED_SHARE))
+        self.heights = self.shares / self.stretches.prod(axis=1)
         self.acceptance: list[float] = []
 
     def propose(self, free: Array, rng: np.random.Generator) -> tuple[Array, Array]:
         """New values for each chain, and the log of the ratio of the proposal's densities, back over forth."""
         present, proposed = free[:, self.positions], free.copy()
-        noise = rng.standard_normal(present.shape) @ self.root.T
+        noise = rng.standard_normal(present.shape)
         if self.independent:
-            new = self.centre + noise * np.sqrt(_DOF / rng.chisquare(_DOF, (len(free), 1)))
+            noise *= self.stretches[np.searchsorted(self.shares.cumsum()[:-1], rng.random(len(free)))]
+            new = self.centre + noise @ self.root.T * np.sqrt(_DOF / rng.chisquare(_DOF, (len(free), 1)))
         else:
-            new = present + self.width * noise
+            new = present + self.width * noise @ self.root.T
         new = np.where(np.abs(new - present).max(axis=1, keepdims=True) < _LONGEST_MOVE, new, present)
         proposed[:, self.positions] = new
         return proposed, self._log_density(present) - self._log_density(new) if self.independent else np.zeros(
@@ -37,8 +45,8 @@ class ParameterProposal:
         )
 
     def _log_density(self, values: Array) -> Array:
-        squares = (((values - self.centre) @ self.inverse_root.T) ** 2).sum(axis=1)
-        return -(_DOF + len(self.centre)) / 2 * np.log1p(squares / _DOF)
+        squares = ((values - self.centre) @ self.inverse_root.T) ** 2 @ self.stretches.T**-2.0
+        return np.log((1 + squares / _DOF) ** (-(_DOF + len(self.centre)) / 2) @ self.heights)
 
     def record(self, accepted: Array) -> None:
         self.acceptance.append(accepted.mean())

@@ -39,9 +39,13 @@ class RoundsStep(Step):
         self.equations: Any = None
 
     def __call__(self, state: State, rng: np.random.Generator) -> State:
+        # Two proposals are accepted more often than one that is twice as long.
+        return self._move(self._move(state, rng), rng)
+
+    def _move(self, state: State, rng: np.random.Generator) -> State:
         conditional, term, chains = self.conditional, self.term, len(state.theta)
         parameters, deviation = conditional.parameters(state), term.deviation(state.theta)
-        scale = np.full(chains, np.ravel(parameters[term.scale_name] if term.learned else term.prior.scale), float)
+        scale = np.ravel(parameters[term.scale_name] if term.learned else term.scale.value) * np.ones(chains)
         unit = np.broadcast_to(term.spread(parameters) / scale[:, None, None], deviation.shape)
         columns, residual = self._regression(state, parameters, unit)
         coef, latent = np.ascontiguousarray(deviation / unit).reshape(chains, -1), state.latent[term].copy()

@@ -97,7 +97,7 @@ def test_a_mode_that_misleads_is_corrected_from_the_draws():
 
 def test_slow_chains_are_given_up_on():
     """Two modes that the chains start in, and never leave."""
-    target = Target(lambda x: -30 * (x[:, 0] ** 2 - 1) ** 2, lambda x: -120 * x * (x**2 - 1), 1, 0, cheap=True)
+    target = Target(lambda x: -30 * (x[:, 0] ** 2 - 1) ** 2, lambda x: -120 * x * (x**2 - 1), 1, 1, cheap=True)
     with np.errstate(all="ignore"):
         assert hmc.sample(target, Mode(np.zeros(1), np.eye(1)), run(draws=200, may_give_up=True)) is None
 
