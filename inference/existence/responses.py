@@ -51,9 +51,7 @@ def refuse_vanished_sigma(model: Model, theta: Array | None, answer: str, failed
     least = np.log((_NO_NOISE_IF_FAILED if failed else _NO_NOISE) * model.fixed[SIGMA])
 
     def vanished(tile: Block) -> Array:
-        return model.predictor.eta(tile, theta)[1] < np.log(
-            (_NO_NOISE_IF_FAILED if failed else _NO_NOISE) * model.fixed[SIGMA]
-        )
+        return model.predictor.eta(tile, theta)[1] < least
 
     if not (count := RowSums(model).over_tiles(lambda tile: vanished(tile).sum())):
         return

@@ -4,7 +4,6 @@ import numpy as np
 import pymc as pm
 
 from regzoo.models.model import Model
-from regzoo.models.terms.term import INTERCEPT
 from regzoo.models.types import Array
 
 from .initial import Point, initial_point
@@ -21,5 +20,5 @@ def starting_values(model: Model, graph: pm.Model, point: Point | None = None) -
     for term in model.predictor.terms:
         if term.name in free and graph.rvs_to_transforms[free[term.name]] is None:
             coef = theta[:, term.span].T if model.predictor.width > 1 else theta[0, term.span]
-            values[term.name] = coef[0] if term.name == INTERCEPT else coef
+            values[term.name] = coef[0] if free[term.name].ndim < coef.ndim else coef
     return {name: np.asarray(value, dtype=float) for name, value in values.items()}
