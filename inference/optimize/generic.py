@@ -11,6 +11,8 @@ from scipy.optimize import minimize
 
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.graph import graph_by_term
+from regzoo.models.likelihoods import Normal, Poisson
+from regzoo.models.likelihoods.censored import Censored
 from regzoo.models.model import Model
 from regzoo.models.parameters import Positive
 from regzoo.models.types import Array
@@ -21,8 +23,8 @@ from .mode import Mode
 from .penalty import loss_unit
 from .sampler_starts import highest_points, may_have_several_modes
 
-# Interpreted NumPy: compiling would take longer than the whole search.
-_MODE = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
+# Compiling would take longer than the whole search.
+_INTERPRETED = pytensor.compile.get_mode("FAST_COMPILE").including("stabilize")
 
 
 def generic_mode(model: Model) -> Mode:
@@ -38,7 +40,9 @@ def generic_mode(model: Model) -> Mode:
     values = [starting_values(model, graph, point) for point in points or [initial_point(model)]]
     starts = [_point(graph, own) for own in [{}, *values]]
     (loss, *reported), x = join_nonshared_inputs(starts[0], [loss, *reported], graph.value_vars)
-    with_slope = pm.compile([x], [loss, pytensor.grad(loss, x)], mode=_MODE)
+    # The slope of most tail probabilities is a series for each row, which is too slow to interpret.
+    has_series = isinstance(model.likelihood, Censored) and not isinstance(model.likelihood.family, Normal | Poisson)
+    with_slope = pm.compile([x], [loss, pytensor.grad(loss, x)], mode=None if has_series else _INTERPRETED)
     flat = [np.concatenate([np.ravel(start[v.name]) for v in graph.value_vars]) for start in starts]
     # One start may be all but zero throughout, and so no guide to the size of a step.
     size = float(np.abs(flat).max()) or 1.0
@@ -52,7 +56,7 @@ def generic_mode(model: Model) -> Mode:
             "there, as Laplace has at zero. Use priors.Laplace for that, or sample()."
         )
     best = min(found, key=lambda fit: fit[0])[1]
-    return _as_mode(model, dict(zip(names, pm.compile([x], reported, mode=_MODE)(best), strict=True)))
+    return _as_mode(model, dict(zip(names, pm.compile([x], reported, mode=_INTERPRETED)(best), strict=True)))
 
 
 def _point(graph: pm.Model, values: dict[str, Array]) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """The labels of a response: failure and success, classes, or ordered levels."""
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -47,6 +48,7 @@ def ordered_levels(name: str, survey: Survey, order: Iterable[object] | None, is
         levels = [level_name(level) for level in order]
         if len(set(levels)) < len(levels):
             raise ModelError("order= must list each level once, from the lowest to the highest.")
+        levels = [level if level in seen else _but_for_rounding(level, set(seen) - set(levels)) for level in levels]
         places = find_levels(seen, levels)
         if stray := [level for level, place in zip(seen, places, strict=True) if place < 0]:
             raise DataError(f"{name!r} has the values {listing(sorted(stray))}, which are not in order=.")
@@ -58,6 +60,14 @@ def ordered_levels(name: str, survey: Survey, order: Iterable[object] | None, is
                 "highest, or make the column an ordered categorical."
             )
     return _counted(name, tuple(levels), "levels", MAX_ORDERED_LEVELS)
+
+
+def _but_for_rounding(level: str, values: Iterable[str]) -> str:
+    """The value that is this number, as 0.3 is 3 * 0.1, or in single precision. If there is none, the level."""
+    if not NUMBER.fullmatch(level) or float(level).is_integer():
+        return level
+    alike = [own for own in values if NUMBER.fullmatch(own) and math.isclose(float(own), float(level), rel_tol=1e-7)]
+    return alike[0] if len(alike) == 1 else level
 
 
 def _counted(name: str, labels: tuple[str, ...], what: str, most: int) -> tuple[str, ...]:

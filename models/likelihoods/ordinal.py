@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..data.block import Block
+from ..errors import NoAnswerError
 from ..parameters import Parameter
 from ..priors import Gamma, PositivePrior
 from ..types import Array, Parameters, Tensor
@@ -63,6 +64,11 @@ class Ordinal(Classes):
         return {GAPS: self.gaps}
 
     def at_its_maximum(self) -> Self:
+        if np.count_nonzero(self.counts) == 1:
+            raise NoAnswerError(
+                f"The MLE does not exist: every row is at the level {self.classes[np.argmax(self.counts)]!r}, so the "
+                "cutpoints run to infinity and the data say nothing about the coefficients."
+            )
         return self if self.closed or all(self.counts) else replace(self, closed=True)
 
     @cached_property
@@ -159,7 +165,7 @@ class Ordinal(Classes):
         return np.diff(self._link.quantile(self._shares_below))
 
     def initial_intercepts(self, mean: float) -> Array:
-        if mean in (0, len(self.classes) - 1) or len(self._open) < 2:
+        if mean in (0, len(self.classes) - 1):
             return np.array([np.inf if mean else -np.inf])
         return -np.array([self._link.quantile(self._shares_below) @ self._weights])
 

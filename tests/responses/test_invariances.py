@@ -88,3 +88,10 @@ def test_a_prior_check_counts_frequencies():
     model = rz.ordinal("y ~ 1", {"y": [0, 1, 2], "n": [70, 20, 10]}, weights="n")
     ax = rz.plots.predictive(rz.prior_predictive(model, 20, seed=0), ax=Figure().subplots())
     assert_allclose(ax.lines[0].get_ydata(), [0.7, 0.2, 0.1])
+
+
+@pytest.mark.parametrize(("dtype", "order"), [("float64", 0.1 * np.arange(4)), ("float32", [0, 0.1, 0.2, 0.3])])
+def test_levels_that_differ_from_the_order_by_rounding(dtype, order):
+    y = np.repeat([0, 0.1, 0.2, 0.3], [2, 3, 4, 1]).astype(dtype)
+    cutpoints = rz.mle(rz.ordinal("y ~ 1", {"y": y}, order=order)).cutpoints
+    assert cutpoints.to_numpy() == pytest.approx(np.log([2 / 8, 1, 9]), abs=1e-6)

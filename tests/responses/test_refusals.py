@@ -100,3 +100,8 @@ def test_an_exact_fit(preset, y):
 def test_what_cannot_be_meant(declare, message):
     with pytest.raises(rz.ModelError, match=message):
         declare()
+
+
+def test_every_row_is_at_one_level():
+    with pytest.raises(rz.NoAnswerError, match="every row is at the level '1'"):
+        rz.mle(rz.ordinal("y ~ x", {"x": X, "y": [1] * len(X)}, order=[0, 1, 2]))
