@@ -42,7 +42,9 @@ def _boundary_note(model: Model, parameters: dict[str, Array]) -> list[str]:
 
 def integrated_mle(model: Model, reml: bool, verdict: str) -> Estimate:
     if reml and not isinstance(model.likelihood, Gaussian):
-        raise ModelError("reml=True needs Gaussian noise. Use mle() without it, or map_estimate().")
+        raise ModelError(
+            "reml=True needs Gaussian noise, with one sigma and no censoring. Use mle() without it, or map_estimate()."
+        )
     plain = without_priors(model)
     require_rank(plain, plain.predictor.population, verdict)
     refuse_pure_levels(model, verdict)
