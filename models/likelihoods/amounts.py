@@ -123,7 +123,8 @@ class Beta(Dispersed):
     link_scale = LinkScale("logit of mean {}", "mean / (1 - mean)")
     information_varies = True
     orthogonal = False
-    e_folds = 20.0, 13.0
+    # Past that precision, rounding errors in the density would stop a search that is running away.
+    e_folds = 16.0, 13.0
 
     @staticmethod
     def _shapes(eta: Array, parameters: Parameters) -> tuple[Array, Array]:
