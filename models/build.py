@@ -8,6 +8,7 @@ import numpy as np
 
 from . import likelihoods, priors
 from .assemble import Choices, assemble, measure, resolve_prior
+from .data.rows import uninterrupted
 from .errors import ModelError, suggestion, warn
 from .formula.censoring import CENSORED
 from .formula.declare import Request, declare
@@ -117,7 +118,7 @@ def build(
     basis = basis.prepare(encoder.dense_names, spans)
     if rows.in_memory and basis.needs_spans:
         check_design(len(rows.loaded("").block), len(basis.terms(encoder.dense_names)))
-    with blas_for(len(encoder.dense_names)):
+    with blas_for(len(encoder.dense_names)), uninterrupted():
         data = measure(encoder, rows, basis, likelihood)
         model = assemble(name, data, replace(choices, basis=basis, likelihood=settled(likelihood, data)))
     if model.dropped.rows:

@@ -42,13 +42,10 @@ class DoubleDouble:
         return _normalised(product, error + self.high * other.low + self.low * other.high)
 
     def sum(self) -> "DoubleDouble":
-        """Over the first axis, by halves."""
-        rest = self
-        while (count := len(rest.high)) > 1:
-            paired = rest[: count // 2] + rest[count // 2 : count // 2 * 2]
-            odd = rest[count // 2 * 2 :]
-            rest = DoubleDouble(np.concatenate([paired.high, odd.high]), np.concatenate([paired.low, odd.low]))
-        return rest[0]
+        """Over the first axis."""
+        first, rest = _leading_sum(self.high)
+        second, rest = _leading_sum(np.concatenate([rest, self.low]))
+        return DoubleDouble.of(first) + second + rest.sum(axis=0)
 
     @property
     def transposed(self) -> "DoubleDouble":
@@ -56,6 +53,14 @@ class DoubleDouble:
 
     def fractions(self) -> list[Fraction]:
         return [Fraction(high) + Fraction(low) for high, low in zip(self.high, self.low, strict=True)]
+
+
+def _leading_sum(x: Any) -> tuple[Any, Any]:
+    """The exact sum of the leading digits, over the first axis, and the digits that are left."""
+    # Adding a power of 2 that is greater than any partial sum rounds every number to the same last place.
+    power = np.ldexp(1.0, np.frexp(np.abs(x).max(axis=0))[1] + len(x).bit_length() + 1)
+    leading = (x + power) - power
+    return leading.sum(axis=0), x - leading
 
 
 def _halves(x: Any) -> tuple[Any, Any]:

@@ -39,14 +39,17 @@ def least_squares(model: Model) -> tuple[Array, Array, Array]:
     if model.n * size > _REFINED_CELLS * (100 if condition > 1e3 else 1):
         return theta, coef, scatter
     noise = np.linalg.norm(theta * norms, axis=1) + condition * np.sqrt(np.diagonal(scatter))
-    error = np.finfo(float).eps * np.outer(noise, np.linalg.norm(to_coef(inverse.T), axis=0)) * min(condition, 300)
+    spread = np.finfo(float).eps * np.linalg.norm(to_coef(inverse.T), axis=0)
+    error = np.outer(noise, spread) * min(condition, 300)
     if np.all(error <= 1e-12 * np.abs(coef)):
         return theta, coef, scatter
-    refined = [_refine(model, at, own, inverse) for at, own in enumerate(theta)]
+    # A step's own error, for each unit of its length, with a wide margin.
+    step_error = 1e4 * size * condition**2 * spread
+    refined = [_refine(model, at, own, inverse, step_error) for at, own in enumerate(theta)]
     return theta, np.array(refined), scatter
 
 
-def _refine(model: Model, target: int, theta: Array, inverse: Array) -> Array:
+def _refine(model: Model, target: int, theta: Array, inverse: Array, step_error: Array) -> Array:
     """Iterate on the normal equations, whose residual is computed from the data as given, to 32 digits."""
     coordinates, intercept = model.predictor.first, int(model.intercept)
     basis, to_features = coordinates.basis, LinearMap(coordinates.axes.to_features)
@@ -68,14 +71,19 @@ def _refine(model: Model, target: int, theta: Array, inverse: Array) -> Array:
         residual = residual if tile.offset is None else residual - tile.offset
         return (columns * (residual if tile.weights is None else residual * tile.weights)).transposed.sum()
 
-    weights = DoubleDouble.of(on_features(theta))
+    weights, previous_length = DoubleDouble.of(on_features(theta)), np.inf
+    norms, sizes = np.sqrt(model.least_squares.diagonal), np.abs(coordinates.to_coef(theta))
     for _ in range(6):
         gradient = model.rows.sum(lambda tile, at=weights: slope(tile, at), tile_rows(8 * model.size)).high  # type: ignore[misc]
         gradient[intercept:] = LinearMap(to_features.matrix.T)(gradient[intercept:])
         step = inverse @ (gradient @ inverse)
         weights += on_features(step)
-        if np.all(np.abs(coordinates.to_coef(step)) <= 1e-14 * np.abs(coordinates.to_coef(theta))):
+        length = np.linalg.norm(step * norms)
+        error = np.minimum(np.abs(coordinates.to_coef(step)), length * step_error)
+        # A coefficient that is truly zero is never known to a share of its size, but the steps stop shrinking.
+        if np.all(error <= 1e-14 * sizes) or not 0 < length < previous_length:
             break
+        previous_length = length
 
     exact = weights.fractions()
     constant, slopes = basis.exact_terms(exact[intercept:])

@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.rows import uninterrupted
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
@@ -59,7 +60,8 @@ def newton(
             raise
         return mode, _for_search(sums).expand(mode, parameters)[1]
     search = Newton(sums, parameters, sums.model.least_squares)
-    return search.mode(penalty, theta, tolerance), search.solver.problem
+    with uninterrupted():
+        return search.mode(penalty, theta, tolerance), search.solver.problem
 
 
 def _for_search(sums: RowSums) -> RowSums:
@@ -209,7 +211,8 @@ def warm_start(model: Model, penalty: Penalty, theta: Array, parameters: Paramet
     stride = min(model.n // (120 * model.size), 16)
     if stride < 4 or not is_costly(model):
         return theta
-    sums = RowSums(model, model.coordinates.designed(model.rows.loaded("").block[::stride]))
+    # The search that starts from here checks the rows.
+    sums = RowSums(model, model.coordinates.designed(model.rows.unchecked("").block[::stride]))
     # A little ridge, since a sample can be separated or lack a level that the whole has.
     ridge = model.least_squares.diagonal / (model.n * 25 * parameters.get(SIGMA, 1.0) ** 2)
     loc = np.where(penalty.l1 + penalty.l2 > 0, penalty.loc, theta)

@@ -1,7 +1,9 @@
 """The one interface through which engines see the rows: a reduction over blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,6 +19,20 @@ from .moments import Moments
 LARGEST_COPY = 2**25
 
 type Fingerprint = dict[str, list[float]]
+
+# While `uninterrupted`, the loans that are known to be intact.
+_intact: ContextVar[set[Loan] | None] = ContextVar("intact", default=None)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Around passes between which the caller cannot edit an array, so that one check serves for them all."""
+    known = _intact.get()
+    token = _intact.set(set() if known is None else known)
+    try:
+        yield
+    finally:
+        _intact.reset(token)
 
 
 def is_large(matrix: Array) -> bool:
@@ -95,11 +111,17 @@ class MemoryRows(Rows):
         return self._loan is None
 
     def check(self) -> None:
-        if self._loan is not None and not self._loan.intact():
+        known = _intact.get()
+        if self._loan is None or self._loan in (known or ()):
+            return
+        # The first pass builds the model, so the caller has had no chance to edit.
+        if self._loan.passes and not self._loan.intact():
             raise DataError(
                 "X was changed after the model was built. A large array is used in place, to save memory: "
                 "build the model again, from X.copy() if X will change again."
             )
+        if known is not None:
+            known.add(self._loan)
 
     def unchecked(self, purpose: str) -> "MemoryRows":
         return self
@@ -108,10 +130,8 @@ class MemoryRows(Rows):
         return self if self._loan is None or self._loan.intact() else AbsentRows()
 
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        self.check()
         if self._loan is not None:
-            # The first pass builds the model, so the caller has had no chance to edit.
-            if self._loan.passes:
-                self.check()
             self._loan.passes += 1
         return summarise(self.block)
 
