@@ -7,9 +7,11 @@ it is how many times longer than a fair share: the feature's median time, grown 
 import contextlib
 import io
 import tempfile
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +57,9 @@ class Case:
     def by(self, kind: Any, response: str, **options: Any) -> Any:
         return kind.from_formula(f"{response} ~ {self.right}", self.table).fit(disp=0, **options)
 
+    def mixed(self) -> Any:
+        return smf.mixedlm(f"y ~ {self.right}", self.table, groups="g").fit(reml=False)
+
     @cached_property
     def estimate(self) -> tuple[rz.Estimate, Any]:
         return rz.mle(self.model(rz.poisson, "count")), self.glm("count", sm.families.Poisson())
@@ -94,7 +99,11 @@ class Feature:
     ours: Callable[[Case], Any]
     peer: Callable[[Case], Any] | None = None
     every: int = 1
-    needs: str = "x"
+    needs: str | None = None
+
+    def is_due(self, table: int) -> bool:
+        """Features that need something made share their tables, and the others spread over all of them."""
+        return (table + (0 if self.needs else len(self.name))) % self.every == 0
 
 
 def _mle(name: str, preset: Any, response: str, peer: Any = None, every: int = 1, **options: Any) -> Feature:
@@ -131,7 +140,7 @@ FEATURES = [
     _mle("multivariate", rz.multivariate, "y + share"),
     _mle("polynomial", rz.polynomial, "y", every=2),
     _mle("PCR", rz.pcr, "y", every=2),
-    _mle("groups", rz.linear, "y", lambda c: smf.mixedlm(f"y ~ {c.right}", c.table, groups="g").fit(), 25, more="+(1|g)"),
+    _mle("groups", rz.linear, "y", Case.mixed, 25, more="+ (1|g)"),
     _mle("group slopes", rz.linear, "y", every=4, more="+ (x0|g)"),
     _mle("logistic groups", rz.logistic, "won", every=10, more="+ (1|g)"),
     _mle("smooth", rz.linear, "y", every=4, more="- x0 + s(x0)"),
@@ -181,17 +190,24 @@ def _recast(table: pd.DataFrame) -> pd.DataFrame | None:
     groups = [name for name in table if 8 < distinct[name] < len(table) / 3 and name not in (*numbers, *factors)]
     y = table[numbers[-1]].to_numpy(float)
     share, amount = pd.Series(y).rank().to_numpy() / (len(y) + 1), y - y.min() + y.std() / 10
-    return pd.DataFrame(table[numbers[:-1][:8]].to_numpy(float)).add_prefix("x").assign(
-        f=[f"f{code}" for code in pd.factorize(table[factors[0]])[0]],
-        g=[f"g{code}" for code in (pd.factorize(table[groups[0]])[0] if groups else np.arange(len(y)) * 20 // len(y))],
-        y=y,
-        won=(share > 0.6).astype(int),
-        grade=(4 * share).astype(int),
-        count=(3 * amount / amount.mean()).astype(int),
-        amount=amount,
-        share=share,
-        capped=np.minimum(y, np.quantile(y, 0.8)),
-        censored=np.where(y > np.quantile(y, 0.8), "right", "none"),
+    return (
+        pd.DataFrame(table[numbers[:-1][:8]].to_numpy(float))
+        .add_prefix("x")
+        .assign(
+            f=[f"f{code}" for code in pd.factorize(table[factors[0]])[0]],
+            g=[
+                f"g{code}"
+                for code in (pd.factorize(table[groups[0]])[0] if groups else np.arange(len(y)) * 20 // len(y))
+            ],
+            y=y,
+            won=(share > 0.6).astype(int),
+            grade=(4 * share).astype(int),
+            count=(3 * amount / amount.mean()).astype(int),
+            amount=amount,
+            share=share,
+            capped=np.minimum(y, np.quantile(y, 0.8)),
+            censored=np.where(y > np.quantile(y, 0.8), "right", "none"),
+        )
     )
 
 
@@ -215,22 +231,29 @@ def _tables() -> Iterator[tuple[str, pd.DataFrame]]:
 def _seconds(function: Callable[[Case], Any], case: Case, first: bool) -> float:
     """A first call may import or compile, and a short one is easily disturbed."""
     seconds = clock(lambda: function(case))[0]
-    return min(seconds, clock(lambda: function(case))[0]) if first or seconds < 0.01 else seconds
+    return min(seconds, clock(lambda: function(case))[0]) if first or seconds < 0.005 else seconds
+
+
+def _times(feature: Feature, case: Case, first: bool) -> tuple[float, float]:
+    """Ours and the peer's, or NaN where there is no answer."""
+    ours = peer = np.nan
+    with contextlib.suppress(rz.ModelError):
+        if feature.needs:
+            getattr(case, feature.needs)
+        ours = _seconds(feature.ours, case, first)
+        # Peers fail on hard tables in many ways.
+        with contextlib.suppress(Exception):
+            peer = _seconds(feature.peer, case, first) if feature.peer else np.nan
+    return ours, peer
 
 
 def _timings(features: list[Feature], folder: Path) -> Iterator[dict[str, Any]]:
     warm: set[str] = set()
-    for at, (name, table) in zip(range(TABLES), _tables(), strict=False):
+    for at, (name, table) in enumerate(islice(_tables(), TABLES)):
         for case in (Case(name, table, folder), Case(f"{name} x {COPIES}", _enlarged(table), folder)):
-            # Features that need the same thing share their tables, and the others spread over all of them.
-            for feature in (own for own in features if (at + (len(own.name) if own.needs == "x" else 0)) % own.every == 0):
-                ours = peer = np.nan
-                with contextlib.suppress(rz.ModelError):
-                    getattr(case, feature.needs)
-                    ours = _seconds(feature.ours, case, feature.name not in warm)
-                    # Peers fail on hard tables in many ways.
-                    with contextlib.suppress(Exception):
-                        peer = _seconds(feature.peer, case, feature.name not in warm) if feature.peer else np.nan
+            for feature in (own for own in features if own.is_due(at)):
+                ours, peer = _times(feature, case, feature.name not in warm)
+                if ours > 0:
                     warm.add(feature.name)
                 yield {"feature": feature.name, "case": case.name, "rows": len(case.table), "ours": ours, "peer": peer}
 
@@ -257,7 +280,8 @@ def _row(name: str, timings: pd.DataFrame) -> tuple[float, Row]:
 
 def rows(wanted: str) -> Iterator[Row]:
     features = [feature for feature in FEATURES if wanted in feature.name]
-    with tempfile.TemporaryDirectory() as folder:
+    # Importing statsmodels turns its own warnings back on.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         timings = pd.DataFrame(_timings(features, Path(folder)))
     found = [_row(str(name), own) for name, own in timings.groupby("feature")]
     yield from (row for _, row in sorted(found, key=lambda own: -own[0]) if row)

@@ -46,7 +46,7 @@ def _moment_roots(model: Model, sigma: float) -> list[Array]:
         corr *= _MOST_CORRELATION / max(-np.linalg.eigvalsh(corr)[0], _MOST_CORRELATION)
         np.fill_diagonal(corr, 1)
         variance = variance.clip(max=100)
-        roots.append(np.sqrt(variance)[:, None] * np.linalg.cholesky(corr) / np.mean(term.unit))
+        roots.append(np.sqrt(variance)[:, None] * np.linalg.cholesky(corr) / np.mean(np.asarray(term.unit)))
     return roots
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -79,8 +80,17 @@ def label_columns(text: str) -> set[str]:
 
 
 def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], intercept: bool, binary: bool) -> Formula:
+    return _parse(text, tuple(columns), tuple(extras.items()), intercept, binary)
+
+
+# Reading a formula takes a quarter of a small fit, and a bootstrap or a simulation reads the same one each time.
+@lru_cache(maxsize=16)
+def _parse(
+    text: str, columns: tuple[str, ...], given: tuple[tuple[str, Variable], ...], intercept: bool, binary: bool
+) -> Formula:
     from formulaic.errors import FormulaicError
 
+    extras = dict(given)
     hidden, on_the_left = respell(hide_quoted(text), binary or "trials" in extras)
     for extra in on_the_left.keys() & extras.keys():
         raise FormulaError(f"The formula {text!r} gives the {extra} already. Drop {extra}=.")
