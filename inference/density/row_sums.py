@@ -155,21 +155,22 @@ class RowSums:
         value = float(self.likelihood.total_log_density(eta, design, parameters))
         return value if np.isfinite(value) else -np.inf, Factor(root, (root @ theta + working)[None])
 
+    def preconditioned_gram(self, tile: Block, weights: Array) -> Array:
+        """Z'WZ of dense columns, with Z R^-1 for Z if the model has a `preconditioner` R."""
+        inverse = preconditioner(self.model)[1]
+        if self.likelihood.stacked and inverse is None:
+            return tile.columns.gram(weights)
+        if self.likelihood.stacked:
+            columns = (tile.columns.matrix @ inverse).reshape(len(weights), len(tile), -1)
+            return np.tensordot(columns, np.einsum("abr,brp->arp", weights, columns), ((0, 1), (0, 1)))
+        columns = tile.x if inverse is None else tile.x @ inverse
+        # Columns that were made for this pass alone can be overwritten.
+        rooted = np.multiply(columns, np.sqrt(weights)[:, None], out=columns if self.design is None else None)
+        return rooted.T @ rooted
+
     def _expand_tall(self, theta: Array, parameters: Parameters) -> tuple[float, LeastSquares]:
-        upper, inverse = preconditioner(self.model)
-
-        def gram(tile: Block, weights: Array) -> Array:
-            if self.likelihood.stacked and inverse is None:
-                return tile.columns.gram(weights)
-            if self.likelihood.stacked:
-                rooted = _weighted_rows(tile, weights)[0] @ inverse
-                return rooted.T @ rooted
-            columns = tile.x if inverse is None else tile.x @ inverse
-            # Columns that were made for this pass alone can be overwritten.
-            rooted = np.multiply(columns, np.sqrt(weights)[:, None], out=columns if self.design is None else None)
-            return rooted.T @ rooted
-
-        value, slope, information = self._expansion(theta, parameters, gram)
+        upper = preconditioner(self.model)[0]
+        value, slope, information = self._expansion(theta, parameters, self.preconditioned_gram)
         if not np.isfinite(value + information.sum()):
             return -np.inf, self.model.least_squares
         root = _damped_root(information, 1e-10 if len(self.model.predictor.redundant) else 1e-13)

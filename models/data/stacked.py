@@ -9,6 +9,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import block_diag
 
 from ..types import Array, Matrix
 from .columns import Columns
@@ -33,9 +34,11 @@ class StackedColumns:
     @property
     def matrix(self) -> Matrix:
         """The first predictor's rows, then the second's, and so on."""
+        if self._is_dense:
+            matrix = block_diag(*(part.dense for part in self.parts))
+            return matrix if self.mixing is None else LinearMap(self.mixing.T)(matrix)
         matrix = sparse.block_diag([as_sparse(part.matrix) for part in self.parts], "csr")
-        matrix = matrix if self.mixing is None else matrix @ as_sparse(self.mixing)
-        return matrix.toarray() if self._is_dense else matrix
+        return matrix if self.mixing is None else matrix @ as_sparse(self.mixing)
 
     def times(self, theta: Array) -> Array:
         coef = theta if self.mixing is None else LinearMap(self.mixing)(theta)
