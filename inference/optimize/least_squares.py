@@ -1,7 +1,6 @@
 """Least squares from the factor, refined in extended precision when rounding would cost digits."""
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from regzoo.models.data.block import Block, tile_rows
 from regzoo.models.data.linear_map import LinearMap
@@ -12,6 +11,7 @@ from regzoo.models.types import Array
 from ..density.conditioning import dense_factor
 from ..linalg.double_double import DoubleDouble
 from ..linalg.penalised import solve
+from ..linalg.triangular import solve_upper
 from .penalty import no_penalties
 
 # Refining costs some hundred times a plain pass, so it is for designs of up to so many cells, or,
@@ -26,25 +26,30 @@ def least_squares(model: Model) -> tuple[Array, Array, Array]:
         return theta, model.coordinates.to_coef(theta), model.least_squares.scatter(theta)
     factor, size, to_coef = dense_factor(model), model.size, model.coordinates.to_coef
     joint = triangle(np.hstack([factor.root, factor.response.T]), always=True)
-    inverse = solve_triangular(joint[:size, :size], np.eye(size), check_finite=False)
-    theta = solve_triangular(joint[:size, :size], joint[:size, size:], check_finite=False).T
+    inverse = solve_upper(joint[:size, :size], np.eye(size))
+    theta = solve_upper(joint[:size, :size], joint[:size, size:]).T
     coef, scatter = to_coef(theta), joint[size:, size:].T @ joint[size:, size:]
 
-    # The usual first-order bound on the error of each coefficient, for unit columns.
-    norms = np.linalg.norm(factor.root, axis=0)
-    condition = np.linalg.norm(inverse * norms[:, None]) / np.sqrt(size)
-    noise = np.linalg.norm(theta * norms, axis=1) + condition * np.sqrt(np.diagonal(scatter))
-    error = np.finfo(float).eps * np.outer(noise, np.linalg.norm(to_coef(inverse.T), axis=0)) * min(condition, 300)
-    budget = _REFINED_CELLS * (100 if condition > 1e3 else 1)
-    if np.all(error <= 1e-12 * np.abs(coef)) or model.n * size > budget:
-        return theta, coef, scatter
     if not model.rows.in_memory or model.coordinates.axes.components or not size > model.intercept:
         return theta, coef, scatter
-    refined = [_refine(model, at, own, inverse) for at, own in enumerate(theta)]
+
+    # The usual first-order bound on the error of each coefficient, for unit columns.
+    norms = np.sqrt(factor.diagonal)
+    condition = np.linalg.norm(inverse * norms[:, None]) / np.sqrt(size)
+    if model.n * size > _REFINED_CELLS * (100 if condition > 1e3 else 1):
+        return theta, coef, scatter
+    noise = np.linalg.norm(theta * norms, axis=1) + condition * np.sqrt(np.diagonal(scatter))
+    spread = np.finfo(float).eps * np.linalg.norm(to_coef(inverse.T), axis=0)
+    error = np.outer(noise, spread) * min(condition, 300)
+    if np.all(error <= 1e-12 * np.abs(coef)):
+        return theta, coef, scatter
+    # A step's own error, for each unit of its length, with a wide margin.
+    step_error = 1e4 * size * condition**2 * spread
+    refined = [_refine(model, at, own, inverse, step_error) for at, own in enumerate(theta)]
     return theta, np.array(refined), scatter
 
 
-def _refine(model: Model, target: int, theta: Array, inverse: Array) -> Array:
+def _refine(model: Model, target: int, theta: Array, inverse: Array, step_error: Array) -> Array:
     """Iterate on the normal equations, whose residual is computed from the data as given, to 32 digits."""
     coordinates, intercept = model.predictor.first, int(model.intercept)
     basis, to_features = coordinates.basis, LinearMap(coordinates.axes.to_features)
@@ -66,14 +71,19 @@ def _refine(model: Model, target: int, theta: Array, inverse: Array) -> Array:
         residual = residual if tile.offset is None else residual - tile.offset
         return (columns * (residual if tile.weights is None else residual * tile.weights)).transposed.sum()
 
-    weights = DoubleDouble.of(on_features(theta))
+    weights, previous_length = DoubleDouble.of(on_features(theta)), np.inf
+    norms, sizes = np.sqrt(model.least_squares.diagonal), np.abs(coordinates.to_coef(theta))
     for _ in range(6):
         gradient = model.rows.sum(lambda tile, at=weights: slope(tile, at), tile_rows(8 * model.size)).high  # type: ignore[misc]
         gradient[intercept:] = LinearMap(to_features.matrix.T)(gradient[intercept:])
         step = inverse @ (gradient @ inverse)
         weights += on_features(step)
-        if np.all(np.abs(coordinates.to_coef(step)) <= 1e-14 * np.abs(coordinates.to_coef(theta))):
+        length = np.linalg.norm(step * norms)
+        error = np.minimum(np.abs(coordinates.to_coef(step)), length * step_error)
+        # A coefficient that is truly zero is never known to a share of its size, but the steps stop shrinking.
+        if np.all(error <= 1e-14 * sizes) or not 0 < length < previous_length:
             break
+        previous_length = length
 
     exact = weights.fractions()
     constant, slopes = basis.exact_terms(exact[intercept:])

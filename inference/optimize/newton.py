@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.rows import uninterrupted
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
@@ -13,12 +14,13 @@ from regzoo.models.types import Array, Parameters
 from ..density.coupling import observed_information
 from ..density.row_sums import RowSums
 from ..linalg.penalised import Penalty, Solver
+from .row_space import RowSpace, has_small_row_space
 
 _MOST_STEPS = 500
 # Long steps that gain nothing are on a plateau, where rounding errors can keep them going.
 _MOST_IDLE_STEPS = 30
 # Rows times columns squared, above which Z'WZ takes most of the time of a pass.
-_COSTLY_PASS = 2e7
+_COSTLY_PASS = 1e6
 # Lengths of steps are the root mean square change in the linear predictor, in units of sigma if there is one.
 # Within the first, the information of the last point serves. Within the second, so does the quadratic model, and
 # comparing heights would only compare rounding errors.
@@ -41,25 +43,39 @@ class NotConverged(NoAnswerError):
 def is_costly(model: Model) -> bool:
     """Whether Z'WZ takes most of the time of a pass. If so, `newton` may return that of a point close by."""
     tall = model.n > 2 * model.size and model.n * model.size**2 > _COSTLY_PASS
-    return tall and model.rows.in_memory and model.coordinates.levels is None and not model.has_firth_prior
+    return tall and model.rows.in_memory and not (model.predictor.effects or model.has_firth_prior)
 
 
 def newton(
     sums: RowSums, penalty: Penalty, theta: Array, parameters: Parameters, tolerance: float = 1e-8
 ) -> tuple[Array, LeastSquares]:
     """The mode, and the information there. Under separation, a point so far out that nothing more can be gained."""
+    if has_small_row_space(sums, penalty.l2) and not penalty.l1.any():
+        space = RowSpace(sums, penalty.l2, penalty.loc)
+        search = Newton(space.sums, parameters, space.design)
+        try:
+            mode = space.restored(search.mode(space.penalty(penalty), space.reduced(theta), tolerance))
+        except NotConverged as failure:
+            failure.theta = None if failure.theta is None else space.restored(failure.theta[0])[None]
+            raise
+        return mode, _for_search(sums).expand(mode, parameters)[1]
     search = Newton(sums, parameters, sums.model.least_squares)
-    return search.mode(penalty, theta, tolerance), search.solver.problem
+    with uninterrupted():
+        return search.mode(penalty, theta, tolerance), search.solver.problem
+
+
+def _for_search(sums: RowSums) -> RowSums:
+    if (likelihood := sums.likelihood.for_search()) is not sums.likelihood:
+        sums = copy(sums)
+        sums.likelihood = likelihood
+    return sums
 
 
 class Newton:
     """Steps are measured by `design`, the least-squares problem of the same columns as `sums`."""
 
     def __init__(self, sums: RowSums, parameters: Parameters, design: LeastSquares) -> None:
-        if (likelihood := sums.likelihood.for_search()) is not sums.likelihood:
-            sums = copy(sums)
-            sums.likelihood = likelihood
-        self.sums, self.parameters, self.design = sums, parameters, design
+        self.sums, self.parameters, self.design = _for_search(sums), parameters, design
         self.unit = sums.model.moments.weight * parameters.get(SIGMA, 1.0) ** 2
         self.costly, self.crawls = is_costly(sums.model), False
         # Its problem is the expansion at the present point.
@@ -120,7 +136,9 @@ class Newton:
         )
         if self.crawls and (observed := observed_information(self.sums, theta, self.parameters)):
             return self.sums.recentre(observed, theta, self.parameters)
-        if self.costly and length < _SAME_INFORMATION and isinstance(self.solver.problem, Factor):
+        # A short step can still be a long one for the few rows of a rare level, and then the steps shrink slowly.
+        settled = length < min(_SAME_INFORMATION, _LARGEST_DRIFT * previous_length or np.inf)
+        if self.costly and settled and isinstance(self.solver.problem, Factor):
             return self.sums.recentre(self.solver.problem, theta, self.parameters)
         return self.sums.expand(theta, self.parameters)
 
@@ -193,7 +211,8 @@ def warm_start(model: Model, penalty: Penalty, theta: Array, parameters: Paramet
     stride = min(model.n // (120 * model.size), 16)
     if stride < 4 or not is_costly(model):
         return theta
-    sums = RowSums(model, model.coordinates.designed(model.rows.loaded("").block[::stride]))
+    # The search that starts from here checks the rows.
+    sums = RowSums(model, model.coordinates.designed(model.rows.unchecked("").block[::stride]))
     # A little ridge, since a sample can be separated or lack a level that the whole has.
     ridge = model.least_squares.diagonal / (model.n * 25 * parameters.get(SIGMA, 1.0) ** 2)
     loc = np.where(penalty.l1 + penalty.l2 > 0, penalty.loc, theta)

@@ -1,7 +1,9 @@
 """The one interface through which engines see the rows: a reduction over blocks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,9 +20,32 @@ LARGEST_COPY = 2**25
 
 type Fingerprint = dict[str, list[float]]
 
+# While `uninterrupted`, the loans that are known to be intact.
+_intact: ContextVar[set[Loan] | None] = ContextVar("intact", default=None)
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Around passes between which the caller cannot edit an array, so that one check serves for them all."""
+    known = _intact.get()
+    token = _intact.set(set() if known is None else known)
+    try:
+        yield
+    finally:
+        _intact.reset(token)
+
+
+def is_large(matrix: Array) -> bool:
+    return matrix.nbytes > LARGEST_COPY
+
 
 class Rows(ABC):
     in_memory = False
+
+    @property
+    def is_own_copy(self) -> bool:
+        """Whether a later pass is sure to find these rows as they are now."""
+        return False
 
     @abstractmethod
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
@@ -62,7 +87,8 @@ class MemoryRows(Rows):
         def own(part: Array | None) -> Any:
             if part is None:
                 return None
-            part = part.view() if part.ndim == 2 and part.nbytes > LARGEST_COPY else part.copy()
+            # By columns, since NumPy is slow along short rows.
+            part = part.view() if part.ndim == 2 and is_large(part) else part.copy("F")
             part.flags.writeable = False
             return part
 
@@ -77,16 +103,25 @@ class MemoryRows(Rows):
     def borrowing(cls, block: Block, index: pd.Index, loan: Loan | None) -> "MemoryRows":
         """Rows whose predictors are in the caller's memory, if there is a `loan`."""
         rows = cls(block, index)
-        if loan is not None and loan.matrix.nbytes > LARGEST_COPY:
-            object.__setattr__(rows, "_loan", loan)
+        object.__setattr__(rows, "_loan", loan)
         return rows
 
+    @property
+    def is_own_copy(self) -> bool:
+        return self._loan is None
+
     def check(self) -> None:
-        if self._loan is not None and not self._loan.intact():
+        known = _intact.get()
+        if self._loan is None or self._loan in (known or ()):
+            return
+        # The first pass builds the model, so the caller has had no chance to edit.
+        if self._loan.passes and not self._loan.intact():
             raise DataError(
                 "X was changed after the model was built. A large array is used in place, to save memory: "
                 "build the model again, from X.copy() if X will change again."
             )
+        if known is not None:
+            known.add(self._loan)
 
     def unchecked(self, purpose: str) -> "MemoryRows":
         return self
@@ -95,10 +130,8 @@ class MemoryRows(Rows):
         return self if self._loan is None or self._loan.intact() else AbsentRows()
 
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
+        self.check()
         if self._loan is not None:
-            # The first pass builds the model, so the caller has had no chance to edit.
-            if self._loan.passes:
-                self.check()
             self._loan.passes += 1
         return summarise(self.block)
 
@@ -113,6 +146,10 @@ class FurtherRows(Rows):
 
     rows: Rows
     number: int
+
+    @property
+    def is_own_copy(self) -> bool:
+        return self.rows.is_own_copy
 
     def reduce[T](self, summarise: Callable[[Block], T], merge: Callable[[T, T], T] = add) -> T:
         return self.rows.reduce(lambda block: summarise(block.of_further(self.number)), merge)
