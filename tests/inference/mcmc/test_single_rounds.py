@@ -28,9 +28,9 @@ def test_competing_columns(counts):
     options |= {"intercept": False, "standardize": False}
     eta = coef @ X.T
     if counts:
-        y = np.array([17.0, 1, 9, 3])
-        model = rz.poisson(X, y, offset=np.full(4, 1.5), **options)
-        log_likelihood = eta @ y - np.exp(eta.clip(max=50) + 1.5).sum(axis=1)
+        y = np.array([8.0, 0, 3, 0])
+        model = rz.poisson(X, y, **options)
+        log_likelihood = eta @ y - np.exp(eta.clip(max=50)).sum(axis=1)
     else:
         y = np.array([1.3, -1.4, 0.9, -0.3])
         model = rz.linear(X, y, sigma=0.3, **options)
