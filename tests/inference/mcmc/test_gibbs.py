@@ -8,6 +8,8 @@ from scipy import special, stats
 
 import regzoo as rz
 from regzoo import likelihoods, priors
+from regzoo.inference.mcmc.gibbs.conditional import Conditional, State
+from regzoo.inference.mcmc.gibbs.steps import TailStep
 from tests.inference.mcmc.targets import assert_agrees_with_weighted
 from tests.support import assert_agrees, draws_of, on_grid
 
@@ -75,7 +77,7 @@ def test_equal_priors_learn_separate_scales_and_give_a_map():
     assert np.all(np.abs(answers.map.coef - answers.posterior.mean) < answers.posterior.sd)
 
 
-def test_a_long_flat_tail_gets_moves_of_its_own():
+def test_a_long_flat_tail_agrees_with_quadrature():
     """There may be no extra zeros, so their log odds follow the prior far down."""
     x, y = np.tile([-1.0, 1.0], 20)[:, None], np.tile([0.0, 2, 1, 3, 0, 0, 2, 1, 1, 4], 4)
     model = rz.poisson(x, y, zero="~ 1", prior=priors.Laplace(0.5), standardize=False)
@@ -94,3 +96,15 @@ def test_a_long_flat_tail_gets_moves_of_its_own():
     draws = posterior.theta[None, :, :, 0, 2]
     assert array_stats.ess(draws).min() > 1000
     assert_agrees(draws, *moments(lambda a, b, zero: zero))
+
+
+def test_tail_moves_alone_bring_stranded_chains_to_the_posterior():
+    model = rz.poisson(np.ones((3, 1)), [0, 2, 1], prior=priors.Normal(10), intercept=False, standardize=False)
+    conditional, rng = Conditional(model), np.random.default_rng(0)
+    stranded = rng.uniform(-6, 0, (1000, 1, 1))
+    step = TailStep(conditional, np.repeat(stranded, 20, axis=1))
+    state = conditional.at(State(stranded, np.zeros((1000, 0)), {}, np.zeros(1000)), stranded)
+    for _ in range(100):
+        state = step(state, rng)
+    moments = on_grid(lambda b: 3 * b - 3 * np.exp(b) - (b / 10) ** 2 / 2, b=np.linspace(-8, 4, 400))
+    assert_agrees(state.theta.reshape(1, 4, -1), *moments(lambda b: b))
