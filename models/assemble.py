@@ -123,8 +123,7 @@ def assemble(name: str, data: Measured, choices: Choices) -> Model:
     moments, likelihood = data.moments, choices.likelihood
     rows, has_sigma = moments.count if likelihood.additive else moments.weight, SIGMA in likelihood.parameters
     context = PriorContext(1, rows, has_sigma, likelihood.unit_noise(moments.mean[-1]), HalfCauchy)
-    response_sd = moments.sd[-len(data.encoder.reader.formula.responses) :].max() or 1.0
-    predictor, intercept_prior = _predictor(data, choices, _Scale(context, response_sd if has_sigma else 1.0))
+    predictor, intercept_prior = _predictor(data, choices, _Scale(context, _weak_unit(data, likelihood)))
     slopes = predictor.slopes
     prior = slopes[0].prior if slopes and not isinstance(choices.prior, PerTerm) else choices.prior
 
@@ -138,6 +137,16 @@ def assemble(name: str, data: Measured, choices: Choices) -> Model:
         predictor = with_further(predictor, further, [unit] * len(further))
     parts = data.encoder, data.rows, data.dropped, moments, predictor, likelihood
     return Model(name, *parts, prior, intercept_prior, choices.standardize, further_priors=choices.further)
+
+
+def _weak_unit(data: Measured, likelihood: Likelihood) -> float:
+    """Without an intercept the slopes must reach the response's mean, which for a measurement depends on its units."""
+    formula, moments = data.encoder.reader.formula, data.moments
+    targets = slice(-len(formula.responses), None)
+    unit = moments.sd[targets].max() if SIGMA in likelihood.parameters else 1.0
+    if not (formula.intercept or likelihood.discrete):
+        unit = np.hypot(unit, max(abs(likelihood.link(mean)) for mean in moments.mean[targets]))
+    return float(unit) or 1.0
 
 
 def _predictor(data: Measured, choices: Choices, scale: _Scale) -> tuple[Predictor, CoefficientPrior | None]:
@@ -170,14 +179,30 @@ def _further(name: str, data: Measured, choices: Choices, context: PriorContext)
         scale = _Scale(replace(context, has_sigma=False, unit_noise=0.5**0.5), _WEAK_FOR_LOG_SIGMA)
     if data.encoder.reader.formula.intercept:
         intercept_prior = intercept_prior or default
+    elif name == SIGMA and (cells := _factor_of_cell_means(data.encoder)):
+        # Each coefficient is a log sigma and not a contrast, so a prior about zero would depend on the units.
+        of_cells = Normal(5 * _WEAK_FOR_LOG_SIGMA, loc=default.loc, per="unit")
+        prior = PerTerm({cells: of_cells}, prior) if isinstance(prior, Weak) else prior
     return _predictor(
         data, Choices(Identity(), prior, intercept_prior, choices.likelihood, choices.standardize), scale
     )[0]
 
 
-def reassemble(model: Model, basis: Basis, prior: CoefficientPrior | PerTerm) -> Model:
-    """The model with another prior, or on other axes of the same features, with no new pass for the moments."""
-    choices = Choices(basis, prior, model.intercept_prior, model.likelihood, model.standardize, model.further_priors)
+def _factor_of_cell_means(encoder: Encoder) -> str | None:
+    """The term that stands in for an intercept, with a column for every level, as g does in `~ 0 + g`."""
+    for term in encoder.terms:
+        if all(part.levels and not part.reduced for part in term):
+            return ":".join(part.variable.text for part in term)
+    return None
+
+
+def reassemble(model: Model, basis: Basis, prior: CoefficientPrior | PerTerm, everywhere: bool = False) -> Model:
+    """The model with another prior, or on other axes of the same features, with no new pass for the moments.
+
+    With `everywhere`, the slopes of further predictors take that prior too.
+    """
+    further = {name: (prior if everywhere else own[0], own[1]) for name, own in model.further_priors.items()}
+    choices = Choices(basis, prior, model.intercept_prior, model.likelihood, model.standardize, further)
     return assemble(model.name, Measured.of(model), choices)
 
 

@@ -58,7 +58,7 @@ def build(
 ) -> Model:
     supplied: dict[str, Any] = dict(options)
     for option in supplied.keys() - Options.__annotations__.keys():
-        raise ModelError(f"A {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}")
+        raise ModelError(f"This {name} takes no option {option!r}. {suggestion(option, Options.__annotations__)}")
     basis, likelihood = options.get("basis", basis), options.get("likelihood", likelihood)
     if not isinstance(basis, Basis) or not isinstance(likelihood, Likelihood):
         raise ModelError(

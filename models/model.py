@@ -12,7 +12,7 @@ from .data.linear_map import as_dense
 from .data.source import Source
 from .declaration import Declaration
 from .describe import as_latex, as_text
-from .errors import ModelError, NoAnswerError
+from .errors import ModelError, NoAnswerError, suggestion
 from .limits import check_design
 from .terms.bases.base import Basis, Components
 from .types import Parameters
@@ -63,18 +63,22 @@ class Model(Declaration):
             raise ModelError("Only a principal-component regression has components. See pcr().")
         return self.coordinates.axes.components
 
-    def design(self, new: Any = None) -> pd.DataFrame:
+    def design(self, new: Any = None, *, predictor: str = "mean") -> pd.DataFrame:
         """Z, the columns that the priors' coefficients multiply, for new or training rows.
 
         They are not in the units of `.coef`, and so are labelled `z(name)`. For PCR they are the scores.
-        Of several predictors, they are the first's.
+        Of several predictors, they are those of the one named, such as "sigma".
         """
         block, index, complete = self.rows_or_new(new, {"offset": 0.0}, "The design matrix")
-        first = self.predictor.first
-        check_design(len(index), len(first.names))
-        design = np.full((len(index), len(first.names)), np.nan)
-        design[complete] = as_dense(first.designed(replace(block, further=())).columns.matrix)
-        return pd.DataFrame(design, index, first.names if first.axes.components else [f"z({n})" for n in first.names])
+        own, names = self.predictor.first, ("mean", *self.likelihood.further)
+        if predictor not in names:
+            raise ModelError(f"The model has no predictor {predictor!r}. {suggestion(str(predictor), names)}")
+        if at := names.index(predictor):
+            own, block = self.coordinates.parts[at], block.further[at - 1]  # type: ignore[union-attr]
+        check_design(len(index), len(own.names))
+        design = np.full((len(index), len(own.names)), np.nan)
+        design[complete] = as_dense(own.designed(replace(block, further=())).columns.matrix)
+        return pd.DataFrame(design, index, own.names if own.axes.components else [f"z({n})" for n in own.names])
 
     def to_pymc(self) -> "pm.Model":
         """The model as an ordinary PyMC model. It is the definition that every engine is tested against."""

@@ -27,11 +27,13 @@ def without_priors(model: Model) -> Model:
     """The model in coordinates that are the user's own columns, in which what is wrong with them can be named."""
     rotated = model.coordinates.axes.to_features.ndim > 1 or model.coordinates.levels is not None
     proper = any(term.proper for term in model.predictor.slopes)
-    if not ((rotated and proper) or (model.likelihood.classes and len(model.predictor.redundant))):
+    further = model.coordinates.further.values() if isinstance(model.coordinates, JointCoordinates) else ()
+    further_rotated = any(own.axes.to_features.ndim > 1 for own in further)
+    if not ((rotated and proper) or further_rotated or (model.likelihood.classes and len(model.predictor.redundant))):
         return model
     if model.basis.mixes_columns and not model.likelihood.classes:
         return model
-    plain = reassemble(model, model.basis, Flat())
+    plain = reassemble(model, model.basis, Flat(), everywhere=True)
     plain._memo[_DECLARED] = model
     return plain
 

@@ -164,7 +164,8 @@ class _Search:
             if count == 0 and cold and (rough := self._by_moments(found.mode)) is not None:
                 free = rough
                 continue
-            if drifts is None or np.abs(previous_move).max() > _SAME_DRIFTS:
+            # Under a lasso even a small move can take a coefficient to zero, where it follows nothing.
+            if drifts is None or np.abs(previous_move).max() > _SAME_DRIFTS or found.penalties[0].l1.any():
                 drifts = self._drifts(found.mode, free)
             move = self._move(found, free, drifts)
             size, previous_size = np.abs(move).max(), np.abs(previous_move).max()

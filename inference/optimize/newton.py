@@ -27,6 +27,8 @@ _COSTLY_PASS = 1e6
 _SAME_INFORMATION, _SURELY_UPHILL = 3e-3, 1e-5
 # A gain in log density that nothing can measure. Under separation the steps never shrink, but their gains do.
 _NO_GAIN = 1e-15
+# Armijo's rule. From far too low a mean, a gamma likelihood gains by a step of thousands, and comes back by ones.
+_SHARE_OF_PROMISE = 0.02
 # A further predictor's likelihood levels off far out, and a longer step could land there and never come back.
 _LONGEST_STEP = 2.0
 # Along a path, the change in a row's linear predictor at which new information repays its cost.
@@ -98,7 +100,8 @@ class Newton:
             length = np.sqrt(step @ measured)
             if length < tolerance or self._next_is_negligible(aim, length, previous_length, tolerance):
                 return aim
-            if step @ (local.gram_times(step) + penalty.l2 * step) < _NO_GAIN:
+            promised = step @ (local.gram_times(step) + penalty.l2 * step)
+            if promised < _NO_GAIN:
                 return aim
 
             ratio = previous @ measured / previous_length**2 if count else 0.0
@@ -109,7 +112,8 @@ class Newton:
                 trial = aim if multiple == 1 else theta + multiple * step
                 value, local = self._expand(trial, length, previous_length)
                 reached = value - penalty(trial)
-                uphill = reached >= height - 1e-11 * (1 + abs(height))
+                needed = _SHARE_OF_PROMISE * multiple * promised if promised > 1 else 0.0
+                uphill = reached >= height + needed - 1e-11 * (1 + abs(height))
                 if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
                     break
                 multiple = min(multiple / 2, 1.0)

@@ -125,7 +125,7 @@ def _check_token(token: Any, columns: set[str]) -> None:
     if kind in ("name", "python"):
         for name in token_variable(token).columns:
             if name not in columns:
-                advice = missing_column_advice(name) or suggestion(name, sorted(columns))
+                advice = missing_column_advice(name) or suggestion(name, sorted(set(columns) - {"_"}))
                 raise DataError(f"The data have no column {name!r}. {advice}")
 
 

@@ -82,6 +82,8 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     if "trials" in formula.extras and request.labels in ("classes", "ordered"):
         raise ModelError("Trials are for logistic(). Give each class a row of its own, with its count as weights=.")
     labelled = request.labels is not None and "trials" not in formula.extras
+    if labelled and len(formula.responses) > 1:
+        raise ModelError("A response of labels is one column. Model each alone, or join indicators into one column.")
     if request.success is not None and not labelled:
         raise ModelError("success= picks a label, but this response counts successes. Drop success=.")
     if request.further:
@@ -93,7 +95,7 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     for own in formula.predictors:
         refuse_text_identifiers(own, survey)
     refuse_alike_levels(formula, survey)
-    outcomes = _outcomes(formula.responses[0].text, survey, request, source, beside) if labelled else None
+    outcomes = _outcomes(formula.responses[0], survey, request, source, beside) if labelled else None
     encoder = Encoder.fit(reader, survey, outcomes, request.may_index)
     reported = ["Intercept", *encoder.names] if formula.intercept else encoder.names
     if len(set(reported)) < len(reported):
@@ -102,12 +104,13 @@ def declare(first: Any, second: Any, request: Request) -> tuple[Encoder, Rows, d
     return encoder, make_rows(encoder), survey.spans, in_memory
 
 
-def _outcomes(name: str, survey: Survey, request: Request, source: Any, beside: Mapping[str, Any]) -> tuple[str, ...]:
+def _outcomes(y: Variable, survey: Survey, request: Request, source: Any, beside: Mapping[str, Any]) -> tuple[str, ...]:
+    name, bare = y.text, y.label_column or y.text
     if request.labels == "binary":
         return failure_and_success(name, survey, request.success)
     if request.labels == "classes":
         return classes(name, survey)
-    column = beside[name] if name in beside else source[name] if name in column_names(source) else None
+    column = beside[name] if name in beside else source[bare] if bare in column_names(source) else None
     dtype = getattr(column, "dtype", None)
     is_ordered = getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False)
     return ordered_levels(name, survey, request.order, bool(is_ordered))

@@ -144,13 +144,16 @@ def parse_further(name: str, text: str, columns: Sequence[str], main: Formula) -
     left, tilde, right = text.partition("~")
     if not tilde or left.strip() not in ("", name):
         raise FormulaError(f"{name}= takes a formula with no left side, such as '~ x' or '~ 1', not {text!r}.")
-    taken = columns_of([*main.responses, *main.extras.values()])
-    formula = parse(f"_ ~ {right}", ["_", *(column for column in columns if column not in taken)], {}, True, False)
-    if formula.extras:
+    # As extras they may be named, as an exposure often is, but are not swept up.
+    taken = {f"taken {at}": own for at, own in enumerate([*main.responses, *main.extras.values()])}
+    formula = parse(f"_ ~ {right}", ["_", *columns], taken, True, False)
+    if "offset" in formula.extras:
         raise FormulaError(f"The formula of {name}= takes no offset.")
-    if used := set(columns_of(formula.factors)) & set(columns_of(main.responses)):
-        raise FormulaError(f"The response {used.pop()!r} cannot be a predictor in {name}=.")
-    return replace(formula, responses=main.responses, text=f"~ {right.strip()}")
+    if not (formula.intercept or formula.terms or formula.groups or formula.smooths):
+        raise FormulaError(f"{name}={text!r} has nothing to estimate. For one value in all rows, write '~ 1'.")
+    if set(columns_of(main.responses)) <= set(columns_of(formula.factors)):
+        raise FormulaError(f"The response {main.responses[0].text!r} cannot be a predictor in {name}=.")
+    return replace(formula, responses=main.responses, extras={}, text=f"~ {right.strip()}")
 
 
 def _groupings(left: str, correlated: bool, right: str, columns: Sequence[str]) -> list[Grouping]:
