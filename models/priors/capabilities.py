@@ -58,7 +58,8 @@ class Penalty(Differentiable):
 class ScaleMixture(Prior):
     """Gaussian given latent variables. Unlocks Gibbs sampling."""
 
-    # Cheap extra rounds in each Gibbs sweep, for latent variables that move slowly.
+    # Cheap extra rounds in each Gibbs sweep, for latent variables that move slowly. They need two more kernels,
+    # `jump_kernel` and `rescale_kernel`, as the horseshoe has.
     single_rounds = 0
 
     @property
@@ -70,10 +71,13 @@ class ScaleMixture(Prior):
 
     @staticmethod
     def variance_kernel(latent: Array, scale: float, constants: Array) -> Array:
-        """The variance of each coefficient, in units of sigma if the prior is relative."""
+        """The variance of each coefficient, in units of sigma if the prior is relative.
+
+        If the prior has no `Density`, this must also take `latent` with a column for each of several scales.
+        """
         return scale * scale * latent
 
     @staticmethod
     @abstractmethod
     def latent_kernel(coef: Array, latent: Array, scale: float, constants: Array, rng: np.random.Generator) -> Array:
-        """A Markov step for the latent variables, given the coefficients in the same units."""
+        """A draw or a reversible Markov step for the latent variables, given the coefficients in the same units."""
