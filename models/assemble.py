@@ -173,7 +173,7 @@ def _further(name: str, data: Measured, choices: Choices, context: PriorContext)
     """Its intercept has a proper prior, since the data may not tell a small sigma, or few extra zeros, from none."""
     prior, intercept_prior = choices.further[name]
     if name == ZERO:
-        default, scale = Normal(10.0), _Scale(replace(context, unit_noise=2.0), 1.0)
+        default, scale = Normal(5.0), _Scale(replace(context, unit_noise=2.0), 1.0)
     else:
         default = Normal(5.0, loc=float(np.log(choices.likelihood.parameters[SIGMA])))  # type: ignore[arg-type]
         scale = _Scale(replace(context, has_sigma=False, unit_noise=0.5**0.5), _WEAK_FOR_LOG_SIGMA)
