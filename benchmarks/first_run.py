@@ -32,11 +32,10 @@ _PRIORS = {
 }
 
 
-def _from_cold(script: str, table: Path) -> float:
-    with tempfile.TemporaryDirectory() as empty:
-        caches = {"NUMBA_CACHE_DIR": empty, "PYTENSOR_FLAGS": f"base_compiledir={empty}"}
-        command = [sys.executable, "-c", script, str(table), _FORMULA]
-        finished = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | caches)
+def _sigma(script: str, table: Path, cache: Path) -> float:
+    caches = {"NUMBA_CACHE_DIR": str(cache), "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
+    command = [sys.executable, "-c", script, str(table), _FORMULA]
+    finished = subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | caches)
     return float(finished.stdout.split()[-1])
 
 
@@ -48,13 +47,15 @@ def rows(wanted: str) -> Iterator[Row]:
         for preset, prior in _PRIORS.items():
             if wanted not in preset:
                 continue
-            ours, sigma = clock(partial(_from_cold, _OURS.format(preset=preset), table))
-            peer, their_sigma = clock(partial(_from_cold, _BAMBI.format(prior=prior), table))
+            ours, sigma = clock(partial(_sigma, _OURS.format(preset=preset), table, Path(folder) / preset))
+            theirs = partial(_sigma, _BAMBI.format(prior=prior), table, Path(folder) / f"bambi_{preset}")
+            peer, their_sigma = clock(theirs)
             yield {
                 "workload": f"first {preset}, 200 x 10",
                 "ours": duration(ours),
                 "bambi": duration(peer),
                 "ratio": ratio(peer / ours),
+                "bambi's second run": duration(clock(theirs)[0]),
                 "target": "1",
                 "same answer": verdict(abs(sigma / their_sigma - 1) < 0.05, f"sigma {sigma:.3f}, {their_sigma:.3f}"),
             }

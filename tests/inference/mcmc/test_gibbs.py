@@ -84,7 +84,7 @@ def test_a_long_flat_tail_agrees_with_quadrature():
     posterior = rz.sample(model, seed=1, method="gibbs")
 
     def log_density(a, b, zero):
-        total = -np.abs(b) / 0.5 - (zero / 10) ** 2 / 2
+        total = -np.abs(b) / 0.5 - (zero / 5) ** 2 / 2
         for column, count in zip(x[:10, 0], y[:10], strict=True):
             seen = special.expit(-zero) * stats.poisson.pmf(count, np.exp(a + b * column))
             total = total + 4 * np.log(seen + (0 if count else special.expit(zero)))
