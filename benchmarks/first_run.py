@@ -25,10 +25,10 @@ model = bambi.Model(sys.argv[2], pandas.read_csv(sys.argv[1]), priors={{"common"
 fit = model.fit(chains=4, random_seed=1, progressbar=False)
 print(arviz.summary(fit, round_to="none")["mean"]["sigma"])
 """
-# bambi gives each term a scale of its own, so these are the nearest priors that it can say in a line.
+# The nearest priors that bambi has. It cannot learn one scale for several terms.
 _PRIORS = {
     "lasso": 'Prior("Laplace", mu=0, b=0.3)',
-    "horseshoe": 'Prior("Normal", mu=0, sigma=Prior("HalfCauchy", beta=0.1))',
+    "horseshoe": 'Prior("Horseshoe", tau_nu=3, lam_nu=1)',
 }
 
 
