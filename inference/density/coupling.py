@@ -36,17 +36,20 @@ def drift(information: LeastSquares, curvature: Array, cross: Array) -> Array:
 
 
 def observed_information(sums: RowSums, theta: Array, parameters: Parameters) -> Factor | None:
-    """Of several predictors on dense, well-conditioned columns, if it is positive definite."""
+    """Of several predictors on dense columns, if it is positive definite."""
     model, likelihood = sums.model, sums.likelihood
-    if model.coordinates.levels is not None or model.n <= model.size or preconditioner(model)[0] is not None:
+    if model.coordinates.levels is not None or model.n <= model.size:
         return None
 
     def gram(tile: Block) -> Array:
         slopes = likelihood.slopes(
             lambda eta: likelihood.score(eta, tile, parameters), sums.eta(tile, theta), parameters
         )
-        return tile.columns.gram(-slopes)
+        return sums.preconditioned_gram(tile, -slopes)
 
     with np.errstate(all="ignore"):
         root, failed = lapack.dpotrf(sums.over_tiles(gram))
-    return None if failed or not np.isfinite(root).all() else with_slope(root, theta, 0 * theta)
+    if failed or not np.isfinite(root).all():
+        return None
+    upper = preconditioner(model)[0]
+    return with_slope(root if upper is None else root @ upper, theta, 0 * theta)

@@ -33,6 +33,7 @@ _MOST_ROUNDS = 500
 _ROUGH, _EXACT = 0.1, 1e-8
 # With more rows, the height at a point costs more than the call that asks for it.
 _MANY_ROWS = 1000
+_ROUNDING = 1e-15
 # After a smaller move of the parameters, theta follows them much as it did before.
 _SAME_DRIFTS = 0.1
 
@@ -152,6 +153,7 @@ class _Search:
         tolerance = _ROUGH if hurried else _EXACT
         for count in range(_MOST_ROUNDS):
             parameters = parameters | self.unconstrained.point(free)
+            self._refuse_rounding(parameters)
             try:
                 found = self._conditional(theta, parameters, count == 0 and cold, tolerance)
             except NotConverged:
@@ -265,6 +267,15 @@ class _Search:
             return -float(np.sum((l1 + l2) / present**2))
         sigma = parameters[SIGMA]
         return -(l1 / (present * sigma) + l2 / sigma**2 + len(self.tuned) * np.log(sigma)).sum(axis=1)
+
+    def _refuse_rounding(self, parameters: Parameters) -> None:
+        """A start may lie on a plane through many rows already, with a sigma that is only their rounding errors."""
+        model = self.model
+        if not (may_ignore_rows(model) and model.learned_sigma):
+            return
+        noise = parameters[SIGMA] * np.sqrt(model.n / model.moments.weight)
+        if noise < _ROUNDING * np.hypot(model.response_mean[0], model.response_sd[0]):
+            raise _Runaway(f"{SIGMA} runs to zero. {model.likelihood.unbounded(SIGMA, False)}")
 
     def _refuse_runaway(self, moved: Array, last: Found | None = None) -> None:
         # That Gaussian noise has a mode is known beforehand, however far off it is.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, gammaln, pdtr, pdtrc
+from scipy.special import betainc, betaln, pdtr, pdtrc
 
 from ..data.block import Block
 from ..priors import Gamma, PositivePrior
@@ -13,7 +13,7 @@ from ..types import Array, Parameters, Tensor
 from .base import Bounds, Discrete, Distribution
 from .link_scale import LOG_MEAN
 from .quantiles import poisson_mixture_bounds
-from .stirling import log_poisson, log_poisson_at_its_mean
+from .stirling import log_factorial, log_poisson, log_poisson_at_its_mean
 
 # NumPy cannot draw from a Poisson with a larger mean, which a vague prior can ask for.
 _LARGEST_MEAN = 1e18
@@ -62,7 +62,7 @@ class Poisson(_LogLinear):
         y = block.response
         if y.max(initial=0) > _LARGE_COUNT:
             return self.repeated(np.where(y > 0, log_poisson(np.maximum(y, 1), eta), -np.exp(eta)), block)
-        return self.repeated(y * eta - np.exp(eta) - gammaln(y + 1), block)
+        return self.repeated(y * eta - np.exp(eta) - log_factorial(y), block)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated(block.response - np.exp(eta), block)

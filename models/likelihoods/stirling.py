@@ -1,4 +1,4 @@
-"""Functions of the gamma function, by their series where the usual formulas are slow or lose digits."""
+"""Functions of the gamma function, where the usual formulas are slow or lose digits."""
 
 import numpy as np
 from scipy.special import gammaln
@@ -15,6 +15,11 @@ def log_poisson(count: Array, log_mean: Array) -> Array:
 def log_poisson_at_its_mean(count: Array) -> Array:
     by_stirling = -np.log(2 * np.pi * count) / 2 - (1 - count**-2.0 / 30) / (12 * count)
     return np.where(count > 200, by_stirling, count * np.log(count) - count - gammaln(count + 1))
+
+
+def log_factorial(counts: Array) -> Array:
+    """From a table, since counts repeat."""
+    return gammaln(np.arange(counts.max(initial=0) + 1) + 1)[counts.astype(np.intp)]
 
 
 def trigamma(x: Array) -> Array:

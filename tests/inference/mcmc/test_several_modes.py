@@ -173,3 +173,10 @@ def test_an_engine_that_stays_at_one_mode_fails_its_checks():
 def test_the_map_may_be_the_narrow_mode_at_which_everything_is_zero():
     model = rz.linear("y ~ .", orthogonal(0.5, 0.45, -0.5), prior=priors.StudentT(1e-5, nu=1), sigma=1)
     assert np.abs(rz.map_estimate(model).coef).max() < 1e-6
+
+
+def test_a_plane_through_most_rows_is_no_maximum():
+    rng = np.random.default_rng(0)
+    x, y = rng.standard_normal((400, 3)), np.where(rng.random(400) < 0.85, 0.0, rng.integers(8, 17, 400))
+    with pytest.raises(rz.NoAnswerError, match="sigma runs to zero"):
+        rz.mle(rz.robust(x, y))
