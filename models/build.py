@@ -7,13 +7,14 @@ from typing import Any, TypedDict
 import numpy as np
 
 from . import likelihoods, priors
-from .assemble import Choices, assemble, measure, resolve_prior
+from .assemble import Choices, assemble, resolve_prior
 from .data.rows import uninterrupted
 from .errors import ModelError, suggestion, warn
 from .formula.censoring import CENSORED
 from .formula.declare import Request, declare
 from .likelihoods import Likelihood
 from .limits import check_design
+from .measure import measure
 from .model import Model, with_source
 from .priors import CoefficientPrior, PositivePrior
 from .responses import extended, further_priors, kind_of_labels, settled

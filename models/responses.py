@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .assemble import Measured, resolve_prior
+from .assemble import resolve_prior
 from .errors import ModelError
 from .likelihoods import Discrete, Likelihood, Location, Ordinal
 from .likelihoods.base import SIGMA
@@ -15,6 +15,7 @@ from .likelihoods.classes import Classes
 from .likelihoods.extended import Extended
 from .likelihoods.extra_zeros import ZERO, ExtraZeros
 from .likelihoods.varying_sigma import VaryingSigma
+from .measure import Measured
 from .priors import CoefficientPrior, PerTerm, Weak
 from .priors.per_term import coefficient_prior
 

@@ -19,12 +19,12 @@ from regzoo.models.types import Array
 
 from ..density.joint import sums_for
 from ..density.sampled import as_weighted
+from .around_mode import AroundMode
 from .bands import coefficient_bounds
 from .coupled import coupled_noise
 from .display import Displayed
 from .effects import internal_names
 from .fit import ByTerm, bounds_table, by_term, stacked, tails
-from .uncertainty import AroundMode
 
 
 @dataclass(frozen=True, eq=False, repr=False)

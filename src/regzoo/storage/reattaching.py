@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from regzoo.inference.results.estimate import Estimate
-from regzoo.models.assemble import measure
 from regzoo.models.data.partitioned import PartitionedRows, is_dask, joined
 from regzoo.models.data.rows import Margins, MemoryRows, Rows
 from regzoo.models.data.source import Source
@@ -15,6 +14,7 @@ from regzoo.models.data.table import as_source
 from regzoo.models.errors import DataError, ModelError
 from regzoo.models.formula.declare import target_columns
 from regzoo.models.formula.parsing import columns_of
+from regzoo.models.measure import measure
 from regzoo.models.model import Model, with_source
 from regzoo.storage.fingerprint import fingerprint, matches
 from regzoo.storage.sharing import on_model

@@ -9,6 +9,7 @@ from scipy import optimize, stats
 import regzoo as rz
 from regzoo import priors
 from regzoo.inference.existence.proper import require_proper
+from regzoo.inference.optimize.alternation import Search
 from regzoo.inference.optimize.flips import with_stand_ins
 from regzoo.inference.optimize.resistant import resistant_fits
 from regzoo.inference.optimize.sampler_starts import highest_points
@@ -175,8 +176,11 @@ def test_the_map_may_be_the_narrow_mode_at_which_everything_is_zero():
     assert np.abs(rz.map_estimate(model).coef).max() < 1e-6
 
 
-def test_a_plane_through_most_rows_is_no_maximum():
+def test_a_start_on_a_plane_through_most_rows_is_no_maximum():
     rng = np.random.default_rng(0)
     x, y = rng.standard_normal((400, 3)), np.where(rng.random(400) < 0.85, 0.0, rng.integers(8, 17, 400))
+    start = np.zeros((1, 4)), {"sigma": 1e-18, "nu": 2.0}
+    search = Search(rz.robust(x, y), None, with_prior=False)
+    search._conditional = lambda *_: pytest.fail("It took a step among rounding errors.")
     with pytest.raises(rz.NoAnswerError, match="sigma runs to zero"):
-        rz.mle(rz.robust(x, y))
+        search.climb(start, cold=False)
