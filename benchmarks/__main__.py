@@ -11,6 +11,7 @@ SECTIONS = [
     "samplers",
     "estimates",
     "paths",
+    "responses",
     "groups",
     "interfaces",
     "scaling",
