@@ -13,8 +13,8 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text("utf-8"))
 ]
-# On these pages a reader may copy any one example. On the others, each builds on those above it.
-EACH_ALONE = {"formulas.md", "index.md", "installation.md", "predicting.md", "translating.md"}
+# A reader may copy any one example, except from the tutorial, where each builds on those above it.
+EACH_ALONE = {page.name for page in PAGES} - {"tutorial.md"}
 
 
 @pytest.mark.filterwarnings("error::regzoo.ConvergenceWarning", "ignore::FutureWarning")

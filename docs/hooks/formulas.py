@@ -1,4 +1,4 @@
-"""Typeset the manual's LaTeX as MathML while it is built, so that a page needs no script or font from elsewhere."""
+"""Make the manual's formulas show as they do on GitHub, with no script or font from elsewhere."""
 
 import html
 import re
@@ -9,9 +9,22 @@ from mkdocs.structure.pages import Page
 
 # How the arithmatex extension marks $...$ and $$...$$.
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+TABLE_ROW = re.compile(r"^\|.*$", re.MULTILINE)
+CODE = re.compile(r"`[^`]+`")
+
+
+def on_page_markdown(markdown: str, **_: object) -> str:
+    """In a table, GitHub needs the bar of `(1 | g)` escaped, and MkDocs would print the backslash."""
+
+    def unescape(row: re.Match[str]) -> str:
+        return CODE.sub(lambda code: code[0].replace(r"\|", "|"), row[0])
+
+    return TABLE_ROW.sub(unescape, markdown)
 
 
 def on_page_content(content: str, page: Page, **_: object) -> str:
+    """Typeset LaTeX as MathML."""
+
     def typeset(found: re.Match[str]) -> str:
         tag, latex = found[1], html.unescape(found[2])
         try:
