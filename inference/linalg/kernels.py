@@ -1,15 +1,17 @@
 """Small dense factorisations in Numba. At these sizes a call to LAPACK costs more than the arithmetic."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from regzoo.models.types import Array
 
-from .compiling import inlined, kernel
+from .compiling import in_place, kernel
 
 _LARGEST_UNBLOCKED = 200
 
 
-@kernel
+@in_place
 def add_products(target: Array, first: int, source: Array, weights: Array) -> None:
     """To the upper triangle's four rows from `first`, add the weighted outer products of the rows of `source`."""
     size = len(target)
@@ -35,7 +37,7 @@ def add_products(target: Array, first: int, source: Array, weights: Array) -> No
                 target[i, j] += multiplier * source[k, j]
 
 
-@kernel
+@in_place
 def _four(row: Array, first: int, weight: float) -> tuple[float, float, float, float]:
     return weight * row[first], weight * row[first + 1], weight * row[first + 2], weight * row[first + 3]
 
@@ -44,12 +46,10 @@ def _four(row: Array, first: int, weight: float) -> tuple[float, float, float, f
 def weighted_gram(rows: Array, weights: Array) -> Array:
     """The upper triangle of rows' diag(weights) rows."""
     size = rows.shape[1]
-    if size > _LARGEST_UNBLOCKED:
-        scaled = np.zeros(rows.shape)
-        for k in range(len(rows)):
-            subtract(scaled[k], -weights[k], rows[k])
-        return rows.T @ scaled
-    gram = np.zeros((size, size))
+    gram = np.empty((size, size))
+    for i in range(size):
+        for j in range(size):
+            gram[i, j] = 0.0
     # A few rows at a time stay in the fastest cache.
     for start in range(0, len(rows), 32):
         for first in range(0, size, 4):
@@ -61,13 +61,9 @@ def weighted_gram(rows: Array, weights: Array) -> Array:
 def cholesky(matrix: Array) -> None:
     """Overwrite the upper triangle with U, where U'U is the matrix. If it is singular, NaN results."""
     size = len(matrix)
-    if size > _LARGEST_UNBLOCKED:
-        lower = np.linalg.cholesky(matrix.T)
-        for i in range(size):
-            for j in range(i, size):
-                matrix[i, j] = lower[j, i]
-        return
-    minus = np.full(size, -1.0)
+    minus = np.empty(size)
+    for i in range(size):
+        minus[i] = -1.0
     for first in range(0, size, 4):
         add_products(matrix, first, matrix, minus[:first])
         for i in range(first, min(first + 4, size)):
@@ -78,7 +74,34 @@ def cholesky(matrix: Array) -> None:
                 matrix[i, j] *= pivot
 
 
-@inlined
+@kernel
+def _large_weighted_gram(rows: Array, weights: Array) -> Array:
+    scaled = rows.copy()
+    for k in range(len(rows)):
+        multiply(scaled[k], weights[k])
+    return rows.T @ scaled
+
+
+@kernel
+def _large_cholesky(matrix: Array) -> None:
+    lower = np.linalg.cholesky(matrix.T)
+    for i in range(len(matrix)):
+        for j in range(i, len(matrix)):
+            matrix[i, j] = lower[j, i]
+
+
+def factorisers(size: int) -> tuple[Callable[[Array], None], Callable[[Array, Array], Array]]:
+    """`cholesky` and `weighted_gram` for this size. LAPACK is faster for large ones, but slow to compile a call to."""
+    return (_large_cholesky, _large_weighted_gram) if size > _LARGEST_UNBLOCKED else (cholesky, weighted_gram)
+
+
+@in_place
+def multiply(target: Array, multiplier: float) -> None:
+    for j in range(len(target)):
+        target[j] *= multiplier
+
+
+@in_place
 def subtract(target: Array, multiplier: float, source: Array) -> None:
     for j in range(len(target)):
         target[j] -= multiplier * source[j]
@@ -93,7 +116,7 @@ def residuals(response: Array, coef: Array, columns: Array) -> Array:
     return residual
 
 
-@inlined
+@in_place
 def dot(left: Array, right: Array) -> float:
     total = 0.0
     for j in range(len(left)):
@@ -101,7 +124,7 @@ def dot(left: Array, right: Array) -> float:
     return total
 
 
-@kernel
+@in_place
 def forward(upper: Array, vector: Array) -> None:
     """Solve U'x = vector, in place."""
     for i in range(len(vector)):
@@ -109,14 +132,14 @@ def forward(upper: Array, vector: Array) -> None:
         subtract(vector[i + 1 :], vector[i], upper[i, i + 1 :])
 
 
-@kernel
+@in_place
 def backward(upper: Array, vector: Array) -> None:
     """Solve U x = vector, in place."""
     for i in range(len(vector) - 1, -1, -1):
         vector[i] = (vector[i] - dot(vector[i + 1 :], upper[i, i + 1 :])) / upper[i, i]
 
 
-@kernel
+@in_place
 def log_diagonal(upper: Array) -> float:
     total = 0.0
     for i in range(len(upper)):
@@ -124,7 +147,7 @@ def log_diagonal(upper: Array) -> float:
     return total
 
 
-@kernel
+@in_place
 def assign(target: Array, source: Array) -> None:
     """A slice assignment would take Numba seconds to compile."""
     for j in range(len(source)):

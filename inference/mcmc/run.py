@@ -63,19 +63,26 @@ class Progress:
     def __init__(self, wanted: bool) -> None:
         self.wanted = wanted and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         self.next_time = time.monotonic() + _SECONDS_BEFORE_A_BAR
-        self.shown = False
+        self.line = ""
         self.lock = threading.Lock()
 
     def __call__(self, share: float) -> None:
         if self.wanted and time.monotonic() > self.next_time:
             with self.lock:
                 self.next_time = time.monotonic() + 0.2
-                self.shown = True
-                print(f"\rSampling [{'#' * int(30 * share):<30}] {share:4.0%}", end="", file=sys.stderr, flush=True)
+                self._show(f"Sampling [{'#' * int(30 * share):<30}] {share:4.0%}")
+
+    def compiling(self, notice: str = "Compiling the sampler. Later runs will skip this.") -> None:
+        if self.wanted and self.line != notice:
+            self._show(notice)
+
+    def _show(self, line: str) -> None:
+        print(f"\r{line:{len(self.line) or 1}}", end="", file=sys.stderr, flush=True)
+        self.line = line
 
     def close(self) -> None:
-        if self.shown:
-            print(f"\r{'':46}\r", end="", file=sys.stderr, flush=True)
+        if self.line:
+            print(f"\r{' ' * len(self.line)}\r", end="", file=sys.stderr, flush=True)
 
 
 @dataclass(frozen=True)
@@ -98,19 +105,23 @@ def mixes_well(values: Array, most_correlation: float = 0.7) -> bool:
     if values.shape[1] < 20:
         # Too few to tell.
         return True
-    centred = values - values.mean(axis=(0, 1))
-    for series in (centred, np.abs(centred) - np.abs(centred).mean(axis=(0, 1))):
+    series = values - values.mean(axis=(0, 1))
+    for of_spread in (False, True):
+        if of_spread:
+            series -= np.abs(series, out=series).mean(axis=(0, 1))
         lagged = np.einsum("cdp,cdp->p", series[:, 1:], series[:, :-1])
         if not np.all(lagged < most_correlation * np.einsum("cdp,cdp->p", series, series)):
             return False
     return True
 
 
-def sweeps_per_draw(theta: Array, free: Array) -> int:
-    def lag_one(draws: Array) -> Array:
-        centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
-        return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
+def lag_one(draws: Array) -> Array:
+    """The autocorrelation of each parameter, from draws by chain."""
+    centred = draws.reshape(*draws.shape[:2], -1) - draws.mean(axis=(0, 1)).ravel()
+    return (centred[:, 1:] * centred[:, :-1]).mean(axis=(0, 1)) / (centred**2).mean(axis=(0, 1))
 
+
+def sweeps_per_draw(theta: Array, free: Array) -> int:
     # Among many coefficients the largest estimate is mostly noise.
     correlation = np.nanmax([np.quantile(lag_one(theta), 0.95), *lag_one(free), _KEPT_CORRELATION])
     return min(round(math.log(_KEPT_CORRELATION) / math.log(min(correlation, 0.99)) + 0.3), _MOST_SWEEPS)

@@ -5,6 +5,7 @@ from copy import copy
 import numpy as np
 
 from regzoo.models.data.least_squares import Factor, LeastSquares
+from regzoo.models.data.rows import uninterrupted
 from regzoo.models.errors import NoAnswerError
 from regzoo.models.likelihoods.base import SIGMA
 from regzoo.models.model import Model
@@ -26,6 +27,8 @@ _COSTLY_PASS = 1e6
 _SAME_INFORMATION, _SURELY_UPHILL = 3e-3, 1e-5
 # A gain in log density that nothing can measure. Under separation the steps never shrink, but their gains do.
 _NO_GAIN = 1e-15
+# Armijo's rule. From far too low a mean, a gamma likelihood gains by a step of thousands, and comes back by ones.
+_SHARE_OF_PROMISE = 0.02
 # A further predictor's likelihood levels off far out, and a longer step could land there and never come back.
 _LONGEST_STEP = 2.0
 # Along a path, the change in a row's linear predictor at which new information repays its cost.
@@ -59,7 +62,8 @@ def newton(
             raise
         return mode, _for_search(sums).expand(mode, parameters)[1]
     search = Newton(sums, parameters, sums.model.least_squares)
-    return search.mode(penalty, theta, tolerance), search.solver.problem
+    with uninterrupted():
+        return search.mode(penalty, theta, tolerance), search.solver.problem
 
 
 def _for_search(sums: RowSums) -> RowSums:
@@ -96,7 +100,8 @@ class Newton:
             length = np.sqrt(step @ measured)
             if length < tolerance or self._next_is_negligible(aim, length, previous_length, tolerance):
                 return aim
-            if step @ (local.gram_times(step) + penalty.l2 * step) < _NO_GAIN:
+            promised = step @ (local.gram_times(step) + penalty.l2 * step)
+            if promised < _NO_GAIN:
                 return aim
 
             ratio = previous @ measured / previous_length**2 if count else 0.0
@@ -107,7 +112,8 @@ class Newton:
                 trial = aim if multiple == 1 else theta + multiple * step
                 value, local = self._expand(trial, length, previous_length)
                 reached = value - penalty(trial)
-                uphill = reached >= height - 1e-11 * (1 + abs(height))
+                needed = _SHARE_OF_PROMISE * multiple * promised if promised > 1 else 0.0
+                uphill = reached >= height + needed - 1e-11 * (1 + abs(height))
                 if uphill or (multiple * length < surely_uphill and np.isfinite(value)):
                     break
                 multiple = min(multiple / 2, 1.0)
@@ -209,7 +215,8 @@ def warm_start(model: Model, penalty: Penalty, theta: Array, parameters: Paramet
     stride = min(model.n // (120 * model.size), 16)
     if stride < 4 or not is_costly(model):
         return theta
-    sums = RowSums(model, model.coordinates.designed(model.rows.loaded("").block[::stride]))
+    # The search that starts from here checks the rows.
+    sums = RowSums(model, model.coordinates.designed(model.rows.unchecked("").block[::stride]))
     # A little ridge, since a sample can be separated or lack a level that the whole has.
     ridge = model.least_squares.diagonal / (model.n * 25 * parameters.get(SIGMA, 1.0) ** 2)
     loc = np.where(penalty.l1 + penalty.l2 > 0, penalty.loc, theta)

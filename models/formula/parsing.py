@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -79,8 +80,17 @@ def label_columns(text: str) -> set[str]:
 
 
 def parse(text: str, columns: Sequence[str], extras: dict[str, Variable], intercept: bool, binary: bool) -> Formula:
+    return _parse(text, tuple(columns), tuple(extras.items()), intercept, binary)
+
+
+# Reading a formula takes a quarter of a small fit, and a bootstrap or a simulation reads the same one each time.
+@lru_cache(maxsize=16)
+def _parse(
+    text: str, columns: tuple[str, ...], given: tuple[tuple[str, Variable], ...], intercept: bool, binary: bool
+) -> Formula:
     from formulaic.errors import FormulaicError
 
+    extras = dict(given)
     hidden, on_the_left = respell(hide_quoted(text), binary or "trials" in extras)
     for extra in on_the_left.keys() & extras.keys():
         raise FormulaError(f"The formula {text!r} gives the {extra} already. Drop {extra}=.")
@@ -134,13 +144,16 @@ def parse_further(name: str, text: str, columns: Sequence[str], main: Formula) -
     left, tilde, right = text.partition("~")
     if not tilde or left.strip() not in ("", name):
         raise FormulaError(f"{name}= takes a formula with no left side, such as '~ x' or '~ 1', not {text!r}.")
-    taken = columns_of([*main.responses, *main.extras.values()])
-    formula = parse(f"_ ~ {right}", ["_", *(column for column in columns if column not in taken)], {}, True, False)
-    if formula.extras:
+    # As extras they may be named, as an exposure often is, but are not swept up.
+    taken = {f"taken {at}": own for at, own in enumerate([*main.responses, *main.extras.values()])}
+    formula = parse(f"_ ~ {right}", ["_", *columns], taken, True, False)
+    if "offset" in formula.extras:
         raise FormulaError(f"The formula of {name}= takes no offset.")
-    if used := set(columns_of(formula.factors)) & set(columns_of(main.responses)):
-        raise FormulaError(f"The response {used.pop()!r} cannot be a predictor in {name}=.")
-    return replace(formula, responses=main.responses, text=f"~ {right.strip()}")
+    if not (formula.intercept or formula.terms or formula.groups or formula.smooths):
+        raise FormulaError(f"{name}={text!r} has nothing to estimate. For one value in all rows, write '~ 1'.")
+    if set(columns_of(main.responses)) <= set(columns_of(formula.factors)):
+        raise FormulaError(f"The response {main.responses[0].text!r} cannot be a predictor in {name}=.")
+    return replace(formula, responses=main.responses, extras={}, text=f"~ {right.strip()}")
 
 
 def _groupings(left: str, correlated: bool, right: str, columns: Sequence[str]) -> list[Grouping]:
