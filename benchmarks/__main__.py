@@ -9,6 +9,7 @@ from regzoo.models.threads import CORES
 
 SECTIONS = [
     "samplers",
+    "first_run",
     "estimates",
     "paths",
     "responses",
