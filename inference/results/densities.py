@@ -26,7 +26,7 @@ def summed_over_rows[T](model: Model, sample: Sample, summarise: Callable[[Array
         tile = model.coordinates.designed(tile)
         return summarise(model.likelihood.log_density(model.predictor.eta(tile, sample.theta), tile, sample.parameters))
 
-    return model.rows.sum(of_tile, 2**17 // len(sample.theta) + 1)
+    return model.rows.sum(of_tile, 2**18 // len(sample.theta) + 1)
 
 
 def pointwise_group(model: Model, sample: Sample) -> "xr.Dataset":

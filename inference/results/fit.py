@@ -203,7 +203,7 @@ class Fit(EffectResults):
 
         predictor = in_original_units(self, transform, levels) if transform else self._predictor(levels)
         numbers = max(self._numbers_per_row, DRAWS if transform or is_by_draws(model) else 0)
-        per_tile = 2**17 // (numbers * max(len(model.likelihood.classes), 1) + model.coordinates.dense_size) + 1
+        per_tile = 2**19 // (numbers * max(len(model.likelihood.classes), 1) + model.coordinates.dense_size) + 1
 
         def predict_tile(tile: Block) -> Array:
             with np.errstate(divide="ignore", over="ignore"):

@@ -13,7 +13,7 @@ from regzoo.models.likelihoods.quantiles import at_rank, ranks_of, tail_quantile
 from regzoo.models.types import Array
 
 # One prediction goes through so many tiles before the kernel is worth loading, or compiling.
-_TILES_WITHOUT = 300
+_TILES_WITHOUT = 75
 # So many places are kept on either side of a rank, for a window that should hold `_REACH` draws on either side.
 _PLACES, _REACH = 48, 16
 

@@ -50,23 +50,20 @@ class Gamma(Dispersed):
         return pm.Gamma, {"alpha": shape, "beta": shape * pm.math.exp(-eta)}
 
     @staticmethod
-    def _half_deviance(eta: Array, block: Block) -> Array:
-        gap = np.log(block.response) - eta
-        return np.exp(gap) - gap - 1
-
-    @staticmethod
     def _log_constant(shape: Any) -> Any:
         return np.log(shape) + log_poisson_at_its_mean(shape)
 
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
-        shape = 1 / parameters["dispersion"]
-        density = self._log_constant(shape) - np.log(block.response) - shape * self._half_deviance(eta, block)
+        shape, gap = 1 / parameters["dispersion"], np.log(block.response) - eta
+        density = self._log_constant(shape) - np.log(block.response) - shape * (np.exp(gap) - gap - 1)
         return self.repeated(density, block)
 
     def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         shape, counts = 1 / parameters["dispersion"], self.repeated(np.ones(len(block)), block)
-        total = counts.sum() * self._log_constant(shape) - shape * (self._half_deviance(eta, block) @ counts)[..., None]
-        return total[..., 0] - np.log(block.response) @ counts
+        log_y = np.log(block.response)
+        gap = log_y - eta
+        half_deviance = np.expm1(gap) @ counts - gap @ counts
+        return (counts.sum() * self._log_constant(shape) - shape * half_deviance[..., None])[..., 0] - log_y @ counts
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         return self.repeated((block.response * np.exp(-eta) - 1) / parameters["dispersion"], block)
@@ -128,7 +125,9 @@ class Beta(Dispersed):
 
     @staticmethod
     def _shapes(eta: Array, parameters: Parameters) -> tuple[Array, Array]:
-        return parameters["precision"] * logistic(eta), parameters["precision"] * logistic(-eta)
+        odds = np.exp(np.clip(eta, -700, 700))
+        b = parameters["precision"] / (1 + odds)
+        return b * odds, b
 
     def distribution(self, eta: Tensor, block: Block, parameters: Parameters) -> Distribution:
         import pymc as pm

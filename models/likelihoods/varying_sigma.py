@@ -10,7 +10,10 @@ from ..data.block import Block
 from ..types import Array, Parameters, Tensor
 from .base import SIGMA, Bounds, Distribution, Location, Margin
 from .extended import Extended
+from .normal import Normal
 from .quantiles import even_levels, tail_quantiles
+
+_LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,15 @@ class VaryingSigma(Extended):
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         mean, own = self._split(eta, parameters)
         return self.base.log_density(mean, block, own)
+
+    def total_log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
+        if not isinstance(self.base, Normal) or block.weights is not None:
+            return super().total_log_density(eta, block, parameters)
+        # This spares a logarithm for each row, and most of the arithmetic.
+        log_sigma = eta[..., 1, :]
+        standard = block.response - eta[..., 0, :]
+        standard /= np.exp(log_sigma)
+        return -np.vecdot(standard, standard) / 2 - (log_sigma @ np.ones(len(block)) + len(block) * _LOG_ROOT_TWO_PI)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         mean, own = self._split(eta, parameters)

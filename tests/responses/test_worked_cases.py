@@ -9,6 +9,7 @@ from scipy import integrate, special, stats
 import regzoo as rz
 from regzoo import likelihoods, priors
 from regzoo.models.data.block import Block
+from regzoo.models.likelihoods.stirling import trigamma
 from tests.support import assert_agrees, draws_of, on_grid, reference
 
 
@@ -146,3 +147,8 @@ def test_published_tables(name, key, declare):
     # The default priors move little, but for the extra zeros' slope, which is 6 log odds for one sd.
     shift = (rz.map_estimate(model).summary()["mean"] - fit.summary()["mean"]) / fit.summary()["sd"]
     assert shift.abs().max() < (0.8 if "zero" in truth else 0.3)
+
+
+def test_the_series_for_trigamma_is_scipys():
+    a = np.geomspace(1e-8, 1e7, 200)
+    assert_allclose(trigamma(a), special.polygamma(1, a), rtol=1e-10)
