@@ -21,7 +21,8 @@ from regzoo.cli.specs import parse
 from regzoo.cli.wording import in_flags
 from regzoo.zoo import PRESETS
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "command-line.md").read_text(encoding="utf-8")
 LOSS = 'stackloss "stackloss ~ ."'
 
 
@@ -52,7 +53,8 @@ def test_the_manuals_examples_run(run, block):
 
 def test_the_manual_names_every_option(run):
     options = set(re.findall(r"--[a-z][a-z1-]+", run("fit --help").out + run("predict --help").out))
-    assert options - set(re.findall(r"--[a-z][a-z1-]+", MANUAL)) == {"--standardize"}
+    for_reading = (DOCS / "files.md").read_text(encoding="utf-8")
+    assert options - set(re.findall(r"--[a-z][a-z1-]+", MANUAL + for_reading)) == {"--standardize"}
 
 
 def test_the_demo_shows_every_preset_in_80_columns_without_warnings(run, monkeypatch):
