@@ -10,15 +10,10 @@ from scipy.special import logit
 
 import regzoo as rz
 from regzoo import plots
-from regzoo.plots.style import detached
 
 from .test_plots import drawn
 
-
-@pytest.fixture(autouse=True)
-def _without_pyplot():
-    with detached():
-        yield
+pytestmark = pytest.mark.usefixtures("without_pyplot")
 
 
 @pytest.fixture(scope="module")

@@ -19,15 +19,10 @@ from sklearn.linear_model import Lasso
 import regzoo as rz
 from regzoo import plots
 from regzoo.plots.plane import Plane
-from regzoo.plots.style import detached
 
 N = 200
 
-
-@pytest.fixture(autouse=True)
-def _without_pyplot():
-    with detached():
-        yield
+pytestmark = pytest.mark.usefixtures("without_pyplot")
 
 
 @pytest.fixture(scope="module")

@@ -10,16 +10,11 @@ from scipy.stats import kstest
 import regzoo as rz
 from regzoo import plots
 from regzoo.plots.checks import replicated
-from regzoo.plots.style import detached
 
 from .test_groups_and_smooths import by_row
 from .test_plots import drawn
 
-
-@pytest.fixture(autouse=True)
-def _without_pyplot():
-    with detached():
-        yield
+pytestmark = pytest.mark.usefixtures("without_pyplot")
 
 
 @pytest.fixture(scope="module")

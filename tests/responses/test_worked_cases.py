@@ -10,6 +10,7 @@ import regzoo as rz
 from regzoo import likelihoods, priors
 from regzoo.models.data.block import Block
 from regzoo.models.likelihoods.stirling import trigamma
+from regzoo.models.likelihoods.varying_sigma import VaryingSigma
 from tests.support import assert_agrees, draws_of, on_grid, reference
 
 
@@ -152,3 +153,16 @@ def test_published_tables(name, key, declare):
 def test_the_series_for_trigamma_is_scipys():
     a = np.geomspace(1e-8, 1e7, 200)
     assert_allclose(trigamma(a), special.polygamma(1, a), rtol=1e-10)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_totals_that_samplers_use_are_scipys(weighted):
+    rng = np.random.default_rng(0)
+    y, eta, dispersion = rng.gamma(2, size=30), rng.normal(size=(5, 2, 30)), rng.uniform(0.1, 2, size=(5, 1))
+    weights = rng.integers(1, 4, size=30).astype(float) if weighted else np.ones(30)
+    block = Block(np.zeros((30, 0)), y[:, None], weights if weighted else None)
+
+    gamma = stats.gamma(1 / dispersion, scale=dispersion * np.exp(eta[:, 0])).logpdf(y) @ weights
+    assert_allclose(likelihoods.Gamma().total_log_density(eta[:, 0], block, {"dispersion": dispersion}), gamma)
+    normal = stats.norm(eta[:, 0], np.exp(eta[:, 1]) / np.sqrt(weights)).logpdf(y).sum(axis=1)
+    assert_allclose(VaryingSigma(likelihoods.Normal(1.0)).total_log_density(eta, block, {}), normal)

@@ -1,0 +1,9 @@
+import pytest
+
+from regzoo.plots.style import detached
+
+
+@pytest.fixture
+def without_pyplot():
+    with detached():
+        yield
