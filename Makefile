@@ -20,10 +20,13 @@ test: $(BOOTSTRAP)
 
 # With the oldest release of each dependency that pyproject.toml allows, in an environment of its own.
 # The tests' own tools come at the newest releases that fit. One test takes its truth from scikit-learn 1.10.
+# pandas 3.0 cannot use the time zones of dateutil 3 and later.
 LOWEST := .tools/lowest
 test-lowest: $(BOOTSTRAP)
 	$(UV) venv --quiet --allow-existing $(LOWEST)
-	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml > $(LOWEST)/bounds.txt
+	echo 'python-dateutil<3' > $(LOWEST)/constraints.txt
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct --all-extras pyproject.toml \
+	-c $(LOWEST)/constraints.txt > $(LOWEST)/bounds.txt
 	$(UV) pip install --python $(LOWEST) -r $(LOWEST)/bounds.txt --overrides $(LOWEST)/bounds.txt --group test --editable .
 	NUMBA_CACHE_DIR=$(LOWEST)/numba $(LOWEST)/bin/python -m pytest -n 2 \
 	-k 'not test_penalised_logistic_meets_its_conditions' $(ARGS)

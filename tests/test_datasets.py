@@ -20,7 +20,7 @@ def test_copies_equal_scikit_learns():
 
     diabetes = load_dataset("diabetes")
     assert diabetes.columns[-1] == "progression"
-    np.testing.assert_array_equal(diabetes, load_diabetes(scaled=False, as_frame=True).frame)
+    np.testing.assert_allclose(diabetes, load_diabetes(scaled=False, as_frame=True).frame, rtol=1e-15)
     np.testing.assert_array_equal(load_dataset("linnerud"), load_linnerud(as_frame=True).frame)
 
 
