@@ -26,8 +26,10 @@ from .quadrature import Grid
 def obstacle(model: Model) -> str | None:
     """Why there is no closed form, if there is none."""
     likelihood = model.likelihood
+    if not isinstance(likelihood.family, Gaussian):
+        return f"no prior is conjugate to the {type(likelihood.family).__name__} likelihood"
     if not isinstance(likelihood, Gaussian):
-        return f"no prior is conjugate to the {type(likelihood).__name__} likelihood"
+        return "no prior is conjugate where sigma varies or the response is censored"
     for term in model.predictor.terms:
         if not term.gaussian:
             return f"the {type(term.prior).__name__} prior is not conjugate to a Gaussian likelihood"

@@ -166,3 +166,11 @@ def test_the_totals_that_samplers_use_are_scipys(weighted):
     assert_allclose(likelihoods.Gamma().total_log_density(eta[:, 0], block, {"dispersion": dispersion}), gamma)
     normal = stats.norm(eta[:, 0], np.exp(eta[:, 1]) / np.sqrt(weights)).logpdf(y).sum(axis=1)
     assert_allclose(VaryingSigma(likelihoods.Normal(1.0)).total_log_density(eta, block, {}), normal)
+
+
+def test_the_reason_for_no_closed_form_names_what_the_user_declared():
+    engel = rz.load_dataset("engel")
+    with pytest.raises(rz.ModelError, match="where sigma varies"):
+        rz.closed_form(rz.linear("foodexp ~ income", engel, sigma="~ income"))
+    with pytest.raises(rz.ModelError, match="the StudentT likelihood"):
+        rz.closed_form(rz.robust("foodexp ~ income", engel, sigma="~ income"))
