@@ -173,7 +173,7 @@ class Beta(Dispersed):
         return self.cdf(1 - value, -eta, block, parameters)
 
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
-        own = {name: parameters[name] for name in self.parameters}
+        own = self._own_values(parameters)
         return lambda eta, block: share_quantiles(self.cdf, eta, block, own, levels)
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:

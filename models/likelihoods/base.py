@@ -86,6 +86,10 @@ class Likelihood(ABC):
     def parameters(self) -> dict[str, float | PositivePrior]:
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
+    def _own_values(self, parameters: Parameters) -> Parameters:
+        """Those of a model's parameters that are the likelihood's."""
+        return {name: parameters[name] for name in self.parameters}
+
     @property
     def family(self) -> "Likelihood":
         """Itself, without any censoring or further predictors."""
@@ -318,7 +322,7 @@ class Discrete(Likelihood):
     def cdf(self, value: Array, eta: Array, block: Block, parameters: Parameters) -> Array: ...
 
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
-        own = {name: parameters[name] for name in self.parameters}
+        own = self._own_values(parameters)
         return lambda eta, block: count_quantiles(self.cdf, eta, block, own, levels)
 
     def faults(self, block: Block) -> Iterator[tuple[Array, str]]:

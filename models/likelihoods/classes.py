@@ -81,10 +81,14 @@ class Categorical(Classes):
 
         return pm.Categorical, {"logit_p": pm.math.concatenate([0 * eta[:1], eta]).T}
 
+    @staticmethod
+    def _log_share(eta: Array, indicators: Array, total: Array, shift: Any) -> Array:
+        """Of each row's own class, from the total and shift of `_odds`."""
+        return np.einsum("...cr,cr->...r", eta, indicators) - (np.log(total) + shift)[..., 0, :]
+
     def log_density(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         _, total, shift = self._odds(eta)
-        chosen = np.einsum("...cr,cr->...r", eta, self._indicators(block))
-        return self.repeated(chosen - (np.log(total) + shift)[..., 0, :], block)
+        return self.repeated(self._log_share(eta, self._indicators(block), total, shift), block)
 
     def score(self, eta: Array, block: Block, parameters: Parameters) -> Array:
         odds, total, _ = self._odds(eta)
@@ -95,7 +99,7 @@ class Categorical(Classes):
 
     def expansion(self, eta: Array, block: Block, parameters: Parameters) -> tuple[Array, Array, Array]:
         (odds, total, shift), indicators = self._odds(eta), self._indicators(block)
-        log_density = np.einsum("...cr,cr->...r", eta, indicators) - (np.log(total) + shift)[..., 0, :]
+        log_density = self._log_share(eta, indicators, total, shift)
         shares = odds / total
         weighted = self.repeated(shares, block)
         information = weighted[..., None, :] * (np.eye(eta.shape[-2])[:, :, None] - shares[..., None, :, :])

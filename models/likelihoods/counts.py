@@ -35,7 +35,7 @@ class _LogLinear(Discrete):
         # A subclass with a CDF of its own may bend more sharply.
         if type(self).cdf not in (Poisson.cdf, NegativeBinomial.cdf):
             return super().bounds(parameters, draws, levels)
-        return poisson_mixture_bounds(self.cdf, {name: parameters[name] for name in self.parameters}, levels)
+        return poisson_mixture_bounds(self.cdf, self._own_values(parameters), levels)
 
     def link(self, mean: float) -> float:
         return math.log(mean) if mean > 0 else -math.inf

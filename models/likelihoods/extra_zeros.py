@@ -82,7 +82,7 @@ class ExtraZeros(Extended):
         return np.where(value < 0, 0.0, extra + (1 - extra) * self.base.cdf(value, eta[..., 0, :], block, parameters))
 
     def bounds(self, parameters: Parameters, draws: int, levels: tuple[float, float]) -> Bounds:
-        own = {name: parameters[name] for name in self.parameters}
+        own = self._own_values(parameters)
         return lambda eta, block: count_quantiles(self.cdf, eta, block, own, levels)
 
     def draw(self, eta: Array, block: Block, parameters: Parameters, rng: np.random.Generator) -> Array:
